@@ -1,0 +1,128 @@
+//! The one error type.
+
+use crate::DType;
+
+/// The result of any fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument is outside what the call accepts.
+    #[error("invalid {argument}: {reason}")]
+    InvalidArgument {
+        /// The argument at fault.
+        argument: &'static str,
+        /// Its value and what it has to be.
+        reason: String,
+    },
+    /// A tensor does not have the shape that the call needs.
+    #[error("{argument} has shape {actual:?}, but must have shape {expected:?}")]
+    ShapeMismatch {
+        /// The tensor at fault.
+        argument: &'static str,
+        /// The shape it needs.
+        expected: Vec<u64>,
+        /// The shape it has.
+        actual: Vec<u64>,
+    },
+    /// A tensor does not have the element type that the call needs.
+    #[error("{argument} has type {actual}, but must have type {expected}")]
+    TypeMismatch {
+        /// The tensor at fault.
+        argument: &'static str,
+        /// The type it needs.
+        expected: DType,
+        /// The type it has.
+        actual: DType,
+    },
+    /// The operation has no meaning for this element type.
+    #[error("{operation} is not defined for {dtype}; it takes {supported}")]
+    UnsupportedType {
+        /// The operation's name.
+        operation: &'static str,
+        /// The type it was given.
+        dtype: DType,
+        /// The types it accepts.
+        supported: &'static str,
+    },
+    /// A size is above one of the crate's fixed limits.
+    #[error("{what} is above the limit of {limit}")]
+    TooLarge {
+        /// The size and its value.
+        what: String,
+        /// The largest value allowed.
+        limit: u64,
+    },
+    /// A view reaches outside its storage.
+    #[error("the view reaches elements {first} to {last} of a storage that has {len}")]
+    ViewOutOfBounds {
+        /// The lowest element that the view addresses.
+        first: i128,
+        /// The highest element that the view addresses.
+        last: i128,
+        /// Elements in the storage.
+        len: u64,
+    },
+    /// An output shares memory with itself, with an input or with another output.
+    #[error("{output} overlaps {other}")]
+    Overlap {
+        /// The output at fault.
+        output: &'static str,
+        /// What it overlaps.
+        other: &'static str,
+    },
+    /// The tensors of one call are on different devices.
+    #[error("{argument} is on another device than the first tensor of the call")]
+    DeviceMismatch {
+        /// The tensor at fault.
+        argument: &'static str,
+    },
+    /// An index type cannot address every position that it would have to.
+    #[error("{dtype} indices cannot address {len} positions; use {use_instead}")]
+    IndexTypeTooNarrow {
+        /// The type that was given.
+        dtype: DType,
+        /// The positions to be addressed.
+        len: u64,
+        /// The narrowest type that can address them.
+        use_instead: DType,
+    },
+    /// The device lacks something that the operation needs.
+    #[error("this device has no {feature}; {remedy}")]
+    MissingFeature {
+        /// What is missing.
+        feature: &'static str,
+        /// What to do instead.
+        remedy: &'static str,
+    },
+    /// There is not enough memory. The device and its tensors stay usable.
+    #[error("out of memory for {requested} bytes: {reason}")]
+    OutOfMemory {
+        /// The size of the allocation.
+        requested: u64,
+        /// Which memory ran out, and its limit where that is known.
+        reason: String,
+    },
+    /// The back end that was asked for is not on this machine.
+    #[error("the {backend} back end is not available: {reason}")]
+    BackendUnavailable {
+        /// The back end's name.
+        backend: &'static str,
+        /// What is missing, and what to install.
+        reason: String,
+    },
+    /// The device stopped working, and its tensors are gone.
+    #[error("the device was lost: {0}")]
+    DeviceLost(String),
+    /// The driver or its shader compiler refused valid work.
+    #[error("the driver failed: {0}")]
+    Driver(String),
+}
+
+impl Error {
+    pub(crate) fn invalid(argument: &'static str, reason: impl Into<String>) -> Self {
+        Self::InvalidArgument { argument, reason: reason.into() }
+    }
+}

@@ -1,0 +1,104 @@
+//! What goes into the planner and what comes out.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Error;
+use crate::kernel::{Features, Kernel};
+use crate::layout::View;
+use crate::op::Task;
+
+use super::Tuning;
+
+/// What the planner knows of a device.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    /// Storage bindings in one dispatch; at least 8.
+    pub storage_bindings: u32,
+    pub binding_bytes: u64,
+    /// A binding starts at a multiple of this, a power of two from 16 up.
+    pub binding_alignment: u64,
+    pub workgroups_per_dimension: u32,
+    pub workgroup_bytes: u32,
+    pub features: Features,
+    /// Address through u32 pairs even where a u32 would do.
+    pub force_wide: bool,
+    pub tuning: Tuning,
+}
+
+/// A task on placed operands: the key under which a plan is cached.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Request {
+    pub task: Task,
+    pub inputs: Vec<Placed>,
+    pub outputs: Vec<Placed>,
+}
+
+/// A view and the chunks of its storage, in order and without gaps.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Placed {
+    pub view: View,
+    pub chunks: Arc<[Chunk]>,
+}
+
+/// Consecutive elements of a storage that lie in one buffer.
+///
+/// The chunk is at most 1 GiB, and still fits one binding when widened to `binding_alignment` at its start and to
+/// 16 bytes at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Chunk {
+    /// The buffers of a request are numbered from 0; chunks that share a buffer share its number.
+    pub buffer: u32,
+    /// The buffer's size, a multiple of 4. Bytes further than 16 past the chunk's end need not be counted.
+    pub buffer_bytes: u64,
+    /// Where the chunk starts in the buffer, a multiple of the element size.
+    pub byte_offset: u64,
+    /// The storage's element with which the chunk starts.
+    pub first: u64,
+    pub len: u64,
+}
+
+/// Dispatches to run in order. Scratch holds anything at the start.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    pub dispatches: Vec<Dispatch>,
+    /// The size in bytes of each scratch buffer.
+    pub scratch: Vec<u64>,
+    /// Present when the dispatches check their data and report through [`Slot::Status`].
+    pub check: Option<Arc<dyn Check>>,
+}
+
+/// One run of a kernel's `main`. In group 0, binding 0 is the uniform `params` and `bindings` follow from 1.
+#[derive(Clone, Debug)]
+pub(crate) struct Dispatch {
+    pub kernel: Arc<Kernel>,
+    pub params: Vec<u32>,
+    pub bindings: Vec<Binding>,
+    pub workgroups: [u32; 3],
+    /// About how many bytes the dispatch touches, so that submissions can be kept short.
+    pub work: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Binding {
+    pub slot: Slot,
+    pub bytes: Range<u64>,
+    pub writable: bool,
+}
+
+/// A buffer that is named by a plan and supplied when it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Slot {
+    /// See [`Chunk::buffer`].
+    Buffer(u32),
+    Scratch(u32),
+    /// [`STATUS_WORDS`] words that are zero at the start and read back after the last dispatch.
+    Status,
+}
+
+pub(crate) const STATUS_WORDS: usize = 8;
+
+/// Reads the status words that a plan left behind.
+pub(crate) trait Check: std::fmt::Debug + Send + Sync {
+    fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error>;
+}

@@ -6,6 +6,7 @@ mod kernel;
 mod layout;
 mod op;
 mod plan;
+mod reference;
 
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};

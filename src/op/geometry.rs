@@ -14,7 +14,10 @@ pub(crate) enum WindowRule {
     /// Output `o` reads from `floor(o * inputs / outputs)` up to `ceil((o + 1) * inputs / outputs)`.
     Adaptive,
     /// Windows start where entry `sample` of the plane's samples puts them.
-    Fractional { kernel: u64, sample: u64 },
+    Fractional {
+        kernel: u64,
+        sample: u64,
+    },
 }
 
 /// Tap `t` of output `o` is input `o * stride + t * dilation - before`. Each field is below 2^63.

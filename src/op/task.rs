@@ -30,10 +30,18 @@ pub(crate) enum Reduction {
     Min,
     ArgMax,
     ArgMin,
-    Var { correction: Real },
-    Std { correction: Real },
-    VarMean { correction: Real },
-    Norm { p: Real },
+    Var {
+        correction: Real,
+    },
+    Std {
+        correction: Real,
+    },
+    VarMean {
+        correction: Real,
+    },
+    Norm {
+        p: Real,
+    },
     LogSumExp,
     Any,
     All,

@@ -89,6 +89,26 @@ pub enum Error {
         /// The narrowest type that can address them.
         use_instead: DType,
     },
+    /// An index names no position. The destination is as it was.
+    #[error("{operation}: index {value} at position {position} is outside the valid range {valid:?}")]
+    IndexOutOfRange {
+        /// The operation's name.
+        operation: &'static str,
+        /// The first bad index.
+        value: i64,
+        /// Its row-major position in the index tensor.
+        position: u64,
+        /// The values that an index may have.
+        valid: std::ops::Range<i64>,
+    },
+    /// An index given to the backward pass of a max pool cannot have come from the forward pass.
+    #[error("max pool backward: index {value} at position {position} names no input of its own window")]
+    IndexOutsideWindow {
+        /// The first bad index.
+        value: i64,
+        /// Its row-major position in the index tensor.
+        position: u64,
+    },
     /// The device lacks something that the operation needs.
     #[error("this device has no {feature}; {remedy}")]
     MissingFeature {

@@ -7,8 +7,11 @@ mod layout;
 mod op;
 mod plan;
 mod reference;
+mod scalar;
 
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use layout::{MAX_ELEMENTS, MAX_RANK};
+pub use op::{Combine, Dims, Divisor, IndexDim, Indices, Operation, TensorSpec, Window};
 pub use plan::Tuning;
+pub use scalar::Scalar;

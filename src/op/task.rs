@@ -1,7 +1,10 @@
 //! A validated operation: what the reference and the planner are asked to do.
 
+use std::ops::Range;
+
 use super::AxisWindow;
-use crate::layout::PerDim;
+use crate::Error;
+use crate::layout::{Layout, PerDim};
 
 /// An operation whose arguments have been checked against its operands. Types are those of the operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +15,96 @@ pub(crate) enum Task {
     Reduce { reduction: Reduction, reduced: PerDim<bool> },
     /// `[input] -> [output]`, or `[output, indices]`. Fractional windows read `samples` as a second input.
     Pool(Pool),
+    /// The gradient of that pool's input, of which every element is written: the sum, rounded once, of a term for each
+    /// window that reads it. All operands but `indices` and `samples` have one floating-point type.
+    ///
+    /// - Max: `[grad, indices] -> [output]`, with `samples` as a third input for fractional windows. The term is
+    ///   `grad` where the index names the element. An index that names no real tap of its own window gives
+    ///   [`Error::IndexOutsideWindow`] for the first such index in row-major order, and nothing is written.
+    /// - Average: `[grad] -> [output]`. The term is `grad / divisor`.
+    /// - Lp: `[grad, input] -> [output]`. The term is `grad * sign(x) * (|x| / norm)^(p - 1)`, or 0 where `x` or the
+    ///   norm is 0. For an infinite `p`, the taps of the largest magnitude share `grad` equally.
+    PoolBackward(Pool),
+    /// `[index, input] -> [output]`: `output[c] = input[c with index[c] in the indexed dimension]`, moved as bits, or
+    /// zero for an ignored index. `index` has the output's shape, and so has `input` outside the indexed dimension.
+    Gather(Indexing),
+    /// `[index, source] -> [destination]`: `source[c]` updates `destination[c with index[c] in the indexed dimensions]`,
+    /// unless the index is ignored. `index` has the shape of `source`, and so has the destination outside the indexed
+    /// dimensions. `source` has the destination's type, and is absent for [`Update::Fill`].
+    Scatter(Indexing, Update),
+}
+
+impl Task {
+    /// Whether the output keeps some of its old contents.
+    pub fn is_in_place(&self) -> bool {
+        matches!(self, Self::Scatter(_, update) if *update != Update::Unpool)
+    }
+}
+
+/// How the values of an index operand, of type `i32`, `u32` or `i64`, name positions. All operands of the task have
+/// one rank, at least 1. Every index is checked before anything is written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Indexing {
+    /// The name to report in an error.
+    pub operation: &'static str,
+    /// An index is a row-major position in these dimensions. Only [`Update::Unpool`] has more than one.
+    pub dims: Range<usize>,
+    /// The number of those positions, which the index type can address.
+    pub len: u64,
+    /// The caller gave a list, which has been broadcast over the other dimensions.
+    pub list: bool,
+    /// Indices from `-len` up to -1 count from the end.
+    pub wrap: bool,
+    /// This value, as stored and before any wrapping, is valid and names no position.
+    pub ignore: Option<i64>,
+}
+
+impl Indexing {
+    pub fn valid(&self) -> Range<i64> {
+        (if self.wrap { -(self.len as i64) } else { 0 })..self.len as i64
+    }
+
+    /// The index operand without the repetitions of a list. Errors give row-major positions in this.
+    pub fn as_given(&self, index: &Layout) -> Layout {
+        let repeated = (0..index.rank()).filter(|dim| self.list && !self.dims.contains(dim));
+        repeated.fold(index.clone(), |index, dim| index.narrow(dim, 0..index.shape[dim].min(1)))
+    }
+
+    /// The error for the first index that is neither valid nor ignored.
+    pub fn out_of_range(&self, value: i64, position: u64) -> Error {
+        Error::IndexOutOfRange { operation: self.operation, value, position, valid: self.valid() }
+    }
+}
+
+/// What a scatter does to each element that at least one index names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Update {
+    /// Stores these bits, which are in the destination's type and extended with zeros.
+    Fill(u64),
+    /// Stores the bits of the last of its sources in row-major order.
+    Replace,
+    /// As `Replace`, and stores zero in every element that no index names, also if there is no index at all.
+    Unpool,
+    /// Adds `alpha` times the sum of its sources, and rounds once. `alpha` is the bits of a value in the
+    /// destination's accumulator type, and is never 1: that is a `Combine`.
+    AddScaled { alpha: u64 },
+    /// Stores the combination of its sources, and of its old value if `include_self`, rounded once.
+    Combine { combine: Combine, include_self: bool },
+}
+
+/// How `index_reduce` and `scatter_reduce` combine the values that meet in one element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    /// Their sum. Integers wrap.
+    Sum,
+    /// Their product. Integers wrap.
+    Prod,
+    /// Their mean. Integers are summed in 64 bits, and the quotient is rounded down.
+    Mean,
+    /// The largest, or NaN if there is one.
+    Amax,
+    /// The smallest, or NaN if there is one.
+    Amin,
 }
 
 /// What a reduction computes. Those with two outputs give them in the order of their name.
@@ -74,9 +167,12 @@ pub(crate) enum IndexForm {
 
 /// What an average pool divides each sum by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Divisor {
+pub enum Divisor {
+    /// The number of taps that lie in the input: `count_include_pad = false`.
     TapsInInput,
+    /// The number of taps in the input or its padding, but not beyond it: `count_include_pad = true`.
     TapsInPaddedInput,
+    /// This number, which must not be 0.
     Fixed(i64),
 }
 

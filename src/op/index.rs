@@ -1,0 +1,239 @@
+//! The ten index operations, each lowered to a gather or a scatter.
+
+use super::operation::{Kind, resolve_dim};
+use super::spec::{Types, check_index_type};
+use super::window::plane;
+use super::{Combine, Indexing, Lowered, Operation, Task, Update};
+use crate::layout::{Layout, PerDim, View};
+use crate::{DType, Error, Result, Scalar};
+
+/// The dimension that indices address, and how to read them.
+///
+/// A number converts into this; a negative one counts from the last dimension. By default an index below 0 is an error.
+///
+/// ```
+/// use longstride::IndexDim;
+///
+/// let classes_with_padding_labels = IndexDim::from(1).ignore(-100);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct IndexDim {
+    dim: isize,
+    wrap: bool,
+    ignore: Option<i64>,
+}
+
+impl IndexDim {
+    /// Whether negative indices count from the end, as in NumPy and ONNX.
+    pub fn wrap(self, wrap: bool) -> Self {
+        Self { wrap, ..self }
+    }
+
+    /// Makes indices stored as `value` read zero and write nothing.
+    pub fn ignore(self, value: i64) -> Self {
+        Self { ignore: Some(value), ..self }
+    }
+}
+
+impl From<isize> for IndexDim {
+    fn from(dim: isize) -> Self {
+        Self { dim, wrap: false, ignore: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum IndexOperation {
+    Along { dim: IndexDim, list: bool, action: Action },
+    Unpool { output_size: Vec<u64> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Action {
+    Read,
+    Fill(Scalar),
+    Add { alpha: Scalar },
+    Write(Update),
+}
+
+const SUM: Update = Update::Combine { combine: Combine::Sum, include_self: true };
+
+impl Action {
+    /// The update of a destination of type `dtype`, unless this only reads.
+    fn update(self, name: &'static str, dtype: DType) -> Result<Option<Update>> {
+        Ok(Some(match self {
+            Self::Read => return Ok(None),
+            Self::Fill(value) => Update::Fill(bits_of("value", value, dtype)?),
+            Self::Add { alpha } if alpha.complex() == 1.0.into() => SUM,
+            Self::Add { alpha } => Update::AddScaled { alpha: bits_of("alpha", alpha, dtype.accumulator(dtype))? },
+            Self::Write(update) => {
+                if let Update::Combine { combine: Combine::Amax | Combine::Amin, .. } = update {
+                    Types::Ordered.check(name, dtype)?;
+                }
+                update
+            }
+        }))
+    }
+}
+
+/// `value` as an element of type `dtype`. Rounding is allowed; wrapping, truncating and dropping a part are not.
+fn bits_of(argument: &'static str, value: Scalar, dtype: DType) -> Result<u64> {
+    let bits = value.to_bits(dtype);
+    let stored = Scalar::from_bits(dtype, bits);
+    let fits = match dtype.is_integral() {
+        true => stored.integer() == value.integer() && stored.complex() == value.complex(),
+        false => dtype.is_complex() || value.complex().im == 0.0,
+    };
+    if fits { Ok(bits) } else { Err(Error::invalid(argument, format!("{dtype} cannot hold {value:?}"))) }
+}
+
+impl IndexOperation {
+    pub fn inputs(&self) -> &'static [&'static str] {
+        match self {
+            Self::Unpool { .. } => &["input", "indices"],
+            Self::Along { action: Action::Read | Action::Fill(_), .. } => &["input", "index"],
+            Self::Along { .. } => &["input", "index", "source"],
+        }
+    }
+
+    pub fn lower(&self, name: &'static str, inputs: &[&View]) -> Result<Lowered> {
+        let (IndexDim { dim, wrap, ignore }, list, action) = match self {
+            Self::Unpool { output_size } => return lower_unpool(name, output_size, inputs),
+            &Self::Along { dim, list, action } => (dim, list, action),
+        };
+        let dtype = inputs[0].dtype;
+        let dim = resolve_dim("dim", &inputs[0].layout, dim)?;
+        let update = action.update(name, dtype)?;
+        let mut views: Vec<View> = inputs.iter().map(|view| at_least_rank_1(view)).collect::<Result<_>>()?;
+        let len = views[0].layout.shape[dim];
+        check_index_type("index", views[1].dtype, len)?;
+        if list { spread_list(&mut views, dim) } else { trim_to_index(&mut views, dim) }?;
+        let index = &views[1].layout;
+        if let Some(source) = views.get(2) {
+            source.expect("source", dtype, &index.shape)?;
+        }
+        check_addressable(len, index)?;
+
+        let indexing = Indexing { operation: name, dims: dim..dim + 1, len, list, wrap, ignore };
+        if let Some(update) = update {
+            let task = Task::Scatter(indexing, update);
+            return Ok(Lowered { task, inputs: views, outputs: Vec::new(), task_shape: None });
+        }
+        let (given, like) = if list { (inputs[0], &views[0].layout) } else { (inputs[1], index) };
+        let stays_scalar = given.layout.rank() == 0 && index.len() == 1;
+        let layout = Layout::dense_like(if stays_scalar { &[] } else { &index.shape }, like)?;
+        let (task_shape, outputs) = (Some(index.shape.clone()), vec![("output", View { dtype, layout })]);
+        Ok(Lowered { task: Task::Gather(indexing), inputs: views, outputs, task_shape })
+    }
+}
+
+fn at_least_rank_1(view: &View) -> Result<View> {
+    let layout = if view.layout.rank() == 0 { view.layout.reshape(&[1])? } else { view.layout.clone() };
+    Ok(View { layout, ..*view })
+}
+
+/// Lays the list `views[1]` along `dim`, and repeats it over the other dimensions of `views[0]`.
+fn spread_list(views: &mut [View], dim: usize) -> Result<()> {
+    let (mut shape, list) = (views[0].layout.shape.clone(), &views[1].layout);
+    if list.rank() != 1 {
+        return Err(Error::invalid("index", format!("it has shape {:?}, but must be a list", list.shape)));
+    }
+    shape[dim] = list.len();
+    let column: PerDim<u64> = (dim..shape.len()).map(|at| if at == dim { list.len() } else { 1 }).collect();
+    views[1].layout = list.reshape(&column)?.broadcast(&shape)?;
+    Ok(())
+}
+
+/// Cuts the input, outside `dim`, and the source down to the shape of the index, `views[1]`.
+fn trim_to_index(views: &mut [View], dim: usize) -> Result<()> {
+    let index = views[1].layout.shape.clone();
+    for (view, (name, whole)) in views.iter_mut().step_by(2).zip([("input", Some(dim)), ("source", None)]) {
+        let layout = &view.layout;
+        let trimmed = (0..index.len()).filter(|&at| Some(at) != whole);
+        if layout.rank() != index.len() || trimmed.clone().any(|at| index[at] > layout.shape[at]) {
+            let aside = whole.map(|dim| format!(" outside dimension {dim}")).unwrap_or_default();
+            let reason = format!("shape {index:?} must have the rank of {name}, {:?}, and fit it{aside}", layout.shape);
+            return Err(Error::invalid("index", reason));
+        }
+        view.layout = trimmed.fold(layout.clone(), |layout, at| layout.narrow(at, 0..index[at]));
+    }
+    Ok(())
+}
+
+fn check_addressable(len: u64, index: &Layout) -> Result<()> {
+    if len == 0 && !index.is_empty() {
+        return Err(Error::invalid("index", "it is not empty, but the dimension that it addresses is"));
+    }
+    Ok(())
+}
+
+fn lower_unpool(operation: &'static str, output_size: &[u64], inputs: &[&View]) -> Result<Lowered> {
+    let (input, indices) = (&inputs[0].layout, inputs[1]);
+    let batch = input.rank() - plane(&input.shape, "output_size", output_size.len(), &[])?.len();
+    let layout = Layout::dense_like(&[&input.shape[..batch], output_size].concat(), input)?;
+    let len = output_size.iter().product();
+    check_index_type("indices", indices.dtype, len)?;
+    indices.expect("indices", indices.dtype, &input.shape)?;
+    check_addressable(len, input)?;
+    let indexing = Indexing { operation, dims: batch..input.rank(), len, list: false, wrap: false, ignore: None };
+    Ok(Lowered::new(Task::Scatter(indexing, Update::Unpool), inputs, &layout, &[("output", inputs[0].dtype)]))
+}
+
+impl Operation {
+    fn by_list(name: &'static str, dim: impl Into<IndexDim>, action: Action) -> Self {
+        Self { name, kind: Kind::Index(IndexOperation::Along { dim: dim.into(), list: true, action }) }
+    }
+
+    fn by_element(name: &'static str, dim: impl Into<IndexDim>, action: Action) -> Self {
+        Self { name, kind: Kind::Index(IndexOperation::Along { dim: dim.into(), list: false, action }) }
+    }
+
+    /// [`Tensor::index_select`](crate::Tensor::index_select) of `[input, index]`.
+    pub fn index_select(dim: impl Into<IndexDim>) -> Self {
+        Self::by_list("index_select", dim, Action::Read)
+    }
+
+    /// [`Tensor::index_fill`](crate::Tensor::index_fill) of `[input, index]`, in place.
+    pub fn index_fill(dim: impl Into<IndexDim>, value: impl Into<Scalar>) -> Self {
+        Self::by_list("index_fill", dim, Action::Fill(value.into()))
+    }
+
+    /// [`Tensor::index_copy`](crate::Tensor::index_copy) of `[input, index, source]`, in place.
+    pub fn index_copy(dim: impl Into<IndexDim>) -> Self {
+        Self::by_list("index_copy", dim, Action::Write(Update::Replace))
+    }
+
+    /// [`Tensor::index_add`](crate::Tensor::index_add) of `[input, index, source]`, in place.
+    pub fn index_add(dim: impl Into<IndexDim>, alpha: impl Into<Scalar>) -> Self {
+        Self::by_list("index_add", dim, Action::Add { alpha: alpha.into() })
+    }
+
+    /// [`Tensor::index_reduce`](crate::Tensor::index_reduce) of `[input, index, source]`, in place.
+    pub fn index_reduce(dim: impl Into<IndexDim>, combine: Combine, include_self: bool) -> Self {
+        Self::by_list("index_reduce", dim, Action::Write(Update::Combine { combine, include_self }))
+    }
+
+    /// [`Tensor::gather`](crate::Tensor::gather) of `[input, index]`.
+    pub fn gather(dim: impl Into<IndexDim>) -> Self {
+        Self::by_element("gather", dim, Action::Read)
+    }
+
+    /// [`Tensor::scatter`](crate::Tensor::scatter) of `[input, index, source]`, in place.
+    pub fn scatter(dim: impl Into<IndexDim>) -> Self {
+        Self::by_element("scatter", dim, Action::Write(Update::Replace))
+    }
+
+    /// [`Tensor::scatter_add`](crate::Tensor::scatter_add) of `[input, index, source]`, in place.
+    pub fn scatter_add(dim: impl Into<IndexDim>) -> Self {
+        Self::by_element("scatter_add", dim, Action::Write(SUM))
+    }
+
+    /// [`Tensor::scatter_reduce`](crate::Tensor::scatter_reduce) of `[input, index, source]`, in place.
+    pub fn scatter_reduce(dim: impl Into<IndexDim>, combine: Combine, include_self: bool) -> Self {
+        Self::by_element("scatter_reduce", dim, Action::Write(Update::Combine { combine, include_self }))
+    }
+
+    /// [`Tensor::max_unpool`](crate::Tensor::max_unpool) of `[input, indices]`.
+    pub fn max_unpool(output_size: &[u64]) -> Self {
+        Self { name: "max_unpool", kind: Kind::Index(IndexOperation::Unpool { output_size: output_size.into() }) }
+    }
+}

@@ -39,8 +39,7 @@ pub(super) enum Kind {
 /// An operation checked against its inputs.
 pub(crate) struct Lowered {
     pub task: Task,
-    /// The caller's inputs as the task sees them, in the caller's order. The first is the task's output if the task
-    /// is in place, and otherwise the task's last input if it is an index task.
+    /// The caller's inputs as the task sees them, in the caller's order.
     pub inputs: Vec<View>,
     /// What the caller gets.
     pub outputs: Vec<(&'static str, View)>,

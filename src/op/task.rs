@@ -35,6 +35,15 @@ pub(crate) enum Task {
 }
 
 impl Task {
+    /// Turns the caller's operands into the task's: an index comes first, and a destination is an output.
+    pub fn arrange<T>(&self, inputs: &mut Vec<T>, outputs: &mut Vec<T>) {
+        if self.is_in_place() {
+            outputs.push(inputs.remove(0));
+        } else if matches!(self, Self::Gather(_) | Self::Scatter(..)) {
+            inputs.swap(0, 1);
+        }
+    }
+
     /// Whether the output keeps some of its old contents.
     pub fn is_in_place(&self) -> bool {
         matches!(self, Self::Scatter(_, update) if *update != Update::Unpool)

@@ -1,12 +1,21 @@
 //! Every operation in plain, threaded Rust: the oracle for the shaders, and the CPU device.
 
+mod fold;
+mod index;
 mod memory;
+mod planes;
+mod pool;
+mod pool_backward;
+mod reduce;
+mod statistics;
+mod walk;
 
 pub(crate) use memory::Memory;
 
-use crate::layout::View;
+use crate::layout::{Layout, View};
 use crate::op::Task;
-use crate::{Error, Result};
+use crate::{DType, Result, Scalar};
+use walk::Walk;
 
 /// A view and its storage.
 #[derive(Clone, Copy)]
@@ -15,7 +24,44 @@ pub(crate) struct Operand<'a> {
     pub memory: &'a Memory,
 }
 
-/// Runs `task` to its end. On an error nothing has been written.
-pub(crate) fn run(task: &Task, _inputs: &[Operand], _outputs: &[Operand]) -> Result<()> {
-    Err(Error::Driver(format!("the CPU device cannot run {task:?} yet")))
+impl<'a> Operand<'a> {
+    fn layout(self) -> &'a Layout {
+        &self.view.layout
+    }
+
+    fn dtype(self) -> DType {
+        self.view.dtype
+    }
+
+    #[inline]
+    fn get(self, at: u64) -> Scalar {
+        Scalar::from_bits(self.dtype(), self.memory.load(at))
+    }
+
+    #[inline]
+    fn set(self, at: u64, value: impl Into<Scalar>) {
+        self.memory.store(at, value.into().to_bits(self.dtype()));
+    }
+}
+
+/// Runs `task` to its end. Bad indices are found before anything is written.
+pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
+    match task {
+        Task::Copy => copy(inputs[0], outputs[0]),
+        Task::Reduce { reduction, reduced } => reduce::run(*reduction, reduced, inputs[0], outputs),
+        Task::Pool(pool) => pool::run(pool, inputs, outputs),
+        Task::PoolBackward(pool) => pool_backward::run(pool, inputs, outputs[0])?,
+        Task::Gather(indexing) => index::gather(indexing, inputs[0], inputs[1], outputs[0])?,
+        Task::Scatter(indexing, update) => index::scatter(indexing, *update, inputs, outputs[0])?,
+    }
+    Ok(())
+}
+
+fn copy(input: Operand, output: Operand) {
+    let walk = Walk::in_memory_order([output.layout(), input.layout()]);
+    if input.dtype() == output.dtype() {
+        walk.par_visit(|[to, from]| output.memory.store(to, input.memory.load(from)));
+    } else {
+        walk.par_visit(|[to, from]| output.set(to, input.get(from)));
+    }
 }

@@ -1,0 +1,239 @@
+//! The operators that reductions, pools and scatters fold elements with.
+
+use std::num::Wrapping;
+use std::ops::{Add, Mul};
+
+use num_complex::Complex64;
+
+use crate::{DType, Scalar};
+
+/// Elements that are folded one after another. Longer runs are halved, so results do not depend on the threads.
+pub(super) const BLOCK: u64 = 1 << 10;
+
+/// An associative way to turn elements into one or two results.
+pub(super) trait Fold: Sync {
+    type State: Copy + Send + Sync;
+
+    fn identity(&self) -> Self::State;
+    fn lift(&self, bits: u64, position: u64) -> Self::State;
+    fn combine(&self, a: Self::State, b: Self::State) -> Self::State;
+    fn finish(&self, state: Self::State) -> [Scalar; 2];
+
+    #[inline]
+    fn push(&self, state: Self::State, bits: u64, position: u64) -> Self::State {
+        self.combine(state, self.lift(bits, position))
+    }
+}
+
+/// The largest or smallest element, and its position. NaN beats every number.
+#[derive(Clone, Copy)]
+pub(super) struct Extreme {
+    pub dtype: DType,
+    pub smallest: bool,
+    pub ties: Ties,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ties {
+    /// No position is reported, and -0 is below +0.
+    ValueOnly,
+    First,
+    /// As `First`, but of several NaNs the last.
+    LastNan,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    key: i64,
+    pub position: u64,
+    pub bits: u64,
+}
+
+impl Extreme {
+    /// An integer that is greater for a better element.
+    #[inline]
+    fn key(&self, bits: u64) -> i64 {
+        let (sign, infinity) = match self.dtype {
+            DType::F16 => (15, 0x7c00),
+            DType::BF16 => (15, 0x7f80),
+            DType::F32 => (31, 0x7f80 << 16),
+            DType::F64 => (63, 0x7ff0 << 48),
+            dtype => return Scalar::from_bits(dtype, bits).integer() ^ -i64::from(self.smallest),
+        };
+        let magnitude = (bits & !(1 << sign)) as i64;
+        // Without a branch, since signs are as good as random.
+        let negative = -((bits >> sign) as i64);
+        let key = (magnitude ^ negative) - if self.ties == Ties::ValueOnly { 0 } else { negative };
+        if magnitude > infinity { i64::MAX } else { key ^ -i64::from(self.smallest) }
+    }
+}
+
+impl Fold for Extreme {
+    type State = Candidate;
+
+    fn identity(&self) -> Candidate {
+        Candidate { key: i64::MIN, position: u64::MAX, bits: 0 }
+    }
+
+    #[inline]
+    fn lift(&self, bits: u64, position: u64) -> Candidate {
+        Candidate { key: self.key(bits), position, bits }
+    }
+
+    #[inline]
+    fn combine(&self, a: Candidate, b: Candidate) -> Candidate {
+        let last_wins = (self.ties == Ties::LastNan) & (b.key == i64::MAX) & self.dtype.is_float();
+        let better = (b.key > a.key) | (b.key == a.key) & ((b.position < a.position) != last_wins);
+        std::hint::select_unpredictable(better, b, a)
+    }
+
+    fn finish(&self, best: Candidate) -> [Scalar; 2] {
+        [Scalar::from_bits(self.dtype, best.bits), Scalar::Integer(best.position as i64)]
+    }
+}
+
+/// Two folds over the same elements, with the first result of each.
+impl<A: Fold, B: Fold> Fold for (A, B) {
+    type State = (A::State, B::State);
+
+    fn identity(&self) -> Self::State {
+        (self.0.identity(), self.1.identity())
+    }
+
+    fn lift(&self, bits: u64, position: u64) -> Self::State {
+        (self.0.lift(bits, position), self.1.lift(bits, position))
+    }
+
+    fn combine(&self, a: Self::State, b: Self::State) -> Self::State {
+        (self.0.combine(a.0, b.0), self.1.combine(a.1, b.1))
+    }
+
+    fn finish(&self, state: Self::State) -> [Scalar; 2] {
+        [self.0.finish(state.0)[0], self.1.finish(state.1)[0]]
+    }
+}
+
+/// What sums and products are held in.
+pub(super) trait Accumulator: Copy + Send + Sync + Add<Output = Self> + Mul<Output = Self> {
+    fn of(value: Scalar) -> Self;
+    /// The value divided by `count`.
+    fn over(self, count: u64) -> Self;
+    fn scalar(self) -> Scalar;
+
+    fn scaled(self, factor: Self) -> Self {
+        self * factor
+    }
+}
+
+impl Accumulator for Wrapping<i64> {
+    fn of(value: Scalar) -> Self {
+        Wrapping(value.integer())
+    }
+
+    fn over(self, count: u64) -> Self {
+        Wrapping(self.0.div_euclid(count as i64))
+    }
+
+    fn scalar(self) -> Scalar {
+        self.0.into()
+    }
+}
+
+impl Accumulator for f64 {
+    fn of(value: Scalar) -> Self {
+        value.real()
+    }
+
+    fn over(self, count: u64) -> Self {
+        self / count as f64
+    }
+
+    fn scalar(self) -> Scalar {
+        self.into()
+    }
+}
+
+impl Accumulator for Complex64 {
+    fn of(value: Scalar) -> Self {
+        value.complex()
+    }
+
+    fn over(self, count: u64) -> Self {
+        self / count as f64
+    }
+
+    fn scalar(self) -> Scalar {
+        self.into()
+    }
+
+    /// A real factor must not turn an infinity in one part into a NaN in the other.
+    fn scaled(self, factor: Self) -> Self {
+        if factor.im == 0.0 { self * factor.re } else { self * factor }
+    }
+}
+
+/// Evaluates `$body` with `$name` as the [`Accumulator`] for results of type `$dtype`.
+macro_rules! with_accumulator {
+    ($dtype:expr, |$name:ident| $body:expr) => {
+        if $dtype.is_integral() {
+            type $name = std::num::Wrapping<i64>;
+            $body
+        } else if $dtype.is_complex() {
+            type $name = num_complex::Complex64;
+            $body
+        } else {
+            type $name = f64;
+            $body
+        }
+    };
+}
+pub(super) use with_accumulator;
+
+/// A sum, mean or product.
+pub(super) struct Total<T> {
+    dtype: DType,
+    kind: Totalling,
+    skip_nan: bool,
+    neutral: T,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Totalling {
+    Sum,
+    Mean,
+    Product,
+}
+
+impl<T: Accumulator> Total<T> {
+    pub fn new(dtype: DType, kind: Totalling) -> Self {
+        Self { dtype, kind, skip_nan: false, neutral: T::of((kind == Totalling::Product).into()) }
+    }
+
+    pub fn skip_nan(self, skip_nan: bool) -> Self {
+        Self { skip_nan, ..self }
+    }
+}
+
+impl<T: Accumulator> Fold for Total<T> {
+    /// The total, and the number of its terms.
+    type State = (T, u64);
+
+    fn identity(&self) -> (T, u64) {
+        (self.neutral, 0)
+    }
+
+    #[inline]
+    fn lift(&self, bits: u64, _: u64) -> (T, u64) {
+        let value = Scalar::from_bits(self.dtype, bits);
+        if self.skip_nan && value.complex().is_nan() { self.identity() } else { (T::of(value), 1) }
+    }
+
+    #[inline]
+    fn combine(&self, a: (T, u64), b: (T, u64)) -> (T, u64) {
+        (if self.kind == Totalling::Product { a.0 * b.0 } else { a.0 + b.0 }, a.1 + b.1)
+    }
+
+    fn finish(&self, (total, count): (T, u64)) -> [Scalar; 2] {
+        [if self.kind == Totalling::Mean { total.over(count) } else { total }.scalar(); 2]
+    }
+}

@@ -1,0 +1,164 @@
+//! Gathers and scatters.
+
+use rayon::prelude::*;
+
+use super::Operand;
+use super::fold::{Accumulator, BLOCK, Extreme, Fold, Ties, Total, Totalling, with_accumulator};
+use super::memory::zeros;
+use super::walk::{LINES, Walk, shift};
+use crate::op::{Indexing, Update};
+use crate::{Combine, Result, Scalar};
+
+/// Checked indices, and the tensor that they address.
+struct Addressed<'a> {
+    indexing: &'a Indexing,
+    index: Operand<'a>,
+    table: Operand<'a>,
+}
+
+impl<'a> Addressed<'a> {
+    fn check(indexing: &'a Indexing, index: Operand<'a>, table: Operand<'a>) -> Result<Self> {
+        let (given, valid) = (indexing.as_given(index.layout()), indexing.valid());
+        let bad = |value: &i64| !valid.contains(value) && Some(*value) != indexing.ignore;
+        match Walk::new([&given], 0..given.rank()).find_first(|[at]| Some(index.get(at).integer()).filter(bad)) {
+            Some((position, value)) => Err(indexing.out_of_range(value, position)),
+            None => Ok(Self { indexing, index, table }),
+        }
+    }
+
+    /// The offset that the index at `at` names, relative to the start of its line in the table, unless it is ignored.
+    #[inline]
+    fn target(&self, at: u64) -> Option<u64> {
+        let value = Some(self.index.get(at).integer()).filter(|&value| Some(value) != self.indexing.ignore)?;
+        let (table, dims) = (self.table.layout(), &self.indexing.dims);
+        let (mut position, mut offset) = (if value < 0 { value + self.indexing.len as i64 } else { value } as u64, 0);
+        for dim in (dims.start + 1..dims.end).rev() {
+            offset = shift(offset, position % table.shape[dim], table.strides[dim]);
+            position /= table.shape[dim];
+        }
+        Some(shift(offset, position, table.strides[dims.start]))
+    }
+}
+
+pub(super) fn gather(indexing: &Indexing, index: Operand, input: Operand, output: Operand) -> Result<()> {
+    let addressed = Addressed::check(indexing, index, input)?;
+    let mut lines = input.layout().clone();
+    lines.strides[indexing.dims.start] = 0;
+    Walk::in_memory_order([output.layout(), index.layout(), &lines]).par_visit(|[at, index_at, line]| {
+        let bits = addressed.target(index_at).map_or(0, |target| input.memory.load(line.wrapping_add(target)));
+        output.memory.store(at, bits);
+    });
+    Ok(())
+}
+
+pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], destination: Operand) -> Result<()> {
+    let (index, source, dtype) = (inputs[0], inputs[inputs.len() - 1], destination.dtype());
+    let across = destination.layout().memory_order().into_iter().filter(|dim| !indexing.dims.contains(dim));
+    let scatter = Scatter {
+        addressed: Addressed::check(indexing, index, destination)?,
+        source,
+        lines: Walk::new([index.layout(), source.layout(), destination.layout()], across),
+        along: Walk::new([index.layout(), source.layout()], indexing.dims.clone()).relative(),
+    };
+    match update {
+        Update::Fill(bits) => scatter.replace(|_| bits),
+        Update::Replace | Update::Unpool => {
+            if update == Update::Unpool {
+                Walk::in_memory_order([destination.layout()]).par_visit(|[at]| destination.memory.store(at, 0));
+            }
+            scatter.replace(|at| source.memory.load(at));
+        }
+        Update::AddScaled { alpha } => with_accumulator!(dtype, |T| {
+            let alpha = T::of(Scalar::from_bits(dtype.accumulator(dtype), alpha));
+            let sum = Total::<T>::new(dtype, Totalling::Sum);
+            scatter.fold(&sum, |(total, _), old| (sum.lift(old, 0).0 + total.scaled(alpha)).scalar())?
+        }),
+        Update::Combine { combine, include_self } => {
+            let extreme = |smallest| scatter.combine(Extreme { dtype, smallest, ties: Ties::ValueOnly }, include_self);
+            let total =
+                |kind| with_accumulator!(dtype, |T| scatter.combine(Total::<T>::new(dtype, kind), include_self));
+            match combine {
+                Combine::Sum => total(Totalling::Sum),
+                Combine::Prod => total(Totalling::Product),
+                Combine::Mean => total(Totalling::Mean),
+                Combine::Amax => extreme(false),
+                Combine::Amin => extreme(true),
+            }?
+        }
+    }
+    Ok(())
+}
+
+/// A scatter, cut into lines along the indexed dimensions. No two lines meet in an element.
+struct Scatter<'a> {
+    addressed: Addressed<'a>,
+    source: Operand<'a>,
+    /// Where each line starts in the index, the source and the destination.
+    lines: Walk<3>,
+    /// Relative offsets in the index and the source.
+    along: Walk<2>,
+}
+
+/// Relative offsets in the destination and the source.
+type Move = (Option<u64>, u64);
+
+impl Scatter<'_> {
+    fn replace(&self, bits: impl Fn(u64) -> u64 + Sync) {
+        self.lines.par_batches(LINES).for_each(|lines| {
+            self.along.visit(0..self.along.len(), |[index_at, source_at]| {
+                for &[index, source, destination] in &lines {
+                    if let Some(target) = self.addressed.target(index.wrapping_add(index_at)) {
+                        let bits = bits(source.wrapping_add(source_at));
+                        self.addressed.table.memory.store(destination.wrapping_add(target), bits);
+                    }
+                }
+            });
+        });
+    }
+
+    fn combine(&self, fold: impl Fold, include_self: bool) -> Result<()> {
+        self.fold(&fold, |state, old| fold.finish(if include_self { fold.push(state, old, 0) } else { state })[0])
+    }
+
+    /// Folds the sources of each element that has any, and stores the `result` of their state and its old bits.
+    fn fold<F: Fold>(&self, fold: &F, result: impl Fn(F::State, u64) -> Scalar + Sync) -> Result<()> {
+        let (Addressed { indexing, index, table }, lines) = (&self.addressed, &self.lines);
+        let apply = |moves: &[Move], lines: &[[u64; 3]]| {
+            moves.par_chunk_by(|a, b| a.0 == b.0).for_each(|group| {
+                let Some(target) = group[0].0 else { return };
+                for &[_, source, destination] in lines {
+                    let at = destination.wrapping_add(target);
+                    table.set(at, result(self.fold_group(fold, group, source), table.memory.load(at)));
+                }
+            });
+        };
+        if indexing.list && lines.len() > 0 {
+            let moves = self.grouped(index.layout().offset)?;
+            lines.par_batches(LINES).for_each(|lines| apply(&moves, &lines));
+            return Ok(());
+        }
+        lines.par_batches(1).try_for_each(|line| self.grouped(line[0][0]).map(|moves| apply(&moves, &line)))
+    }
+
+    /// The moves of the line whose indices start at `index`, with those to one element side by side.
+    fn grouped(&self, index: u64) -> Result<Vec<Move>> {
+        let mut moves: Vec<Move> = zeros(self.along.len())?;
+        let mut next = 0;
+        self.along.visit(0..self.along.len(), |[index_at, source_at]| {
+            moves[next] = (self.addressed.target(index.wrapping_add(index_at)), source_at);
+            next += 1;
+        });
+        moves.par_sort_unstable();
+        Ok(moves)
+    }
+
+    fn fold_group<F: Fold>(&self, fold: &F, group: &[Move], source: u64) -> F::State {
+        if group.len() as u64 > BLOCK {
+            let (a, b) = group.split_at(group.len() / 2);
+            let (a, b) = rayon::join(|| self.fold_group(fold, a, source), || self.fold_group(fold, b, source));
+            return fold.combine(a, b);
+        }
+        let bits = group.iter().map(|&(_, at)| self.source.memory.load(source.wrapping_add(at)));
+        bits.fold(fold.identity(), |state, bits| fold.push(state, bits, 0))
+    }
+}

@@ -1,0 +1,66 @@
+//! The forward pass of pools.
+
+use rayon::prelude::*;
+
+use super::Operand;
+use super::fold::{Extreme, Fold, Ties, Total, Totalling};
+use super::planes::{Planes, Site, fold_box, offset, unravel};
+use super::statistics::Norm;
+use crate::op::{IndexForm, Pool, Pooling};
+
+pub(super) fn run(pool: &Pool, inputs: &[Operand], outputs: &[Operand]) {
+    let (planes, input) = (Planes::new(pool, inputs), inputs[0]);
+    let (dtype, output) = (input.dtype(), outputs[0]);
+    match pool.pooling {
+        Pooling::Max { indices } => {
+            let fold = Extreme { dtype, smallest: false, ties: indices.map_or(Ties::ValueOnly, |_| Ties::LastNan) };
+            let shape = planes.axes.map(|axis| axis.inputs);
+            fold_windows(&planes, input, outputs, &fold, |best, site, at| {
+                output.memory.store(at[0], best.bits);
+                let index = match indices {
+                    None => return,
+                    Some(IndexForm::Plane) => best.position,
+                    Some(IndexForm::Window) => planes.window_position(site, unravel(best.position, shape)),
+                };
+                outputs[1].memory.store(at[1], index);
+            });
+        }
+        Pooling::Average { divisor } => {
+            let fold = Total::<f64>::new(dtype, Totalling::Sum);
+            fold_windows(&planes, input, outputs, &fold, |(sum, _), site, at| {
+                output.set(at[0], sum / planes.divisor(divisor, site));
+            });
+        }
+        Pooling::Lp { p } => {
+            let fold = Norm { dtype, p: p.get() };
+            fold_windows(&planes, input, outputs, &fold, |total, _, at| output.set(at[0], fold.finish(total)[0]));
+        }
+    }
+}
+
+/// Folds each window, and hands its state to `store` with the offsets in the first and the last of `outputs`.
+pub(super) fn fold_windows<F: Fold>(
+    planes: &Planes,
+    input: Operand,
+    outputs: &[Operand],
+    fold: &F,
+    store: impl Fn(F::State, Site, [u64; 2]) + Sync,
+) {
+    let (first, last) = (outputs[0].layout(), outputs[outputs.len() - 1].layout());
+    let origins = planes.origins(input.layout());
+    let walk = planes.walk([first, last, &origins, &origins], first.memory_order());
+    let strides = planes.strides(input.layout());
+    walk.fine_pieces().for_each(|piece| {
+        // With channels last, many outputs in a row have one window.
+        let mut window = None;
+        walk.visit(piece, |at @ [first_at, last_at, origin, ..]| {
+            let site = planes.site(at);
+            let taps = match window {
+                Some((known, taps)) if known == site => taps,
+                _ => window.insert((site, planes.taps(site))).1,
+            };
+            let term = |tap| fold.lift(input.memory.load(offset(origin, tap, strides)), planes.plane_position(tap));
+            store(fold_box(taps, fold.identity(), &term, &|a, b| fold.combine(a, b)), site, [first_at, last_at]);
+        });
+    });
+}

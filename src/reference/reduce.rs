@@ -1,0 +1,89 @@
+//! Reductions.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Operand;
+use super::fold::{BLOCK, Extreme, Fold, Ties, Total, Totalling, with_accumulator};
+use super::statistics::{self, Count, Variance};
+use super::walk::{LINES, Walk, positions};
+use crate::op::{Real, Reduction};
+
+pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, outputs: &[Operand]) {
+    use Reduction::*;
+    let (layout, dtype) = (input.layout(), input.dtype());
+    let order = |folded: bool| layout.memory_order().into_iter().filter(move |&dim| reduced[dim] == folded);
+    let reducer = Reducer {
+        input,
+        outputs,
+        first_result: matches!(reduction, ArgMax | ArgMin).into(),
+        kept: Walk::new([layout, outputs[0].layout(), outputs[outputs.len() - 1].layout()], order(false)),
+        folded: Walk::new([layout, &positions(&layout.shape, |dim| reduced[dim])], order(true)).relative(),
+    };
+    let extreme = |smallest, ties| Extreme { dtype, smallest, ties };
+    let variance = |correction: Real, root| Variance { dtype, correction: correction.get(), root };
+    let total = |kind, skip_nan| {
+        with_accumulator!(outputs[0].dtype(), |T| reducer.run(Total::<T>::new(dtype, kind).skip_nan(skip_nan)))
+    };
+    match reduction {
+        Sum | NanSum => total(Totalling::Sum, reduction == NanSum),
+        Mean | NanMean => total(Totalling::Mean, reduction == NanMean),
+        Prod => total(Totalling::Product, false),
+        Amax | Amin => reducer.run(extreme(reduction == Amin, Ties::ValueOnly)),
+        AminMax => reducer.run((extreme(true, Ties::ValueOnly), extreme(false, Ties::ValueOnly))),
+        Max | ArgMax => reducer.run(extreme(false, Ties::First)),
+        Min | ArgMin => reducer.run(extreme(true, Ties::First)),
+        Var { correction } | VarMean { correction } => reducer.run(variance(correction, false)),
+        Std { correction } => reducer.run(variance(correction, true)),
+        Norm { p } => reducer.run(statistics::Norm { dtype, p: p.get() }),
+        LogSumExp => reducer.run(statistics::LogSumExp { dtype }),
+        Any => reducer.run(Count { dtype, result: |nonzero, _| (nonzero > 0).into() }),
+        All => reducer.run(Count { dtype, result: |_, zero| (zero == 0).into() }),
+        CountNonzero => reducer.run(Count { dtype, result: |nonzero, _| nonzero as i64 }),
+    }
+}
+
+struct Reducer<'a> {
+    input: Operand<'a>,
+    outputs: &'a [Operand<'a>],
+    /// Which of the fold's results the first output takes.
+    first_result: usize,
+    /// Offsets in the input and in the first and last output.
+    kept: Walk<3>,
+    /// Relative offsets in the input, and positions.
+    folded: Walk<2>,
+}
+
+impl Reducer<'_> {
+    fn run(&self, fold: impl Fold) {
+        self.kept.par_batches(LINES).for_each(|lines| {
+            for (state, at) in self.fold(&fold, &lines, 0..self.folded.len()).into_iter().zip(&lines) {
+                let results = fold.finish(state);
+                for ((output, &at), &result) in self.outputs.iter().zip(&at[1..]).zip(&results[self.first_result..]) {
+                    output.set(at, result);
+                }
+            }
+        });
+    }
+
+    /// The state of the elements `range` of each line.
+    fn fold<F: Fold>(&self, fold: &F, lines: &[[u64; 3]], range: Range<u64>) -> Vec<F::State> {
+        if range.end - range.start > BLOCK {
+            let middle = range.start.midpoint(range.end);
+            let (a, b) = rayon::join(
+                || self.fold(fold, lines, range.start..middle),
+                || self.fold(fold, lines, middle..range.end),
+            );
+            return a.into_iter().zip(b).map(|(a, b)| fold.combine(a, b)).collect();
+        }
+        let fold_line = |line: &[u64; 3]| {
+            let mut state = fold.identity();
+            self.folded.visit(range.clone(), |[offset, position]| {
+                state = fold.push(state, self.input.memory.load(line[0].wrapping_add(offset)), position);
+            });
+            state
+        };
+        lines.iter().map(fold_line).collect()
+    }
+}

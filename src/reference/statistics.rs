@@ -1,0 +1,147 @@
+//! The folds that measure elements rather than select or total them.
+
+use num_complex::Complex64;
+
+use super::fold::Fold;
+use crate::{DType, Scalar};
+
+/// How many elements are not zero, then passed through `result`.
+pub(super) struct Count {
+    pub dtype: DType,
+    pub result: fn(nonzero: u64, zero: u64) -> i64,
+}
+
+impl Fold for Count {
+    type State = (u64, u64);
+
+    fn identity(&self) -> (u64, u64) {
+        (0, 0)
+    }
+
+    fn lift(&self, bits: u64, _: u64) -> (u64, u64) {
+        let nonzero = u64::from(Scalar::from_bits(self.dtype, bits).is_nonzero());
+        (nonzero, 1 - nonzero)
+    }
+
+    fn combine(&self, a: (u64, u64), b: (u64, u64)) -> (u64, u64) {
+        (a.0 + b.0, a.1 + b.1)
+    }
+
+    fn finish(&self, (nonzero, zero): (u64, u64)) -> [Scalar; 2] {
+        [(self.result)(nonzero, zero).into(); 2]
+    }
+}
+
+/// The variance, or its `root`, and the mean.
+pub(super) struct Variance {
+    pub dtype: DType,
+    pub correction: f64,
+    pub root: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moments {
+    count: f64,
+    mean: Complex64,
+    squared_deviations: f64,
+}
+
+impl Fold for Variance {
+    type State = Moments;
+
+    fn identity(&self) -> Moments {
+        Moments::default()
+    }
+
+    fn lift(&self, bits: u64, _: u64) -> Moments {
+        let mean = Scalar::from_bits(self.dtype, bits).complex();
+        Moments { count: 1.0, mean, squared_deviations: if mean.is_finite() { 0.0 } else { f64::NAN } }
+    }
+
+    fn combine(&self, a: Moments, b: Moments) -> Moments {
+        if a.count == 0.0 {
+            return b;
+        }
+        let (count, gap) = (a.count + b.count, b.mean - a.mean);
+        let share = b.count / count;
+        Moments {
+            count,
+            mean: if gap.is_finite() { a.mean + gap * share } else { a.mean * (1.0 - share) + b.mean * share },
+            squared_deviations: a.squared_deviations + b.squared_deviations + gap.norm_sqr() * a.count * share,
+        }
+    }
+
+    fn finish(&self, Moments { count, mean, squared_deviations }: Moments) -> [Scalar; 2] {
+        if count == 0.0 {
+            return [Complex64::new(f64::NAN, f64::NAN).into(); 2];
+        }
+        let variance = squared_deviations / (count - self.correction).max(0.0);
+        [if self.root { variance.sqrt() } else { variance }.into(), mean.into()]
+    }
+}
+
+/// The vector `p`-norm.
+pub(super) struct Norm {
+    pub dtype: DType,
+    pub p: f64,
+}
+
+impl Fold for Norm {
+    type State = f64;
+
+    fn identity(&self) -> f64 {
+        if self.p == f64::NEG_INFINITY { f64::INFINITY } else { 0.0 }
+    }
+
+    fn lift(&self, bits: u64, _: u64) -> f64 {
+        let magnitude = match Scalar::from_bits(self.dtype, bits) {
+            Scalar::Complex(value) => value.norm_sqr().sqrt(),
+            value => value.real().abs(),
+        };
+        match self.p {
+            0.0 => (magnitude != 0.0).into(),
+            2.0 => magnitude * magnitude,
+            1.0 | f64::INFINITY | f64::NEG_INFINITY => magnitude,
+            p => magnitude.powf(p),
+        }
+    }
+
+    fn combine(&self, a: f64, b: f64) -> f64 {
+        match self.p {
+            f64::INFINITY if !(a + b).is_nan() => a.max(b),
+            f64::NEG_INFINITY if !(a + b).is_nan() => a.min(b),
+            _ => a + b,
+        }
+    }
+
+    fn finish(&self, total: f64) -> [Scalar; 2] {
+        [if self.p == 0.0 || self.p.is_infinite() { total } else { total.powf(self.p.recip()) }.into(); 2]
+    }
+}
+
+pub(super) struct LogSumExp {
+    pub dtype: DType,
+}
+
+impl Fold for LogSumExp {
+    /// The largest element, and the sum of `exp(element - largest)`.
+    type State = (f64, f64);
+
+    fn identity(&self) -> (f64, f64) {
+        (f64::NEG_INFINITY, 0.0)
+    }
+
+    fn lift(&self, bits: u64, _: u64) -> (f64, f64) {
+        (Scalar::from_bits(self.dtype, bits).real(), 1.0)
+    }
+
+    fn combine(&self, a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+        let (high, low) = if a.0 < b.0 { (b, a) } else { (a, b) };
+        // Equal infinities have no difference.
+        (high.0, high.1 + if low.0 == high.0 { low.1 } else { low.1 * (low.0 - high.0).exp() })
+    }
+
+    fn finish(&self, (largest, sum): (f64, f64)) -> [Scalar; 2] {
+        [(largest + sum.ln()).into(); 2]
+    }
+}

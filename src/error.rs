@@ -142,6 +142,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// If this is a lack of memory, says that it was met while allocating `requested` bytes in all.
+    pub(crate) fn for_request(self, requested: u64) -> Self {
+        match self {
+            Self::OutOfMemory { reason, .. } => Self::OutOfMemory { requested, reason },
+            other => other,
+        }
+    }
+
     pub(crate) fn invalid(argument: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidArgument { argument, reason: reason.into() }
     }

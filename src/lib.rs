@@ -1,5 +1,7 @@
 //! Pooling, reduction and index kernels that stay right past 2^32 elements, on any GPU.
 
+mod api;
+mod backend;
 mod dtype;
 mod error;
 mod kernel;
@@ -7,11 +9,17 @@ mod layout;
 mod op;
 mod plan;
 mod reference;
+mod runtime;
 mod scalar;
 
+pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Tensor, explain};
+pub use backend::wgpu::BufferRange;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use layout::{MAX_ELEMENTS, MAX_RANK};
 pub use op::{Combine, Dims, Divisor, IndexDim, Indices, Operation, TensorSpec, Window};
 pub use plan::Tuning;
+pub use runtime::MemoryStats;
 pub use scalar::Scalar;
+/// The version of wgpu whose devices and buffers can be adopted.
+pub use wgpu;

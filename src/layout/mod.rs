@@ -1,5 +1,6 @@
 //! Where the elements of a view lie in its storage.
 
+mod overlap;
 mod views;
 
 use std::cmp::Reverse;

@@ -76,6 +76,27 @@ impl Layout {
         layout
     }
 
+    /// Consecutive parts of the row-major order, each of at most `limit` elements, which must be 1 or more.
+    pub fn pieces(&self, limit: u64) -> impl Iterator<Item = Layout> {
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            if done == self.len() {
+                return None;
+            }
+            let mut piece = self.clone();
+            for dim in 0..self.rank() {
+                let inner: u64 = self.shape[dim + 1..].iter().product();
+                let start = done / inner % self.shape[dim];
+                piece = piece.narrow(dim, start..self.shape[dim].min(start + (limit / inner).max(1)));
+                if inner <= limit {
+                    break;
+                }
+            }
+            done += piece.len();
+            Some(piece)
+        })
+    }
+
     pub fn flip(&self, dims: &[isize]) -> Result<Self> {
         let mut layout = self.clone();
         for dim in self.distinct_dims("dims", dims)? {

@@ -13,3 +13,9 @@ pub struct Tuning {}
 pub(crate) fn plan(_request: &Request, _target: &Target) -> Result<Plan> {
     Ok(Plan::default())
 }
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self:?}")
+    }
+}

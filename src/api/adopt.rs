@@ -1,0 +1,44 @@
+//! Working on an engine's own wgpu device and buffers, with no copy.
+
+use super::storage::{Data, Storage};
+use super::{Device, DeviceOptions, Tensor};
+use crate::backend;
+use crate::layout::{Layout, View};
+use crate::{BufferRange, DType, Error, Result};
+
+impl Device {
+    /// Runs on an engine's device, with the limits and features that it has. Its error handler and its callback for
+    /// loss are left alone, and `options.backend` is not used.
+    ///
+    /// Our calls reach `queue` in batches. Submit your work before a call that reads its results, and
+    /// [`flush`](Self::flush) before you submit or write anything that touches the buffers of a call.
+    pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
+        options.validate()?;
+        Self::on_wgpu(device.clone(), queue.clone(), options, true)
+    }
+
+    /// The wgpu device and queue underneath, unless this is the CPU device.
+    pub fn as_wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
+        self.gpu().map(|gpu| gpu.handles())
+    }
+}
+
+impl Tensor {
+    /// A row-major tensor over the elements of `ranges`, one after another, in buffers of `device`'s wgpu device.
+    ///
+    /// Ranges may have any length and start at any element, and several tensors may lie in one buffer. For another
+    /// layout, adopt the elements as one dimension and call [`as_strided`](Self::as_strided).
+    ///
+    /// Fails if a buffer lacks `STORAGE` usage or does not hold its range up to a multiple of 4 bytes, if ranges
+    /// overlap, or if they have fewer elements than `shape`.
+    pub fn from_wgpu(device: &Device, dtype: DType, shape: &[u64], ranges: &[BufferRange]) -> Result<Self> {
+        let gpu = device.gpu().ok_or_else(|| Error::invalid("device", "the CPU device cannot use wgpu buffers"))?;
+        let layout = Layout::dense(shape)?;
+        let (adopted, len) = backend::wgpu::Storage::adopt(gpu, dtype, ranges)?;
+        if len < layout.len() {
+            let reason = format!("they hold {len} elements, but shape {shape:?} has {}", layout.len());
+            return Err(Error::invalid("ranges", reason));
+        }
+        Ok(Self::new(View { dtype, layout }, Storage { device: device.clone(), len, data: Data::Wgpu(adopted) }))
+    }
+}

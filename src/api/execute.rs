@@ -1,0 +1,107 @@
+//! The one way from a validated task to a device.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::Tensor;
+use super::storage::Storage;
+use crate::layout::View;
+use crate::op::Task;
+use crate::reference::{self, Operand};
+use crate::{Error, Result};
+
+/// A tensor, and the name that errors give it.
+type Named<'a> = (&'static str, &'a Tensor);
+
+thread_local! {
+    /// The plans of this thread's calls, while [`explain`] is collecting them.
+    static EXPLANATION: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Runs `calls`, and returns with their result the printed plan of each operation that they made on this thread.
+///
+/// The text is for people, and may change between versions.
+///
+/// ```
+/// # use longstride::{DType, Device, Tensor};
+/// let x = Tensor::zeros(&Device::best()?, DType::F32, &[4, 4])?;
+/// let (halves, plan) = longstride::explain(|| x.cast(DType::F16));
+/// println!("{:?} came from\n{plan}", halves?);
+/// # Ok::<_, longstride::Error>(())
+/// ```
+pub fn explain<T>(calls: impl FnOnce() -> T) -> (T, String) {
+    /// Ends the collection even if `calls` panic.
+    struct Restore(Option<String>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            EXPLANATION.set(self.0.take());
+        }
+    }
+
+    let _outer = Restore(EXPLANATION.replace(Some(String::new())));
+    (calls(), EXPLANATION.take().unwrap_or_default())
+}
+
+fn note_plan(plan: &dyn Display) {
+    EXPLANATION.with_borrow_mut(|text| {
+        if let Some(text) = text {
+            text.extend([plan.to_string().trim_end(), "\n"]);
+        }
+    });
+}
+
+/// Runs `task`, or records it to be run. An in-place operation lists its destination only as an output.
+pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
+    let mut tensors = inputs.iter().chain(outputs);
+    let Some(device) = tensors.next().map(|(_, first)| first.device()) else { return Ok(()) };
+    if let Some(&(argument, _)) = tensors.find(|(_, tensor)| tensor.device() != device) {
+        return Err(Error::DeviceMismatch { argument });
+    }
+    check_overlap(inputs, outputs)?;
+
+    let idle = outputs.iter().all(|(_, output)| output.is_empty());
+    match device.gpu() {
+        Some(gpu) => {
+            let [inputs, outputs] = [inputs, outputs].map(|side| operands(side, Storage::on_wgpu).collect::<Vec<_>>());
+            if idle { gpu.skip(&inputs, &outputs) } else { gpu.run(task, &inputs, &outputs, |plan| note_plan(plan)) }
+        }
+        None if idle => Ok(()),
+        None => {
+            let [inputs, outputs] = [inputs, outputs].map(|side| {
+                Vec::from_iter(operands(side, Storage::on_cpu).map(|(view, it)| Operand { view, memory: &it.memory }))
+            });
+            note_plan(&format_args!("the reference runs {task:?}"));
+            reference::run(&task, &inputs, &outputs)
+        }
+    }
+}
+
+/// The views and storages of tensors that are all on the back end that `select` asks for.
+fn operands<'a, S: 'a>(
+    tensors: &[Named<'a>],
+    select: fn(&Storage) -> Option<&S>,
+) -> impl Iterator<Item = (&'a View, &'a S)> {
+    tensors.iter().filter_map(move |&(_, tensor)| Some((tensor.view(), select(&tensor.storage)?)))
+}
+
+fn check_overlap(inputs: &[Named], outputs: &[Named]) -> Result<()> {
+    for (at, &(output, tensor)) in outputs.iter().enumerate() {
+        if tensor.view().layout.overlaps_itself() {
+            return Err(Error::Overlap { output, other: "itself" });
+        }
+        if let Some(&(other, _)) = inputs.iter().chain(&outputs[..at]).find(|(_, other)| overlap(tensor, other)) {
+            return Err(Error::Overlap { output, other });
+        }
+    }
+    Ok(())
+}
+
+fn overlap(a: &Tensor, b: &Tensor) -> bool {
+    if Arc::ptr_eq(&a.storage, &b.storage) {
+        return a.view().overlaps(b.view(), 0);
+    }
+    let storages = a.storage.on_wgpu().zip(b.storage.on_wgpu());
+    storages.is_some_and(|(ours, theirs)| ours.overlaps(a.view(), theirs, b.view()))
+}

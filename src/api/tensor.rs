@@ -1,0 +1,128 @@
+//! The tensor: a view of a storage.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::storage::Storage;
+use super::{Device, execute};
+use crate::layout::{Layout, View};
+use crate::op::Task;
+use crate::{DType, Error, Result};
+
+/// Elements of one type on one device, seen through a shape, signed strides and an offset.
+///
+/// Clones and views share their storage, so a write through one shows in all.
+#[derive(Clone)]
+pub struct Tensor {
+    view: View,
+    pub(super) storage: Arc<Storage>,
+}
+
+impl Tensor {
+    pub(super) fn new(view: View, storage: Storage) -> Self {
+        Self { view, storage: Arc::new(storage) }
+    }
+
+    /// A tensor for a task to fill; until then it holds anything. The view must have no gaps.
+    pub(crate) fn allocate(device: &Device, view: View) -> Result<Self> {
+        Storage::allocate(device, view.dtype, view.layout.len()).map(|storage| Self::new(view, storage))
+    }
+
+    pub(super) fn allocate_dense(device: &Device, dtype: DType, shape: &[u64]) -> Result<Self> {
+        Self::allocate(device, View { dtype, layout: Layout::dense(shape)? })
+    }
+
+    pub(crate) fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The same storage through `view`, which must lie within it and have its type.
+    pub(crate) fn with_view(&self, view: View) -> Self {
+        Self { view, storage: self.storage.clone() }
+    }
+
+    /// The device that holds the elements.
+    pub fn device(&self) -> &Device {
+        &self.storage.device
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.view.dtype
+    }
+
+    /// The length of each dimension.
+    pub fn shape(&self) -> &[u64] {
+        &self.view.layout.shape
+    }
+
+    /// The step along each dimension, in elements of the storage.
+    pub fn strides(&self) -> &[i64] {
+        &self.view.layout.strides
+    }
+
+    /// The element of the storage at which all coordinates are zero.
+    pub fn offset(&self) -> u64 {
+        self.view.layout.offset
+    }
+
+    /// The number of dimensions.
+    pub fn rank(&self) -> usize {
+        self.view.layout.rank()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> u64 {
+        self.view.layout.len()
+    }
+
+    /// Whether a dimension has length zero.
+    pub fn is_empty(&self) -> bool {
+        self.view.layout.is_empty()
+    }
+
+    /// Whether the elements lie in row-major order without gaps.
+    pub fn is_contiguous(&self) -> bool {
+        self.view.layout.is_contiguous()
+    }
+
+    /// The number of chunks in the whole storage; 1 on the CPU device.
+    pub fn chunk_count(&self) -> usize {
+        self.storage.on_wgpu().map_or(1, |storage| storage.chunk_count())
+    }
+
+    /// This tensor if it is contiguous, and otherwise a row-major copy.
+    pub fn contiguous(&self) -> Result<Self> {
+        if self.is_contiguous() { Ok(self.clone()) } else { self.cast(self.dtype()) }
+    }
+
+    /// A row-major copy with elements of `dtype`, even if that is their type already. Floats round to nearest even.
+    pub fn cast(&self, dtype: DType) -> Result<Self> {
+        let output = Self::allocate_dense(self.device(), dtype, self.shape())?;
+        output.copy_from(self)?;
+        Ok(output)
+    }
+
+    /// Overwrites the elements of this view with those of `source`, cast as by [`cast`](Self::cast).
+    ///
+    /// Fails if the shapes differ, or if this view overlaps itself or `source`.
+    pub fn copy_from(&self, source: &Tensor) -> Result<()> {
+        if source.shape() != self.shape() {
+            let (expected, actual) = (self.shape().into(), source.shape().into());
+            return Err(Error::ShapeMismatch { argument: "source", expected, actual });
+        }
+        execute(Task::Copy, &[("source", source)], &[("destination", self)])
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tensor")
+            .field("dtype", &self.dtype())
+            .field("shape", &self.shape())
+            .field("strides", &self.strides())
+            .field("offset", &self.offset())
+            .field("device", self.device())
+            .finish()
+    }
+}

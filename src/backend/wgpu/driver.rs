@@ -1,0 +1,149 @@
+//! A wgpu device whose failures are values. Left alone, wgpu panics on them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+
+use futures::FutureExt;
+use futures::channel::oneshot;
+use parking_lot::Mutex;
+use wgpu::{ErrorFilter, PollError, PollType, SubmissionIndex};
+
+use crate::runtime::Waiting;
+use crate::{Error, Result};
+
+/// A future that is `Send` wherever wgpu's are.
+pub(super) trait Answer: Future<Output = Result<()>> + wgpu::WasmNotSend {}
+impl<T: Future<Output = Result<()>> + wgpu::WasmNotSend> Answer for T {}
+
+pub(super) type BoxedAnswer = Pin<Box<dyn Answer>>;
+
+pub(super) struct Driver {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    lost: Arc<OnceLock<String>>,
+    /// Error scopes that a browser has yet to answer.
+    unanswered: Mutex<Vec<BoxedAnswer>>,
+}
+
+impl Driver {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { device, queue, lost: Arc::default(), unanswered: Mutex::default() }
+    }
+
+    /// Takes the device's one callback for loss. Without it, loss shows when a buffer cannot be mapped.
+    pub fn watch_for_loss(&self) {
+        let lost = self.lost.clone();
+        self.device.set_device_lost_callback(move |reason, message| {
+            lost.get_or_init(|| format!("{reason:?} {message}").trim_end().into());
+        });
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |reason| Err(Error::DeviceLost(reason.clone())))
+    }
+
+    /// Makes `calls` inside error scopes. A browser answers later, and then fails the next batch instead.
+    pub fn guarded<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
+        let (value, mut answer) = self.scoped(calls);
+        match (&mut answer).now_or_never() {
+            Some(result) => result?,
+            None => self.unanswered.lock().push(answer),
+        }
+        Ok(value)
+    }
+
+    /// What `calls` return, and whether they worked.
+    pub fn scoped<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> (T, BoxedAnswer) {
+        let [validation, internal, memory] = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
+            .map(|filter| self.device.push_error_scope(filter));
+        let value = calls(&self.device);
+        // Lack of memory comes first, since it makes the calls after it invalid.
+        let errors = [memory, internal, validation].map(wgpu::ErrorScopeGuard::pop);
+        let answer = async {
+            for error in errors {
+                match error.await {
+                    Some(wgpu::Error::OutOfMemory { .. }) => {
+                        return Err(Error::OutOfMemory { requested: 0, reason: "the device's memory is full".into() });
+                    }
+                    Some(error) => return Err(Error::Driver(error.to_string().trim_end().into())),
+                    None => {}
+                }
+            }
+            Ok(())
+        };
+        (value, Box::pin(answer))
+    }
+
+    pub fn create_buffer(&self, label: &str, size: u64, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        // A buffer for uploads starts mapped, because a browser cannot wait for that.
+        let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
+        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
+        self.guarded(|device| device.create_buffer(&descriptor)).map_err(|error| error.for_request(size))
+    }
+
+    pub fn take_unanswered(&self) -> Vec<BoxedAnswer> {
+        std::mem::take(&mut self.unanswered.lock())
+    }
+
+    /// Starts to map the first `bytes` of a valid, unmapped buffer. That ends when the device is polled.
+    pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> impl Answer + use<> {
+        let (sender, receiver) = oneshot::channel();
+        let ((), answer) = self.scoped(|_| buffer.map_async(mode, ..bytes, |result| _ = sender.send(result)));
+        let lost = self.lost.clone();
+        async move {
+            answer.await?;
+            match receiver.await {
+                Ok(Ok(())) => Ok(()),
+                _ => Err(lose(&lost, "it no longer maps buffers")),
+            }
+        }
+    }
+
+    /// Runs the callbacks of finished work, without waiting.
+    pub fn poll(&self) -> Result<()> {
+        self.poll_with(PollType::Poll)
+    }
+
+    /// Sleeps until submission `index` has finished; with `None`, the latest. A browser returns at once.
+    pub fn block(&self, index: Option<SubmissionIndex>) -> Result<()> {
+        self.poll_with(PollType::Wait { submission_index: index, timeout: None })
+    }
+
+    /// Sees to it that the callbacks of submission `index` run.
+    pub async fn drive(self: &Arc<Self>, index: Option<SubmissionIndex>, waiting: Waiting) -> Result<()> {
+        match waiting {
+            #[cfg(not(target_family = "wasm"))]
+            Waiting::Block => self.block(index),
+            #[cfg(not(target_family = "wasm"))]
+            Waiting::Yield => {
+                let driver = self.clone();
+                let (task, result) = async move { driver.block(index) }.remote_handle();
+                let spawned = std::thread::Builder::new().spawn(|| pollster::block_on(task));
+                spawned.map_err(|error| Error::Driver(format!("no thread to wait on: {error}")))?;
+                result.await
+            }
+            // The browser's event loop runs them.
+            #[cfg(target_family = "wasm")]
+            Waiting::Yield => self.block(index),
+        }
+    }
+
+    fn poll_with(&self, poll: PollType) -> Result<()> {
+        // wgpu panics if the driver reports a loss here.
+        match catch_unwind(AssertUnwindSafe(|| self.device.poll(poll))) {
+            Ok(Ok(_)) => self.check_alive(),
+            // That submission was refused, which its batch reports.
+            Ok(Err(PollError::WrongSubmissionIndex(..))) => self.block(None),
+            Ok(Err(PollError::Timeout)) | Err(_) => Err(lose(&self.lost, "waiting for it failed")),
+        }
+    }
+}
+
+fn lose(lost: &OnceLock<String>, reason: &str) -> Error {
+    Error::DeviceLost(lost.get_or_init(|| reason.into()).clone())
+}
+
+pub(super) fn unmapped(error: wgpu::MapRangeError) -> Error {
+    Error::Driver(error.to_string())
+}

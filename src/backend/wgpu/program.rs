@@ -1,0 +1,169 @@
+//! A plan made ready for one device: pipelines compiled and parameters uploaded, to be encoded any number of times.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use wgpu::{BufferBindingType, BufferUsages};
+
+use super::driver::Driver;
+use crate::Result;
+use crate::kernel::Kernel;
+use crate::plan::{Binding, Dispatch, Plan, Slot};
+use crate::runtime::Cache;
+
+const CACHED_PIPELINES: usize = 512;
+
+/// A loop's buffers come back from the pool in a short cycle, so a few sets of bind groups serve it.
+const CACHED_BINDINGS: usize = 4;
+
+/// A longer plan takes far longer to run than to bind.
+const MAX_DISPATCHES_WITH_CACHED_BINDINGS: usize = 64;
+
+/// The bind group of each dispatch.
+pub(super) type BindGroups = Arc<[wgpu::BindGroup]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Access {
+    writable: bool,
+    /// The status slot differs from call to call, so its offset is not part of the bind group.
+    dynamic: bool,
+}
+
+#[derive(Clone)]
+struct Pipeline {
+    pipeline: wgpu::ComputePipeline,
+    layout: wgpu::BindGroupLayout,
+}
+
+pub(super) struct Pipelines(Cache<(Arc<Kernel>, Vec<Access>), Pipeline>);
+
+impl Pipelines {
+    pub fn new() -> Self {
+        Self(Cache::new(CACHED_PIPELINES, |_| 1))
+    }
+
+    fn get(&self, driver: &Driver, dispatch: &Dispatch) -> Result<Pipeline> {
+        let access = |binding: &Binding| Access { writable: binding.writable, dynamic: binding.slot == Slot::Status };
+        let key = (dispatch.kernel.clone(), dispatch.bindings.iter().map(access).collect());
+        self.0.get_or_make(key, |(kernel, accesses)| {
+            let label = kernel.label();
+            let _span = tracing::debug_span!("compile", kernel = label).entered();
+            let source = kernel.source()?;
+            driver.guarded(|device| compile(device, Some(&label), &source, accesses))
+        })
+    }
+}
+
+fn compile(device: &wgpu::Device, label: Option<&str>, source: &str, accesses: &[Access]) -> Pipeline {
+    let storage = accesses.iter().map(|it| (BufferBindingType::Storage { read_only: !it.writable }, it.dynamic));
+    let entry = |((ty, has_dynamic_offset), binding)| wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None },
+        count: None,
+    };
+    let entries: Vec<_> =
+        [(BufferBindingType::Uniform, false)].into_iter().chain(storage).zip(0..).map(entry).collect();
+    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+    let layouts = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
+    let source = wgpu::ShaderSource::Wgsl(source.into());
+    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label,
+        layout: Some(&device.create_pipeline_layout(&layouts)),
+        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+        entry_point: Some("main"),
+        compilation_options: wgpu::PipelineCompilationOptions {
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        },
+        cache: None,
+    });
+    Pipeline { pipeline, layout }
+}
+
+/// The buffers that a plan's slots stand for in one run.
+pub(super) struct Slots<'a> {
+    pub buffers: &'a [&'a wgpu::Buffer],
+    pub scratch: &'a [&'a wgpu::Buffer],
+    pub status: &'a wgpu::Buffer,
+}
+
+pub(super) struct Program {
+    pub plan: Plan,
+    /// For each dispatch, its pipeline and its bytes of `params`.
+    steps: Vec<(Pipeline, std::ops::Range<u64>)>,
+    params: wgpu::Buffer,
+    recent_bindings: Mutex<Vec<(Vec<wgpu::Buffer>, BindGroups)>>,
+}
+
+impl Program {
+    pub fn new(driver: &Driver, pipelines: &Pipelines, plan: Plan) -> Result<Self> {
+        let alignment = driver.device.limits().min_uniform_buffer_offset_alignment.max(16) as usize;
+        let (mut steps, mut contents) = (Vec::new(), Vec::<u8>::new());
+        for dispatch in &plan.dispatches {
+            let start = contents.len();
+            contents.extend_from_slice(bytemuck::cast_slice(&dispatch.params));
+            let end = contents.len().max(start + 1).next_multiple_of(16);
+            contents.resize(end.next_multiple_of(alignment), 0);
+            steps.push((pipelines.get(driver, dispatch)?, start as u64..end as u64));
+        }
+        let params = driver.create_buffer(
+            "parameters",
+            contents.len() as u64,
+            BufferUsages::UNIFORM | BufferUsages::COPY_DST,
+        )?;
+        // This overtakes recorded work, none of which can know the new buffer.
+        driver.guarded(|_| driver.queue.write_buffer(&params, 0, &contents))?;
+        Ok(Self { plan, steps, params, recent_bindings: Mutex::default() })
+    }
+
+    /// As [`Self::bind`], for buffers that may be held on to: ours are destroyed when freed, whoever holds them.
+    pub fn bind_cached(&self, driver: &Driver, slots: &Slots) -> Result<BindGroups> {
+        if self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
+            return self.bind(driver, slots);
+        }
+        let buffers = || slots.buffers.iter().chain(slots.scratch).copied();
+        let mut recent = self.recent_bindings.lock();
+        if let Some((_, groups)) = recent.iter().find(|(bound, _)| bound.iter().eq(buffers())) {
+            return Ok(groups.clone());
+        }
+        let groups = self.bind(driver, slots)?;
+        recent.truncate(CACHED_BINDINGS - 1);
+        recent.insert(0, (buffers().cloned().collect(), groups.clone()));
+        Ok(groups)
+    }
+
+    /// Binds every dispatch before any is encoded, so that a bad buffer fails its own call and no other.
+    pub fn bind(&self, driver: &Driver, slots: &Slots) -> Result<BindGroups> {
+        let buffer_of = |slot| match slot {
+            Slot::Buffer(number) => slots.buffers[number as usize],
+            Slot::Scratch(number) => slots.scratch[number as usize],
+            Slot::Status => slots.status,
+        };
+        driver.guarded(|device| {
+            let groups = self.plan.dispatches.iter().zip(&self.steps).map(|(dispatch, (pipeline, params))| {
+                let storage = dispatch.bindings.iter().map(|binding| (buffer_of(binding.slot), &binding.bytes));
+                let ranges = [(&self.params, params)].into_iter().chain(storage);
+                let entries = ranges.zip(0..).map(|((buffer, bytes), binding)| {
+                    // An empty range must be refused, not read as "all the rest".
+                    let size = wgpu::BufferSize::new(bytes.end - bytes.start).or(Some(wgpu::BufferSize::MIN));
+                    let resource =
+                        wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: bytes.start, size });
+                    wgpu::BindGroupEntry { binding, resource }
+                });
+                let entries = &entries.collect::<Vec<_>>();
+                device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries })
+            });
+            groups.collect()
+        })
+    }
+
+    /// Encodes dispatch number `at`, with its status words `status_offset` bytes into their buffer.
+    pub fn encode(&self, pass: &mut wgpu::ComputePass, at: usize, groups: &BindGroups, status_offset: u32) {
+        let Dispatch { bindings, workgroups: [x, y, z], .. } = &self.plan.dispatches[at];
+        let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
+        pass.set_pipeline(&self.steps[at].0.pipeline);
+        pass.set_bind_group(0, &groups[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
+        pass.dispatch_workgroups(*x, *y, *z);
+    }
+}

@@ -1,0 +1,123 @@
+//! Storage as a list of chunks in buffers `B`, and how the planner is told of them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::layout::View;
+use crate::op::Task;
+use crate::plan::{Chunk, Placed, Request};
+use crate::{DType, Error, Result};
+
+/// No device needs its bindings aligned to more than this.
+pub(crate) const MIN_CHUNK_BYTES: u64 = 256;
+pub(crate) const MAX_CHUNK_BYTES: u64 = 1 << 30;
+
+/// Every call walks the chunks of its operands.
+const MAX_CHUNKS: u64 = 1 << 20;
+
+/// Consecutive bytes of a storage that lie in one buffer.
+pub(crate) struct Extent<B> {
+    pub buffer: B,
+    /// See [`Chunk::buffer_bytes`].
+    pub buffer_bytes: u64,
+    pub bytes: Range<u64>,
+}
+
+pub(crate) struct Chunked<B> {
+    /// With the byte of the storage at which each starts.
+    extents: Vec<(u64, Extent<B>)>,
+    /// Until they become part of a request, `buffer` is an index into `extents`.
+    chunks: Vec<Chunk>,
+}
+
+impl<B: Ord> Chunked<B> {
+    /// How many chunks `bytes` make.
+    pub fn count(bytes: u64, chunk_bytes: u64) -> Result<usize> {
+        match bytes.div_ceil(chunk_bytes) {
+            count @ ..=MAX_CHUNKS => Ok(count as usize),
+            count => Err(Error::TooLarge {
+                what: format!("a storage of {count} chunks of {chunk_bytes} bytes"),
+                limit: MAX_CHUNKS,
+            }),
+        }
+    }
+
+    /// Cuts `extents` so that each chunk lies in `chunk_bytes` that start where a binding can.
+    pub fn new(dtype: DType, extents: impl IntoIterator<Item = Extent<B>>, chunk_bytes: u64) -> Self {
+        let mut chunked = Self { extents: Vec::new(), chunks: Vec::new() };
+        let mut first = 0;
+        for (extent, buffer) in extents.into_iter().zip(0..) {
+            let (start, mut byte_offset) = (first * dtype.size(), extent.bytes.start);
+            while byte_offset < extent.bytes.end {
+                let end = extent.bytes.end.min(byte_offset - byte_offset % MIN_CHUNK_BYTES + chunk_bytes);
+                let len = (end - byte_offset) / dtype.size();
+                chunked.chunks.push(Chunk { buffer, buffer_bytes: extent.buffer_bytes, byte_offset, first, len });
+                (first, byte_offset) = (first + len, end);
+            }
+            chunked.extents.push((start, extent));
+        }
+        chunked
+    }
+
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    /// Where `bytes` of the storage lie: for each part, its distance from their start, its buffer and its bytes there.
+    pub fn locate(&self, bytes: Range<u64>) -> impl Iterator<Item = (u64, &B, Range<u64>)> {
+        let first = self.extents.partition_point(|&(start, _)| start <= bytes.start).saturating_sub(1);
+        self.extents[first..].iter().take_while(move |&&(start, _)| start < bytes.end).map(move |(start, extent)| {
+            let from = bytes.start.max(*start);
+            let in_buffer = |at: u64| extent.bytes.end.min(at - start + extent.bytes.start);
+            (from - bytes.start, &extent.buffer, in_buffer(from)..in_buffer(bytes.end))
+        })
+    }
+
+    /// Whether `view` of this storage may share a byte with `other_view` of `other`, through a buffer that both use.
+    pub fn overlaps(&self, view: &View, other: &Self, other_view: &View) -> bool {
+        let (ours, theirs) = (self.sorted_parts(view), other.sorted_parts(other_view));
+        let mut shifts = Vec::new();
+        for (buffer, bytes, origin) in ours {
+            let first = theirs.partition_point(|(other, part, _)| (*other, part.end) <= (buffer, bytes.start));
+            let met = theirs[first..].iter().take_while(|(other, part, _)| *other == buffer && part.start < bytes.end);
+            shifts.extend(met.map(|(.., other_origin)| other_origin - origin));
+        }
+        shifts.dedup();
+        shifts.into_iter().any(|shift| view.overlaps(other_view, shift))
+    }
+
+    /// The parts of buffers that `view` spans, each with the place that byte 0 of the storage would have there.
+    fn sorted_parts(&self, view: &View) -> Vec<(&B, Range<u64>, i64)> {
+        let (span, size) = (view.layout.span(), view.dtype.size());
+        let with_origin = |(distance, buffer, bytes): (u64, _, Range<u64>)| {
+            let origin = bytes.start as i64 - (span.start * size + distance) as i64;
+            (buffer, bytes, origin)
+        };
+        let mut parts: Vec<_> = self.locate(span.start * size..span.end * size).map(with_origin).collect();
+        parts.sort_by_key(|(buffer, bytes, _)| (*buffer, bytes.start));
+        parts
+    }
+}
+
+/// The request for `task`, and the buffers that its numbers stand for.
+pub(crate) fn request<'a, B: Ord + 'a>(
+    task: Task,
+    inputs: impl Iterator<Item = (&'a View, &'a Chunked<B>)>,
+    outputs: impl Iterator<Item = (&'a View, &'a Chunked<B>)>,
+) -> (Request, Vec<&'a B>) {
+    let (mut buffers, mut numbers) = (Vec::new(), BTreeMap::new());
+    let mut place = |(view, storage): (&View, &'a Chunked<B>)| {
+        let number = |chunk: &Chunk| {
+            let buffer = &storage.extents[chunk.buffer as usize].1.buffer;
+            let number = numbers.entry(buffer).or_insert_with(|| {
+                buffers.push(buffer);
+                buffers.len() as u32 - 1
+            });
+            Chunk { buffer: *number, ..*chunk }
+        };
+        Placed { view: view.clone(), chunks: storage.chunks.iter().map(number).collect() }
+    };
+    let request =
+        Request { task, inputs: inputs.map(&mut place).collect(), outputs: outputs.map(&mut place).collect() };
+    (request, buffers)
+}

@@ -1,0 +1,152 @@
+//! Errors that are found after their call has returned: late, but never lost.
+//!
+//! Work runs in batches. A storage's [`History`] names the unfinished batches that its contents depend on, an operation
+//! hands the histories of its inputs to its outputs, and a read reports what they came to.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crate::{Error, Result};
+
+/// A history holds a batch's checks as the bits of a `u64`, so it is never longer than the batches in flight.
+pub(crate) const CHECKS_PER_BATCH: u32 = u64::BITS;
+
+/// Errors beyond these are still reported by the tensors that they spoiled.
+const INBOX_CAPACITY: usize = 256;
+
+struct Failure {
+    error: Error,
+    /// Whether a read has returned it, so that the device need not.
+    read: AtomicBool,
+}
+
+impl Failure {
+    fn new(error: Error) -> Arc<Self> {
+        Arc::new(Self { error, read: AtomicBool::new(false) })
+    }
+}
+
+/// Work that is submitted together and, once it has finished, how it went.
+#[derive(Default)]
+pub(crate) struct Batch(OnceLock<Vec<(Cause, Arc<Failure>)>>);
+
+#[derive(Clone, Copy)]
+enum Cause {
+    WholeBatch,
+    Check(u32),
+}
+
+/// The check that one call made of its data.
+pub(crate) struct CheckTicket {
+    pub batch: Arc<Batch>,
+    pub slot: u32,
+}
+
+/// The failures of one device that nobody has been told of, oldest first.
+#[derive(Default)]
+pub(crate) struct Inbox(VecDeque<Arc<Failure>>);
+
+impl Inbox {
+    /// Ends `batch`, either with the slots and errors of the checks that failed or with a fault of all its work.
+    pub fn settle(&mut self, batch: &Batch, outcome: Result<Vec<(u32, Error)>>) {
+        let failures = batch.0.get_or_init(|| match outcome {
+            Ok(checks) => checks.into_iter().map(|(slot, error)| (Cause::Check(slot), Failure::new(error))).collect(),
+            Err(error) => vec![(Cause::WholeBatch, Failure::new(error))],
+        });
+        self.0.retain(|failure| !failure.read.load(Relaxed));
+        self.0.extend(failures.iter().map(|(_, failure)| failure.clone()));
+        self.0.truncate(INBOX_CAPACITY);
+    }
+
+    pub fn pop(&mut self) -> Option<Error> {
+        let unread = std::iter::from_fn(|| self.0.pop_front()).find(|failure| !failure.read.load(Relaxed));
+        unread.map(|failure| failure.error.clone())
+    }
+}
+
+/// Whether the contents of a storage can be trusted.
+#[derive(Default)]
+pub(crate) struct History {
+    /// The contents came from this failure, and stay failed.
+    spoiled: Option<Arc<Failure>>,
+    /// This failure left the contents as they were. It is reported once.
+    skipped: Option<Arc<Failure>>,
+    pending: Vec<Pending>,
+    has_contents: bool,
+}
+
+/// An unfinished batch, and masks of its checks by what their failure would mean.
+struct Pending {
+    batch: Arc<Batch>,
+    spoiling: u64,
+    skipping: u64,
+}
+
+impl History {
+    /// The history of contents that were there before we saw them.
+    pub fn adopted() -> Self {
+        Self { has_contents: true, ..Self::default() }
+    }
+
+    pub fn depend_on(&mut self, batch: &Arc<Batch>) {
+        self.pending_in(batch);
+    }
+
+    pub fn spoil(&mut self, error: &Error) {
+        self.spoiled.get_or_insert_with(|| Failure::new(error.clone()));
+    }
+
+    /// Makes any failure of `source` a lasting one here.
+    pub fn derive_from(&mut self, source: &mut History) {
+        source.settle();
+        self.spoiled = self.spoiled.take().or_else(|| source.spoiled.clone()).or_else(|| source.skipped.clone());
+        for pending in &source.pending {
+            self.pending_in(&pending.batch).spoiling |= pending.spoiling | pending.skipping;
+        }
+    }
+
+    /// Notes that `work` wrote here, unless its `check` fails.
+    pub fn written_by(&mut self, work: &mut History, check: Option<&CheckTicket>) {
+        self.derive_from(work);
+        let had_contents = std::mem::replace(&mut self.has_contents, true);
+        if let Some(CheckTicket { batch, slot }) = check {
+            let pending = self.pending_in(batch);
+            *(if had_contents { &mut pending.skipping } else { &mut pending.spoiling }) |= 1 << slot;
+        }
+    }
+
+    /// What a read returns, as far as the work has finished.
+    pub fn report(&mut self) -> Result<()> {
+        self.settle();
+        let Some(failure) = self.spoiled.clone().or(self.skipped.take()) else { return Ok(()) };
+        failure.read.store(true, Relaxed);
+        Err(failure.error.clone())
+    }
+
+    fn pending_in(&mut self, batch: &Arc<Batch>) -> &mut Pending {
+        let known = self.pending.iter().rposition(|pending| Arc::ptr_eq(&pending.batch, batch));
+        let at = known.unwrap_or_else(|| {
+            self.settle();
+            self.pending.push(Pending { batch: batch.clone(), spoiling: 0, skipping: 0 });
+            self.pending.len() - 1
+        });
+        &mut self.pending[at]
+    }
+
+    fn settle(&mut self) {
+        self.pending.retain(|pending| {
+            let Some(failures) = pending.batch.0.get() else { return true };
+            for (cause, failure) in failures {
+                let effect = match cause {
+                    Cause::WholeBatch => &mut self.spoiled,
+                    Cause::Check(slot) if pending.spoiling >> slot & 1 == 1 => &mut self.spoiled,
+                    Cause::Check(slot) if pending.skipping >> slot & 1 == 1 => &mut self.skipped,
+                    Cause::Check(_) => continue,
+                };
+                effect.get_or_insert_with(|| failure.clone());
+            }
+            false
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Freed buffers, kept because a fresh one costs far more than the kernel that fills it.
+
+use std::collections::BTreeMap;
+
+/// The least that the default limit allows.
+const SMALLEST_DEFAULT_LIMIT: u64 = 1 << 30;
+
+/// Each buffer also costs host memory, whatever its size.
+const MAX_BUFFERS: usize = 1 << 14;
+
+/// The size of the buffer that serves `bytes`: a multiple of 256, and beyond that at most an eighth or 2 MiB larger.
+pub(crate) fn size_class(bytes: u64) -> u64 {
+    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).clamp(256, 2 << 20))
+}
+
+/// Buffers `B` by kind `K` and size. The newest is reused first and the oldest evicted first.
+pub(crate) struct Pool<K, B> {
+    by_size: BTreeMap<(K, u64, u64), B>,
+    by_age: BTreeMap<u64, (K, u64)>,
+    clock: u64,
+    cached: u64,
+    limit: Option<u64>,
+    most_in_use: u64,
+    evicted: Vec<B>,
+}
+
+impl<K: Copy + Ord, B> Pool<K, B> {
+    pub fn new() -> Self {
+        let (by_size, by_age) = Default::default();
+        Self { by_size, by_age, clock: 0, cached: 0, limit: None, most_in_use: 0, evicted: Vec::new() }
+    }
+
+    pub fn cached(&self) -> u64 {
+        self.cached
+    }
+
+    /// Unless it is set, the limit follows the job, since a device does not tell how much memory it has.
+    pub fn limit(&self) -> u64 {
+        self.limit.unwrap_or(self.most_in_use.max(SMALLEST_DEFAULT_LIMIT))
+    }
+
+    pub fn set_limit(&mut self, bytes: u64) {
+        self.limit = Some(bytes);
+        self.evict_down_to(bytes);
+    }
+
+    pub fn note_in_use(&mut self, bytes: u64) {
+        self.most_in_use = self.most_in_use.max(bytes);
+    }
+
+    pub fn take(&mut self, kind: K, bytes: u64) -> Option<B> {
+        let (&(.., age), _) = self.by_size.range((kind, bytes, 0)..=(kind, bytes, u64::MAX)).next_back()?;
+        self.remove(age)
+    }
+
+    pub fn put(&mut self, kind: K, bytes: u64, buffer: B) {
+        if bytes > self.limit() {
+            return self.evicted.push(buffer);
+        }
+        self.clock += 1;
+        self.cached += bytes;
+        self.by_size.insert((kind, bytes, self.clock), buffer);
+        self.by_age.insert(self.clock, (kind, bytes));
+        self.evict_down_to(self.limit());
+    }
+
+    pub fn evict_down_to(&mut self, bytes: u64) {
+        while (self.cached > bytes || self.by_age.len() > MAX_BUFFERS)
+            && let Some((&oldest, _)) = self.by_age.first_key_value()
+        {
+            let buffer = self.remove(oldest);
+            self.evicted.extend(buffer);
+        }
+    }
+
+    /// The buffers that no longer fit. Recorded work may still name them, so the back end chooses when they go.
+    pub fn take_evicted(&mut self) -> Vec<B> {
+        std::mem::take(&mut self.evicted)
+    }
+
+    fn remove(&mut self, age: u64) -> Option<B> {
+        let (kind, bytes) = self.by_age.remove(&age)?;
+        self.cached -= bytes;
+        self.by_size.remove(&(kind, bytes, age))
+    }
+}

@@ -1,0 +1,66 @@
+{# Binds the operand `x`, and loads and stores the units that its bindings are arrays of. #}
+#macro in_chunk()
+#if x.chunks == 1
+    {{ caller(x.name ~ "_chunk0[place.y / " ~ x.per_unit ~ "u]") }}
+#else
+#for chunk in range(x.chunks)
+    {{ "} else " if not loop.first }}{{ "if place.x == " ~ chunk ~ "u " if not loop.last }}{
+        {{ caller(x.name ~ "_chunk" ~ chunk ~ "[place.y / " ~ x.per_unit ~ "u]") }}
+#endfor
+    }
+#endif
+#endmacro
+#for chunk in range(x.chunks)
+@group(0) @binding({{ x.binding + chunk }})
+var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}_chunk{{ chunk }}: array<{{ "atomic<u32>" if x.masked else x.unit_type }}>;
+#endfor
+
+#if x.wide
+// The chunk that holds an element of the storage, and the element's index in that chunk's binding.
+fn {{ x.name }}_resolve(offset: U64) -> vec2<u32> {
+    var place = vec2(0u, offset.x + params.{{ x.name }}_shift0);
+#for chunk in range(1, x.chunks)
+    if !u64_less(offset, params.{{ x.name }}_first{{ chunk }}) {
+        place = vec2({{ chunk }}u, offset.x + params.{{ x.name }}_shift{{ chunk }});
+    }
+#endfor
+    return place;
+}
+
+fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
+    return {{ x.name }}_resolve(u64_add(params.{{ x.name }}_base, U64(at, 0u)));
+}
+#else
+fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
+    return vec2(0u, at);
+}
+#endif
+
+#if not x.writes
+fn {{ x.name }}_load(place: vec2<u32>) -> {{ x.unit_type }} {
+    var unit: {{ x.unit_type }};
+#call(cell) in_chunk()
+unit = {{ cell }};
+{%- endcall %}
+    return unit;
+}
+#elif x.masked
+// Writes the bits under `mask`. Other invocations may be writing the rest of the word.
+fn {{ x.name }}_store(place: vec2<u32>, bits: u32, mask: u32) {
+#call(cell) in_chunk()
+if mask == 0xffffffffu {
+        atomicStore(&{{ cell }}, bits);
+    } else {
+        atomicAnd(&{{ cell }}, ~mask);
+        atomicOr(&{{ cell }}, bits & mask);
+    }
+{%- endcall %}
+}
+#else
+fn {{ x.name }}_store(place: vec2<u32>, unit: {{ x.unit_type }}) {
+#call(cell) in_chunk()
+{{ cell }} = unit;
+{%- endcall %}
+}
+#endif
+

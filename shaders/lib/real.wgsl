@@ -1,0 +1,85 @@
+{# Floating-point arithmetic in the operator's accumulator type. #}
+#from "lib/convert.wgsl" import convert
+#set value = types[operator.accumulator]
+#set real = types[value.real]
+alias Real = {{ real.name }};
+alias Value = {{ "vec2<Real>" if value.complex else "Real" }};
+alias RealBits = {{ real.bits }};
+
+#if real.name == "f64"
+#include "lib/f64.wgsl"
+#else
+const REAL_NAN = 0x7fc00000u;
+const REAL_INFINITY = 0x7f800000u;
+const EXPONENT_BIAS = 127;
+
+fn real_from_bits(bits: RealBits) -> Real { return bitcast<f32>(bits); }
+fn real_bits(x: Real) -> RealBits { return bitcast<u32>(x); }
+fn real_is_nan(x: Real) -> bool { return (real_bits(x) & 0x7fffffffu) > REAL_INFINITY; }
+fn real_exponent(x: Real) -> i32 { return i32((real_bits(x) >> 23u) & 0xffu) - EXPONENT_BIAS; }
+fn power_of_two(exponent: i32) -> Real { return bitcast<f32>(u32(exponent + EXPONENT_BIAS) << 23u); }
+fn real_exp(x: Real) -> Real { return exp(x); }
+fn real_log(x: Real) -> Real { return log(x); }
+#endif
+
+fn real_is_finite(x: Real) -> bool {
+    return real_exponent(x) <= EXPONENT_BIAS;
+}
+
+// An exponent near that of `x` for which both 2^e and 2^-e are normal numbers.
+fn scale_exponent(x: Real) -> i32 {
+    return clamp(real_exponent(x), 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1);
+}
+
+// Of a value that is not negative. WGSL does not define the root of an infinity or a NaN.
+fn real_sqrt(x: Real) -> Real {
+    return select(x, sqrt(x), real_is_finite(x));
+}
+
+// GPUs multiply by an inexact reciprocal. One correction makes the mean of equal values come out as that value.
+fn quotient(x: Real, divisor: Real) -> Real {
+    if divisor == 0.0 {
+        return real_from_bits(select(REAL_INFINITY, REAL_NAN, real_is_nan(x) | (x == 0.0)));
+    }
+    let estimate = x / divisor;
+#if types[operator.outputs[0]].real in ["f32", "f64"]
+    let corrected = estimate + fma(-estimate, divisor, x) / divisor;
+    return select(estimate, corrected, real_is_finite(corrected));
+#else
+    return estimate;
+#endif
+}
+
+fn real_from_count(count: Count) -> Real {
+#if operator.long
+    return Real(count.y) * 4294967296.0 + Real(count.x);
+#else
+    return Real(count);
+#endif
+}
+
+fn value_of(element: Input) -> Value {
+    let bits = {{ convert(operator.input, value.name, "element") }};
+    return {{ "bitcast<Value>" if value.complex else "real_from_bits" }}(bits);
+}
+
+#if value.complex
+fn value_bits(x: Value) -> U64 { return bitcast<U64>(x); }
+fn value_is_nan(x: Value) -> bool { return real_is_nan(x.x) | real_is_nan(x.y); }
+fn value_quotient(x: Value, divisor: Real) -> Value { return Value(quotient(x.x, divisor), quotient(x.y, divisor)); }
+fn squared_magnitude(x: Value) -> Real { return dot(x, x); }
+
+fn magnitude(x: Value) -> Real {
+    let parts = value_bits(x) & U64(0x7fffffffu);
+    let larger = real_from_bits(max(parts.x, parts.y));
+    let exponent = scale_exponent(larger);
+    let scaled = sqrt(squared_magnitude(x * power_of_two(-exponent))) * power_of_two(exponent);
+    return select(larger, scaled, real_is_finite(larger));
+}
+#else
+fn value_bits(x: Value) -> RealBits { return real_bits(x); }
+fn value_is_nan(x: Value) -> bool { return real_is_nan(x); }
+fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor); }
+fn squared_magnitude(x: Value) -> Real { return x * x; }
+fn magnitude(x: Value) -> Real { return abs(x); }
+#endif

@@ -1,0 +1,21 @@
+{# A copy: each result has one tap. #}
+#from "lib/convert.wgsl" import convert
+struct State {
+    element: Input,
+}
+
+fn identity() -> State {
+    return State();
+}
+
+fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+    return State(run[0]);
+}
+
+fn combine(a: State, b: State) -> State {
+    return State(a.element | b.element);
+}
+
+fn result0(state: State) -> Output0 {
+    return {{ convert(operator.input, operator.outputs[0], "state.element") }};
+}

@@ -1,0 +1,69 @@
+{# Variance or standard deviation in one pass, by Chan's rule for merging, and with two outputs the mean too. #}
+#from "lib/convert.wgsl" import convert
+#include "lib/real.wgsl"
+#set with_mean = operator.outputs | length == 2
+
+// The mean is held as an offset from one of the values, so that data far from zero loses no precision.
+struct State {
+    pivot: Value,
+    offset: Value,
+    squares: Real,
+    count: Count,
+#if with_mean
+    sum: Value,
+#endif
+}
+
+fn identity() -> State {
+    return State();
+}
+
+fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+    var state = State();
+    state.pivot = value_of(run[0]);
+    state.count = count_from(count);
+#for i in range(1, run)
+    let deviation{{ i }} = value_of(run[{{ i }}]) - state.pivot;
+    if {{ i }}u < count { state.offset += deviation{{ i }}; }
+#endfor
+    state.offset /= Real(count);
+    // An infinity or a NaN makes the variance NaN, also where fast-math would fold `pivot - pivot` to zero.
+    let finite = real_is_finite({{ "state.pivot.x) & real_is_finite(state.pivot.y" if types[operator.accumulator].complex else "state.pivot" }});
+    state.squares = select(real_from_bits(REAL_NAN), squared_magnitude(state.offset), finite);
+#for i in range(1, run)
+    if {{ i }}u < count { state.squares += squared_magnitude(deviation{{ i }} - state.offset); }
+#endfor
+#for i in range(run) if with_mean
+    if {{ i }}u < count { state.sum += value_of(run[{{ i }}]); }
+#endfor
+    return state;
+}
+
+fn combine(a: State, b: State) -> State {
+    let a_empty = count_equal(a.count, Count());
+    let either_empty = a_empty | count_equal(b.count, Count());
+    var state = State();
+    state.count = count_add(a.count, b.count);
+    let share = real_from_count(b.count) / max(real_from_count(state.count), Real(1.0));
+    let distance = select((b.pivot - a.pivot) + (b.offset - a.offset), Value(), either_empty);
+    state.pivot = select(a.pivot, b.pivot, a_empty);
+    state.offset = select(a.offset + distance * share, b.offset, a_empty);
+    state.squares = a.squares + b.squares + squared_magnitude(distance) * (share * real_from_count(a.count));
+#if with_mean
+    state.sum = a.sum + b.sum;
+#endif
+    return state;
+}
+
+fn result0(state: State) -> Output0 {
+    let variance = quotient(state.squares, real_from_bits(params.divisor));
+    let bits = real_bits({{ "real_sqrt(variance)" if operator.kind.root else "variance" }});
+    return {{ convert(types[operator.accumulator].real, operator.outputs[0], "bits") }};
+}
+
+#if with_mean
+fn result1(state: State) -> Output1 {
+    let bits = value_bits(value_quotient(state.sum, real_from_count(state.count)));
+    return {{ convert(operator.accumulator, operator.outputs[1], "bits") }};
+}
+#endif

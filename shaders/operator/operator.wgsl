@@ -1,0 +1,50 @@
+{#
+An operator defines
+
+    struct State
+    fn identity() -> State
+    fn lift(run: Run, count: u32, first: Count, step: Count) -> State
+    fn combine(a: State, b: State) -> State
+    fn result0(state: State) -> Output0, and result1 if it has a second output
+
+`lift` folds the first `count` elements of a run, at least one, whose positions are `first + i * step`. An operator
+that gains nothing from seeing a whole run defines `lift_one` and includes "operator/lift_each.wgsl". `combine` must
+not depend on the order of its arguments, except by rounding.
+
+Traversals call `take` and `finish0`, which stand in for `lift` and `result0` when states are merged or emitted.
+#}
+#from "lib/integer.wgsl" import integer
+{{ integer("count", operator.long) }}
+alias Input = {{ types[operator.input].bits }};
+#for output in operator.outputs
+alias Output{{ loop.index0 }} = {{ types[output].bits }};
+#endfor
+const RUN = {{ run }}u;
+alias Run = array<Input, RUN>;
+
+#include "operator/" ~ operator.kind.name ~ ".wgsl"
+
+#if merges
+alias Taken = array<State, RUN>;
+
+fn take(run: Taken, count: u32, first: Count, step: Count) -> State {
+    var state = run[0];
+#for i in range(1, run)
+    if {{ i }}u < count { state = combine(state, run[{{ i }}]); }
+#endfor
+    return state;
+}
+#else
+alias Taken = Run;
+
+fn take(run: Taken, count: u32, first: Count, step: Count) -> State {
+    return lift(run, count, first, step);
+}
+#endif
+
+#for x in outputs
+fn finish{{ loop.index0 }}(state: State) -> {{ x.element_type }} {
+    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ "(state)" }};
+}
+
+#endfor

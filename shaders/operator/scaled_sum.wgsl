@@ -1,0 +1,79 @@
+{# logsumexp and p-norms in one pass. Terms are summed relative to the dominant one, so none overflows. #}
+#from "lib/convert.wgsl" import convert
+#from "lib/order.wgsl" import order
+#include "lib/real.wgsl"
+#set curve = operator.kind.curve
+#set real = types[operator.accumulator].real
+{{ order(real, curve == "negative_power") }}
+// A peak that is not finite is the result by itself, and `sum` then holds anything.
+struct State {
+    peak: Key,
+    sum: Real,
+}
+
+#if curve == "exp"
+fn term_of(element: Input) -> Real { return value_of(element); }
+fn weight(term: Real, peak: Real) -> Real { return real_exp(max(term - peak, Real(-750.0))); }
+fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
+fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
+#elif curve == "square"
+// Scaling by a power of two is exact.
+fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
+fn weight(term: Real, peak: Real) -> Real {
+    let scaled = term * power_of_two(-scale_exponent(peak));
+    return scaled * scaled;
+}
+fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(power_of_two(scale_exponent(old_peak)), peak); }
+fn unscaled(sum: Real, peak: Real) -> Real { return sqrt(sum) * power_of_two(scale_exponent(peak)); }
+#else
+fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
+fn weight(term: Real, peak: Real) -> Real {
+    // Exponents are taken apart, since the ratio itself can be out of range.
+    let exponents = vec2(scale_exponent(term), scale_exponent(peak));
+    let ratio = (term * power_of_two(-exponents.x)) / (peak * power_of_two(-exponents.y));
+    let logarithm = real_log(ratio) + Real(exponents.x - exponents.y) * 0.69314718055994530942;
+    let power = real_exp(max(real_from_bits(params.power) * logarithm, Real(-750.0)));
+    return select(Real(), select(power, Real(1.0), term == peak), (term != 0.0) & real_is_finite(term));
+}
+fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
+fn unscaled(sum: Real, peak: Real) -> Real {
+    return select(peak * real_exp(real_log(sum) / real_from_bits(params.power)), peak, peak == 0.0);
+}
+#endif
+
+fn peak_of(key: Key) -> Real {
+    return real_from_bits(bits_of_key(key));
+}
+
+fn identity() -> State {
+    return State({{ "Key()" if curve in ["exp", "negative_power"] else "key_of(RealBits())" }}, Real());
+}
+
+fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+    var state = identity();
+#for i in range(run)
+    let term{{ i }} = term_of(run[{{ i }}]);
+    if {{ i }}u < count { state.peak = key_max(state.peak, key_of(real_bits(term{{ i }}))); }
+#endfor
+    let peak = peak_of(state.peak);
+#for i in range(run)
+    if {{ i }}u < count { state.sum += weight(term{{ i }}, peak); }
+#endfor
+    return state;
+}
+
+fn combine(a: State, b: State) -> State {
+    let peak = key_max(a.peak, b.peak);
+    let lesser = key_min(a.peak, b.peak);
+    let a_leads = key_equal(a.peak, peak);
+    let weight = select(carried_weight(peak_of(lesser), peak_of(peak)), Real(1.0), key_equal(lesser, peak));
+    // Key 0 is the infinity whose terms all vanish.
+    let carried = select(select(a.sum, b.sum, a_leads) * weight, Real(), key_equal(lesser, Key()));
+    return State(peak, select(b.sum, a.sum, a_leads) + carried);
+}
+
+fn result0(state: State) -> Output0 {
+    let peak = peak_of(state.peak);
+    let bits = real_bits(select(peak, unscaled(state.sum, peak), real_is_finite(peak)));
+    return {{ convert(real, operator.outputs[0], "bits") }};
+}

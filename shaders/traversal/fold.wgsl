@@ -1,0 +1,253 @@
+{#
+Folds taps into results: copies, reductions, and any window.
+
+A slot is LANES adjacent results, and a block is RUN adjacent taps of each. A team of invocations shares out the blocks
+of one slot and merges its states in workgroup memory. Where that is too little parallelism, the blocks are cut into
+parts, each of which emits its states. Axis 0 varies fastest, among results and among taps.
+#}
+#from "traversal/window.wgsl" import window
+#set t = traversal
+#set windowed = t.taps | selectattr("window") | list
+const WORKGROUP = {{ t.workgroup }}u;
+const LANES = {{ t.lanes }}u;
+alias Block = array<Taken, LANES>;
+alias States = array<State, LANES>;
+
+#if windowed
+struct Window {
+    first: u32,
+    count: u32,
+    // Taps of the window that lie before the tile.
+    skipped: u32,
+}
+
+#for axis in t.taps
+{{ window(loop.index0, axis.window.rule) if axis.window }}
+#endfor
+#endif
+struct Slot {
+    lanes: u32,
+    position: Count,
+#for x in operands
+    {{ x.name }}: u32,
+#endfor
+#for axis in t.taps
+    taps{{ loop.index0 }}: u32,
+#endfor
+}
+
+// Splits `index` into `name`0, `name`1 and so on.
+#macro coordinates(name, rank, index)
+    var rest = {{ index }};
+#for axis in range(rank - 1)
+    let split{{ axis }} = divide(rest, params.{{ name }}{{ axis }}_steps);
+    var {{ name }}{{ axis }} = split{{ axis }}.remainder;
+    rest = split{{ axis }}.quotient;
+#endfor
+    var {{ name }}{{ rank - 1 }} = rest;
+#endmacro
+
+fn find_slot(index: u32) -> Slot {
+{{ coordinates("result", t.result_rank, "index") }}
+    result{{ t.lane_axis }} *= LANES;
+    var slot: Slot;
+    slot.lanes = {{ "min(LANES, params.lane_axis_len - result" ~ t.lane_axis ~ ")" if t.ragged_lanes else "LANES" }};
+    slot.position = params.position_origin;
+#for x in operands
+    slot.{{ x.name }} = params.{{ x.name }}_origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
+#endfor
+#for axis in range(t.result_rank)
+    slot.position = count_add(slot.position, count_times(params.position_result{{ axis }}, result{{ axis }}));
+#endfor
+#for axis in t.taps
+#set j = loop.index0
+#if axis.window
+    let found{{ j }} = window{{ j }}(result{{ axis.window.result_axis }});
+    slot.x += found{{ j }}.first * params.window{{ j }}_x;
+    slot.taps{{ j }} = found{{ j }}.count;
+    slot.position = count_add(slot.position, count_times(params.window{{ j }}_position, found{{ j }}.{{ "skipped" if t.positions_in_window else "first" }}));
+#else
+    slot.taps{{ j }} = params.tap{{ j }}_len;
+#endif
+#endfor
+    return slot;
+}
+
+struct Taps {
+    at: u32,
+    count: u32,
+    position: Count,
+}
+
+fn find_taps(slot: Slot, block: u32) -> Taps {
+{{ coordinates("tap", t.taps | length, "block") }}
+    tap0 *= RUN;
+    var taps = Taps(slot.x, {{ "min(RUN, slot.taps0 - tap0)" if t.ragged_runs else "RUN" }}, slot.position);
+#for j in range(t.taps | length)
+    taps.at += tap{{ j }} * params.x_tap{{ j }};
+    taps.position = count_add(taps.position, count_times(params.position_tap{{ j }}, tap{{ j }}));
+#endfor
+#for axis in t.taps
+#if axis.window
+    if tap{{ loop.index0 }} >= slot.taps{{ loop.index0 }} { taps.count = 0u; }
+#endif
+#endfor
+    return taps;
+}
+
+// Loads are never skipped, so that they all leave before the first is needed. A missing tap reads a present one.
+fn load_block(slot: Slot, taps: Taps) -> Block {
+#if windowed
+    let at = select(taps.at, 0u, taps.count == 0u);
+    let count = max(taps.count, 1u);
+#else
+    let at = taps.at;
+    let count = taps.count;
+#endif
+#if t.block == "rows"
+    return Block(
+#for lane in range(t.lanes)
+        x_read(at + min({{ lane }}u, slot.lanes - 1u) * params.x_result{{ t.lane_axis }}, params.x_tap0, count),
+#endfor
+    );
+#else
+#if t.block == "columns"
+#for tap in range(run)
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result{{ t.lane_axis }}, slot.lanes);
+#endfor
+#else
+    let dense = x_read(at, 1u, slot.lanes * count);
+#endif
+    return Block(
+#for lane in range(t.lanes)
+        Taken({% for tap in range(run) %}{{ ", " if not loop.first }}
+{%- if t.block == "columns" %}row{{ tap }}[{{ lane }}]
+{%- else %}dense[{{ (lane // t.block.dense.columns * run + tap) * t.block.dense.columns + lane % t.block.dense.columns }}]
+{%- endif %}{% endfor %}),
+#endfor
+    );
+#endif
+}
+
+fn lift_block(block: Block, taps: Taps) -> States {
+#if windowed
+    if taps.count == 0u { return identities(); }
+#endif
+    return States(
+#for lane in range(t.lanes)
+        take(block[{{ lane }}], taps.count, count_add(taps.position, count_times(params.position_result{{ t.lane_axis }}, {{ lane }}u)), params.position_tap0),
+#endfor
+    );
+}
+
+fn identities() -> States {
+    return States({{ (["identity()"] * t.lanes) | join(", ") }});
+}
+
+fn combine_lanes(a: States, b: States) -> States {
+    return States({% for lane in range(t.lanes) %}{{ ", " if not loop.first }}combine(a[{{ lane }}], b[{{ lane }}]){% endfor %});
+}
+
+// Every `team`-th block from `start` up to `end`.
+fn fold_blocks(slot: Slot, start: u32, end: u32) -> States {
+    let team = params.team.value;
+    var states = identities();
+    var block = start;
+#if t.batch > 0
+#set whole = t.ragged_runs and t.taps | length == 1 and not windowed
+    let batches_end = {{ "min(end, slot.taps0 / RUN)" if whole else "end" }};
+    for (; block + {{ t.batch - 1 }}u * team < batches_end; block += {{ t.batch }}u * team) {
+#for i in range(t.batch)
+        var taps{{ i }} = find_taps(slot, block + {{ i }}u * team);
+#if whole
+        taps{{ i }}.count = RUN;
+#endif
+        let block{{ i }} = load_block(slot, taps{{ i }});
+#endfor
+        var batch = lift_block(block0, taps0);
+#for i in range(1, t.batch)
+        batch = combine_lanes(batch, lift_block(block{{ i }}, taps{{ i }}));
+#endfor
+        states = combine_lanes(states, batch);
+    }
+#endif
+    for (; block < end; block += team) {
+        let taps = find_taps(slot, block);
+        states = combine_lanes(states, lift_block(load_block(slot, taps), taps));
+    }
+    return states;
+}
+
+#if t.teamwork
+var<workgroup> handed_over: array<State, WORKGROUP * LANES>;
+
+// A tree that leaves the team's states with member 0. Teammates are `spacing` invocations apart.
+fn merge_team(own: States, invocation: u32, member: u32, spacing: u32) -> States {
+    var states = own;
+    for (var members = params.team.value; members > 1u; members = (members + 1u) / 2u) {
+        let keepers = (members + 1u) / 2u;
+        if (member >= keepers) & (member < members) {
+#for lane in range(t.lanes)
+            handed_over[{{ lane }}u * WORKGROUP + invocation] = states[{{ lane }}];
+#endfor
+        }
+        workgroupBarrier();
+        if member + keepers < members {
+            let giver = invocation + keepers * spacing;
+#for lane in range(t.lanes)
+            states[{{ lane }}] = combine(states[{{ lane }}], handed_over[{{ lane }}u * WORKGROUP + giver]);
+#endfor
+        }
+    }
+    return states;
+}
+
+#endif
+@compute @workgroup_size(WORKGROUP)
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
+    let group = divide(workgroup_number(id), params.workgroups_per_part);
+    let part = group.quotient;
+#if not t.teamwork
+    let member = 0u;
+    let seat = invocation;
+#elif t.adjacent_teammates
+    let place = divide(invocation, params.team);
+    let member = place.remainder;
+    let seat = place.quotient;
+#else
+    let place = divide(invocation, params.seats);
+    let member = place.quotient;
+    let seat = place.remainder;
+#endif
+    let index = group.remainder * params.seats.value + seat;
+    let busy = (seat < params.seats.value) & (member < params.team.value) & (index < params.slots) & (part < params.parts);
+    let slot = find_slot(select(0u, index, busy));
+    var states = identities();
+    if busy {
+#if t.one_block
+        let taps = find_taps(slot, 0u);
+        states = lift_block(load_block(slot, taps), taps);
+#else
+        let start = part * params.blocks_per_part;
+        states = fold_blocks(slot, start + member, min(start + params.blocks_per_part, params.blocks));
+#endif
+    }
+#if t.teamwork
+#if t.adjacent_teammates
+    // Invocations left over after the last whole team must not take part.
+    states = merge_team(states, invocation, select(WORKGROUP, member, seat < params.seats.value), 1u);
+#else
+    states = merge_team(states, invocation, member, params.seats.value);
+#endif
+#endif
+    if busy & (member == 0u) {
+#for x in outputs
+#set finish = "finish" ~ loop.index0
+        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result{{ t.lane_axis }}, slot.lanes, array(
+#for lane in range(t.lanes)
+            {{ finish }}(states[{{ lane }}]),
+#endfor
+        ));
+#endfor
+    }
+}

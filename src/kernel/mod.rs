@@ -1,9 +1,20 @@
 //! Kernel keys, and the WGSL text that each stands for.
 
-use crate::Result;
+mod accessor;
+mod operator;
+mod params;
+mod render;
+mod traversal;
+
+pub(crate) use accessor::*;
+pub(crate) use operator::*;
+pub(crate) use params::*;
+pub(crate) use traversal::*;
+
+use serde::Serialize;
 
 /// What a device offers beyond plain WebGPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Features {
     pub int64: bool,
     /// f64 arithmetic. Implies `int64`, through which the bits of an f64 are reached.
@@ -14,14 +25,19 @@ pub(crate) struct Features {
 
 /// Everything that a shader's text depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Kernel {}
+pub(crate) struct Kernel {
+    pub traversal: Traversal,
+    pub operator: Operator,
+    /// In the order of their bindings.
+    pub operands: Vec<Accessor>,
+    pub params: Vec<Field>,
+    pub features: Features,
+}
 
 impl Kernel {
+    /// A one-line summary for plans, profilers and driver messages.
     pub fn label(&self) -> String {
-        String::new()
-    }
-
-    pub fn source(&self) -> Result<String> {
-        Ok(String::new())
+        let operands: Vec<String> = self.operands.iter().map(Accessor::to_string).collect();
+        format!("{} {} ({})", self.operator.kind.name(), self.traversal, operands.join(", "))
     }
 }

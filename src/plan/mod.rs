@@ -1,21 +1,35 @@
 //! The planner: a pure function from a task, its layouts and a device's limits to a list of dispatches.
+//!
+//! A task is lowered to a [`job::Job`], which [`tile`] cuts until each piece can be bound, and each piece becomes a
+//! dispatch of the traversal that suits its strides.
 
+mod bind;
+mod cut;
 mod data;
+mod display;
+mod fold;
+mod job;
+mod launch;
+mod lower;
+mod tile;
+mod tuning;
+mod window;
 
 pub(crate) use data::*;
+pub use tuning::Tuning;
 
-use crate::Result;
+use crate::{DType, Error, Result};
 
-/// The planner's thresholds.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tuning {}
-
-pub(crate) fn plan(_request: &Request, _target: &Target) -> Result<Plan> {
-    Ok(Plan::default())
-}
-
-impl std::fmt::Display for Plan {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{self:?}")
+pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
+    let mut tiler = tile::Tiler::new(target);
+    for job in lower::jobs(request, target)? {
+        if job.operator.accumulator() == Some(DType::F64) && !target.features.float64 {
+            return Err(Error::MissingFeature {
+                feature: "f64 arithmetic",
+                remedy: "cast to f32 first, or use the CPU device",
+            });
+        }
+        tiler.cover(job);
     }
+    Ok(tiler.finish())
 }

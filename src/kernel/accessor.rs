@@ -1,0 +1,79 @@
+//! How a kernel reaches one operand: its storage type, address width and access width.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// The widest access, in bytes.
+pub(crate) const QUAD: u64 = 16;
+
+/// The narrowest access, in bytes.
+pub(crate) const WORD: u64 = 4;
+
+/// Gives a shader `NAME_read` or `NAME_write`, each for a run of `lanes` elements.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Accessor {
+    pub name: &'static str,
+    pub holds: Holds,
+    pub writes: bool,
+    /// An input is bound as writable where it shares its buffer with an output.
+    pub writable: bool,
+    /// Offsets are u32 pairs, resolved against `chunks` bindings.
+    pub wide: bool,
+    pub chunks: u32,
+    pub lanes: u64,
+    /// Without it, elements are accessed one by one, at any stride.
+    pub packing: Option<Packing>,
+}
+
+/// What an operand is an array of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Holds {
+    /// Bit patterns of this many bytes; only the operator knows what they mean.
+    Elements(u64),
+    /// The operator's states, of at most this many bytes.
+    States(u64),
+}
+
+impl Holds {
+    pub fn size(self) -> u64 {
+        let (Self::Elements(size) | Self::States(size)) = self;
+        size
+    }
+}
+
+/// Runs of adjacent elements, accessed in whole units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Packing {
+    /// Bytes per access: 4, 8 or 16.
+    pub unit: u64,
+    /// Each run starts at a multiple of this many bytes, at most `unit`.
+    pub alignment: u64,
+    /// A written run shares its outer words with its neighbours.
+    pub masked: bool,
+}
+
+impl Accessor {
+    /// Bytes per element of the binding's array.
+    pub(super) fn unit(&self) -> u64 {
+        self.packing.map_or(self.holds.size().max(WORD), |packing| packing.unit)
+    }
+
+    /// Whether stores go through atomics, to leave the rest of a word alone.
+    pub(super) fn masked(&self) -> bool {
+        self.writes && self.packing.map_or(self.holds.size() < WORD, |packing| packing.masked)
+    }
+}
+
+impl fmt::Display for Accessor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.name)?;
+        match (self.holds, self.packing) {
+            (Holds::States(_), _) => write!(f, "states")?,
+            (Holds::Elements(_), None) => write!(f, "elements")?,
+            (_, Some(Packing { unit, alignment, .. })) if alignment < unit => write!(f, "shifted {unit} B")?,
+            (_, Some(Packing { unit, .. })) => write!(f, "{unit} B")?,
+        }
+        write!(f, "{}{}", if self.masked() { " masked" } else { "" }, if self.wide { " wide" } else { "" })
+    }
+}

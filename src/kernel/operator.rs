@@ -1,0 +1,142 @@
+//! What a kernel computes from the elements that it visits. Each kind is a file in `shaders/operator`.
+
+use serde::Serialize;
+
+use super::{Param, WORD};
+use crate::DType;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Operator {
+    pub kind: Kind,
+    pub input: DType,
+    pub outputs: Vec<DType>,
+    /// Positions and counts are u32 pairs.
+    pub long: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Cast,
+    Sum { term: Term, divide: Divide },
+    Product,
+    Integer { multiply: bool },
+    Count { answer: Answer },
+    /// With two outputs, the second is the opposite extreme.
+    Extreme { smallest: bool, magnitudes: bool },
+    /// The last output is the position.
+    ArgExtreme { smallest: bool, last_nan: bool },
+    /// Divides by the parameter `divisor`. A second output is the mean.
+    Moments { root: bool },
+    ScaledSum { curve: Curve },
+}
+
+/// What a sum adds up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Term {
+    Value,
+    /// Values other than NaN.
+    Number,
+    Magnitude,
+    /// The result is the root of the sum.
+    SquaredMagnitude,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Divide {
+    No,
+    /// By the parameter `divisor`.
+    ByConstant,
+    ByCount,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Answer {
+    Count,
+    Any,
+    All,
+}
+
+/// The function that is applied to each term of a scaled sum, and undone on the total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Curve {
+    Exp,
+    Square,
+    /// To the parameter `power`.
+    PositivePower,
+    NegativePower,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cast => "cast",
+            Self::Sum { .. } => "sum",
+            Self::Product => "product",
+            Self::Integer { .. } => "integer",
+            Self::Count { .. } => "count",
+            Self::Extreme { .. } => "extreme",
+            Self::ArgExtreme { .. } => "arg_extreme",
+            Self::Moments { .. } => "moments",
+            Self::ScaledSum { .. } => "scaled_sum",
+        }
+    }
+}
+
+impl Operator {
+    /// A cast. Without a change of type it moves bits, and one kernel serves all types of a width.
+    pub fn cast(from: DType, to: DType) -> Self {
+        let of_same_width = DType::ALL.into_iter().find(|other| other.size() == from.size()).filter(|_| from == to);
+        let (input, output) = of_same_width.map_or((from, to), |dtype| (dtype, dtype));
+        Self { kind: Kind::Cast, input, outputs: vec![output], long: false }
+    }
+
+    /// The type of the operator's floating-point arithmetic, if it has any.
+    pub fn accumulator(&self) -> Option<DType> {
+        match self.kind {
+            Kind::Cast | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
+            Kind::Extreme { magnitudes: false, .. } => None,
+            Kind::Sum { term: Term::Value | Term::Number, .. } | Kind::Product => {
+                Some(self.input.accumulator(self.outputs[0]))
+            }
+            // The result is real, but made from both parts of a complex input.
+            _ if self.input.is_complex() => Some(DType::C64),
+            _ => Some(self.input.accumulator(self.outputs[0])),
+        }
+    }
+
+    /// A bound on the size of the shader's `State`: its members, each padded to the widest.
+    pub fn state_bytes(&self) -> u64 {
+        let element = self.input.size().max(WORD);
+        let count = if self.long { 2 * WORD } else { WORD };
+        let value = self.accumulator().map_or(element, DType::size);
+        let (members, widest) = match self.kind {
+            Kind::Cast | Kind::Product | Kind::Extreme { .. } => (self.outputs.len(), value),
+            Kind::Sum { divide: Divide::ByCount, .. } => (2, value.max(count)),
+            Kind::Sum { .. } => (1, value),
+            Kind::Integer { .. } => (1, DType::I64.size()),
+            Kind::Count { .. } => (1, count),
+            Kind::ArgExtreme { .. } => (1 + self.outputs.len(), element.max(count)),
+            Kind::Moments { .. } => (3 + self.outputs.len(), value.max(count)),
+            Kind::ScaledSum { .. } => (2, value),
+        };
+        members as u64 * widest
+    }
+
+    /// A parameter of the shader's type `Count`.
+    pub fn count(&self, value: u64) -> Param {
+        if self.long { Param::Pair(value) } else { Param::Word(value as u32) }
+    }
+
+    /// A parameter of the shader's type `RealBits`.
+    pub fn real(&self, value: f64) -> Param {
+        match self.accumulator() {
+            Some(DType::F64) => Param::Pair(value.to_bits()),
+            _ => Param::Word((value as f32).to_bits()),
+        }
+    }
+}

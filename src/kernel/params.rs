@@ -1,0 +1,77 @@
+//! A kernel's parameters: one list from which both the WGSL struct and its bytes are made.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+/// The value of one parameter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Param {
+    Word(u32),
+    Pair(u64),
+    /// From 1 to 2^31.
+    Divisor(u32),
+}
+
+impl Param {
+    /// An offset or stride for wrapping u32 arithmetic, in which its high bits do not matter.
+    pub fn wrapping(value: i64) -> Self {
+        Self::Word(value as u32)
+    }
+
+    /// A value that the planner has proved to fit.
+    pub fn word(value: u64) -> Self {
+        debug_assert!(value <= u32::MAX.into());
+        Self::Word(value as u32)
+    }
+
+    /// An empty range is never divided by, so 0 stands for 1.
+    pub fn divisor(value: u64) -> Self {
+        debug_assert!(value <= 1 << 31);
+        Self::Divisor(value.max(1) as u32)
+    }
+
+    fn wgsl_type(self) -> &'static str {
+        match self {
+            Self::Word(_) => "u32",
+            Self::Pair(_) => "U64",
+            Self::Divisor(_) => "Divisor",
+        }
+    }
+
+    fn words(self) -> Vec<u32> {
+        match self {
+            Self::Word(value) => vec![value],
+            Self::Pair(value) => vec![value as u32, (value >> 32) as u32],
+            Self::Divisor(value) => {
+                let rounded_up = u64::from(value).next_power_of_two();
+                let multiplier = ((rounded_up - u64::from(value)) << 32) / u64::from(value) + 1;
+                vec![value, multiplier as u32, rounded_up.ilog2(), 0]
+            }
+        }
+    }
+}
+
+/// A member of the shader's `Params`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Field {
+    name: String,
+    r#type: &'static str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Params(Vec<(String, Param)>);
+
+impl Params {
+    pub fn set(&mut self, name: impl Into<String>, value: Param) {
+        self.0.push((name.into(), value));
+    }
+
+    /// The struct's members and its words. Wide members come first, so that none needs padding.
+    pub fn lay_out(mut self) -> (Vec<Field>, Vec<u32>) {
+        self.0.sort_by_cached_key(|(_, value)| Reverse(value.words().len()));
+        let mut words: Vec<u32> = self.0.iter().flat_map(|(_, value)| value.words()).collect();
+        words.resize(words.len().next_multiple_of(4), 0);
+        (self.0.into_iter().map(|(name, value)| Field { name, r#type: value.wgsl_type() }).collect(), words)
+    }
+}

@@ -1,0 +1,92 @@
+//! How a kernel walks its operands. Each traversal is a file in `shaders/traversal`.
+
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub(crate) enum Traversal {
+    Fold(Fold),
+}
+
+impl Traversal {
+    /// The most elements that the operator is given at once.
+    pub(super) fn run(&self) -> u64 {
+        match self {
+            Self::Fold(fold) => fold.run,
+        }
+    }
+}
+
+impl fmt::Display for Traversal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
+        }
+    }
+}
+
+/// The constants of `fold.wgsl`, which explains the terms.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Fold {
+    pub workgroup: u64,
+    pub block: Block,
+    pub lanes: u64,
+    pub run: u64,
+    /// Blocks that are loaded together while that many are left; 0 for no such loop.
+    pub batch: u64,
+    pub result_rank: usize,
+    /// The result axis along which a slot's lanes lie.
+    pub lane_axis: usize,
+    pub taps: Vec<TapAxis>,
+    pub ragged_lanes: bool,
+    pub ragged_runs: bool,
+    pub one_block: bool,
+    pub teamwork: bool,
+    pub adjacent_teammates: bool,
+    pub positions_in_window: bool,
+}
+
+/// How a block is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Block {
+    /// One read per lane, along the taps.
+    Rows,
+    /// One read per tap, along the lanes.
+    Columns,
+    /// One read of the whole block, which is laid out as `[lanes / columns][run][columns]`.
+    Dense { columns: u64 },
+}
+
+impl Block {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Rows => "rows",
+            Self::Columns => "columns",
+            Self::Dense { .. } => "dense",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct TapAxis {
+    /// Without it, every result has the same taps.
+    pub window: Option<TapWindow>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct TapWindow {
+    pub rule: Rule,
+    /// The result axis along which the window moves.
+    pub result_axis: usize,
+}
+
+/// A rule of `window.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rule {
+    Sliding,
+    Adaptive,
+}

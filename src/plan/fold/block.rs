@@ -1,0 +1,145 @@
+//! Chooses the block that an invocation loads at once, so that accesses are wide and neighbours' accesses adjacent.
+
+use super::space::{ResultLine, Space};
+use crate::kernel::{Block, Holds, QUAD, WORD};
+use crate::plan::Tuning;
+use crate::plan::job::{Job, Operand};
+
+/// The most lanes, and the longest run: longer ones cost registers and compile time, and gain nothing.
+const WIDEST: u64 = 16;
+
+/// The bytes that memory moves at once.
+const SECTOR: u64 = 32;
+
+/// Past this many bytes of taps per result, stores are too rare for their width to matter.
+const RARE_STORES: u64 = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BlockShape {
+    pub block: Block,
+    pub lanes: u64,
+    pub run: u64,
+    pub lane_axis: usize,
+    /// Whether neighbouring invocations take neighbouring blocks of a slot, rather than neighbouring slots.
+    pub adjacent_teammates: bool,
+    pub generic: bool,
+}
+
+struct Chooser<'a> {
+    job: &'a Job,
+    tuning: &'a Tuning,
+    /// Bytes per element of the input.
+    size: u64,
+    /// The fewest lanes that fill a word of every output.
+    word_lanes: u64,
+    /// The most lanes whose stores still reach memory in whole sectors, or are too few to matter.
+    store_lanes: u64,
+}
+
+impl BlockShape {
+    fn new(block: Block, lanes: u64, run: u64) -> Self {
+        Self { block, lanes, run, lane_axis: 0, adjacent_teammates: block == Block::Rows, generic: false }
+    }
+
+    /// May regroup the lines of `space` to suit the block.
+    pub fn choose(job: &Job, space: &mut Space, tuning: &Tuning) -> Self {
+        let (x, taps) = (job.x(), job.taps_per_result());
+        let merges = matches!(x.holds, Holds::States(_));
+        if !merges && job.results() * taps < tuning.specialize_from.max(1) {
+            space.fill_to(3, 2);
+            return Self { generic: true, ..Self::new(Block::Rows, 1, 1) };
+        }
+        let sizes = || job.outputs().map(Operand::size);
+        let (narrowest, widest) = (sizes().min().unwrap_or(WORD), sizes().max().unwrap_or(WORD));
+        let word_lanes = WORD.div_ceil(narrowest);
+        let store_lanes = match taps * x.size() >= 4 * widest {
+            true => WIDEST,
+            false => (tuning.store_bytes / widest).max(word_lanes),
+        };
+        let chooser = Chooser { job, tuning, size: x.size(), word_lanes, store_lanes };
+        let (result, tap) = (space.results[0], space.taps[0]);
+        // Broadcast axes and fillers count as the farthest.
+        let distance = |stride: i64| stride.unsigned_abs().wrapping_sub(1);
+        if merges {
+            Self::new(Block::Columns, 1, tuning.column_run.min(taps.next_power_of_two()))
+        } else if let Some(shape) = chooser.whole_groups(space).or_else(|| chooser.narrow_columns(space)) {
+            shape
+        } else if tap.axis.is_some() && distance(tap.stride(x)) <= distance(result.stride(x)) {
+            chooser.rows(space)
+        } else {
+            chooser.transposing(space).unwrap_or_else(|| chooser.columns(space))
+        }
+    }
+}
+
+impl Chooser<'_> {
+    /// The adjacent results of which the fastest taps are adjacent rows, if the taps are laid out so.
+    fn dense_columns(&self, space: &Space) -> Option<u64> {
+        let (x, result, tap) = (self.job.x(), space.results[0], space.taps[0]);
+        let columns = if result.stride(x) == 1 { result.len } else { 1 };
+        (tap.window.is_none() && tap.len > 1 && tap.stride(x) == columns as i64).then_some(columns)
+    }
+
+    /// Short rows, or tiny matrices, that lie back to back: a block is several whole ones.
+    fn whole_groups(&self, space: &mut Space) -> Option<BlockShape> {
+        let (columns, run) = (self.dense_columns(space)?, space.taps[0].len);
+        let inner = usize::from(columns > 1);
+        let outer = *space.results.get(inner)?;
+        let plain = |line: &ResultLine| line.axis.is_some_and(|axis| self.job.axes[axis].position_stride == 0);
+        let in_step = |y: &Operand| space.results[0].stride(y) == 1 && outer.stride(y) == columns as i64;
+        let regroups = plain(&space.results[0]) && plain(&outer) && self.job.outputs().all(in_step);
+        if outer.stride(self.job.x()) != (run * columns) as i64 || (columns > 1 && !regroups) {
+            return None;
+        }
+        let fits = |groups: u64, bytes: u64| groups * columns * run * self.size <= bytes && groups * columns <= WIDEST;
+        let mut groups = self.word_lanes >> columns.trailing_zeros().min(self.word_lanes.ilog2());
+        if !fits(groups, self.tuning.dense_bytes) {
+            return None;
+        }
+        while fits(2 * groups, self.tuning.dense_bytes * 3 / 4) && 2 * groups * columns <= self.store_lanes {
+            groups *= 2;
+        }
+        space.results.splice(..=inner, [ResultLine { len: outer.len * columns, group: columns, ..outer }]);
+        Some(BlockShape::new(Block::Dense { columns }, groups * columns, run))
+    }
+
+    /// Rows too short to fill an access by themselves: a block is several rows.
+    fn narrow_columns(&self, space: &Space) -> Option<BlockShape> {
+        let columns = self.dense_columns(space).filter(|&columns| columns > 1 && columns * self.size <= QUAD)?;
+        let rows = 1 << (self.tuning.dense_bytes / (columns * self.size)).max(1).ilog2();
+        let run = space.taps[0].len.min(rows).min(WIDEST);
+        Some(BlockShape { adjacent_teammates: true, ..BlockShape::new(Block::Dense { columns }, columns, run) })
+    }
+
+    fn rows(&self, space: &Space) -> BlockShape {
+        let tap = space.taps[0];
+        let run = if tap.stride(self.job.x()) == 1 { (QUAD / self.size).min(tap.len) } else { 1 };
+        let many_stores = self.job.taps_per_result() * self.size < RARE_STORES && !space.results[0].windowed;
+        BlockShape::new(Block::Rows, if many_stores { self.word_lanes } else { 1 }, run)
+    }
+
+    /// A copy whose input and output run along different axes: neighbours read side by side, and each writes a sector.
+    fn transposing(&self, space: &Space) -> Option<BlockShape> {
+        let y = self.job.y();
+        let lane_axis = space.results.iter().position(|line| line.stride(y) == 1).filter(|&axis| axis > 0)?;
+        let lanes = (SECTOR / y.size()).min(WIDEST).min(space.results[lane_axis].len.next_power_of_two()).max(1);
+        space.taps[0].axis.is_none().then_some(BlockShape { lane_axis, ..BlockShape::new(Block::Columns, lanes, 1) })
+    }
+
+    fn columns(&self, space: &Space) -> BlockShape {
+        let (result, taps) = (space.results[0], space.taps[0].len);
+        let run = taps.div_ceil(taps.div_ceil(self.tuning.column_run));
+        let wanted = match result.stride(self.job.x()) {
+            _ if result.windowed => 1,
+            1 => (QUAD / self.size).min(self.store_lanes).max(self.word_lanes),
+            // Each element is a load of its own; a few are needed to keep memory busy.
+            _ => (WORD / run).max(self.word_lanes).next_power_of_two(),
+        };
+        let mut lanes = wanted.min(result.len.next_power_of_two());
+        // Half-width accesses that are aligned beat full ones that must be shifted.
+        if space.results.len() + space.taps.len() > 2 && result.len % lanes == lanes / 2 && lanes * self.size == QUAD {
+            lanes = (lanes / 2).max(self.word_lanes).min(lanes);
+        }
+        BlockShape::new(Block::Columns, lanes, run)
+    }
+}

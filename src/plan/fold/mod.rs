@@ -1,0 +1,115 @@
+//! Dispatches of `fold.wgsl`, which explains slots, blocks, teams and parts.
+
+mod block;
+mod space;
+mod team;
+
+use self::block::BlockShape;
+use self::space::Space;
+use self::team::Teams;
+use super::bind::Bound;
+use super::cut::Cut;
+use super::job::{Job, Operand, Side};
+use super::launch::{Launch, Runs, alignment};
+use super::{Dispatch, Target};
+use crate::kernel::{Block, Fold, Param, QUAD, TapAxis, TapWindow, Traversal};
+use crate::op::IndexForm;
+
+/// Peeling costs a dispatch, so it pays only for outputs of this many bytes, and this share of the traffic.
+const PEELED_BYTES: u64 = 1 << 20;
+const PEELED_SHARE: u64 = 32;
+
+/// How one tile is folded.
+pub(super) struct Folding {
+    space: Space,
+    shape: BlockShape,
+    teams: Teams,
+    pub parts: u64,
+}
+
+impl Folding {
+    pub fn choose(job: &Job, target: &Target) -> Self {
+        let mut space = Space::of(job);
+        let shape = BlockShape::choose(job, &mut space, &target.tuning);
+        let teams = Teams::choose(job, &space, &shape, target);
+        Self { parts: teams.parts, space, shape, teams }
+    }
+
+    /// A cut that splits off the ragged end, or the unaligned start, of an output that is otherwise whole units.
+    pub fn peel(&self, job: &Job, bounds: &[Bound]) -> Option<Cut> {
+        let (lanes, line) = (self.shape.lanes, &self.space.results[self.shape.lane_axis]);
+        let (y, bound) = job.operands.iter().zip(bounds).find(|(operand, _)| operand.writes)?;
+        let unit = (lanes * y.size()).min(QUAD);
+        let mut others = self.space.results.iter().filter(|other| other.axis != line.axis && other.len > 1);
+        let worthwhile = y.bytes(&job.axes) >= PEELED_BYTES.max(job.bytes() / PEELED_SHARE)
+            && lanes.is_power_of_two()
+            && line.len > 2 * lanes
+            && line.stride(y) == 1
+            && others.all(|other| alignment(y.size(), [other.stride(y)]) >= unit);
+        let head = (bound.base - y.origin(&job.axes)).rem_euclid((unit / y.size()).max(1) as i64) as u64;
+        let at = if head > 0 { head } else { line.len / lanes * lanes };
+        let axis = line.axis.filter(|_| worthwhile && line.group == 1 && at < line.len)?;
+        Some(Cut { axis, side: Side::Results, at: job.axes[axis].results.start + at })
+    }
+
+    pub fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
+        let mut launch = Launch::new(job, target);
+        for (operand, bound) in job.operands.iter().zip(bounds) {
+            launch.access(operand, bound, self.runs(operand));
+        }
+        self.space.describe(job, &self.shape, &mut launch.params);
+        self.teams.describe(&mut launch.params);
+        launch.params.set("part_stride", Param::word(job.results()));
+        launch.finish(Traversal::Fold(self.key(job)), self.teams.workgroups(), job.results() * job.taps_per_result())
+    }
+
+    fn ragged_lanes(&self) -> bool {
+        !self.space.results[self.shape.lane_axis].len.is_multiple_of(self.shape.lanes)
+    }
+
+    fn runs(&self, operand: &Operand) -> Runs {
+        let BlockShape { block, lanes, run, lane_axis, .. } = self.shape;
+        let (lane_stride, tap_stride) =
+            (self.space.results[lane_axis].stride(operand), self.space.taps[0].stride(operand));
+        let mut steps = self.space.block_steps(&self.shape, operand);
+        let (lanes, stride) = match block {
+            _ if operand.side == Side::Results => (lanes, lane_stride),
+            Block::Rows => {
+                steps.extend((lanes > 1).then_some(lane_stride));
+                (run, tap_stride)
+            }
+            Block::Columns => {
+                steps.extend((run > 1).then_some(tap_stride));
+                (lanes, lane_stride)
+            }
+            Block::Dense { .. } => (lanes * run, 1),
+        };
+        Runs { lanes, stride, ragged: self.ragged_lanes(), steps }
+    }
+
+    fn key(&self, job: &Job) -> Fold {
+        let BlockShape { block, lanes, run, lane_axis, adjacent_teammates, generic } = self.shape;
+        let tap_axis = |tap: &space::TapLine| TapAxis {
+            window: tap.window.map(|window| TapWindow { rule: window.rule(), result_axis: self.space.moved_by(tap) }),
+        };
+        let first = &self.space.taps[0];
+        let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(run));
+        let one_block = self.teams.blocks == 1 && !(generic && self.teams.teamwork);
+        Fold {
+            workgroup: self.teams.workgroup,
+            block,
+            lanes,
+            run,
+            batch: if self.teams.batch > 1 || (ragged_runs && first.len > run) { self.teams.batch } else { 0 },
+            result_rank: self.space.results.len(),
+            lane_axis,
+            taps: self.space.taps.iter().map(tap_axis).collect(),
+            ragged_lanes: self.ragged_lanes(),
+            ragged_runs,
+            one_block,
+            teamwork: self.teams.teamwork,
+            adjacent_teammates: adjacent_teammates && self.teams.teamwork,
+            positions_in_window: job.position_form == IndexForm::Window,
+        }
+    }
+}

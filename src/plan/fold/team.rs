@@ -1,0 +1,96 @@
+//! Shares a tile's blocks out among invocations, workgroups and parts.
+
+use super::block::BlockShape;
+use super::space::Space;
+use crate::kernel::{Kind, Param, Params};
+use crate::plan::Target;
+use crate::plan::job::Job;
+
+/// The most batches that an invocation adds in sequence, which bounds both rounding error and loop counts.
+const LONGEST_SEQUENCE: u64 = 32;
+
+/// The most blocks in a batch; each is unrolled.
+const LARGEST_BATCH: u64 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Teams {
+    pub workgroup: u64,
+    /// Whether the kernel can merge teams; `team` may still be 1.
+    pub teamwork: bool,
+    /// Invocations per slot.
+    team: u64,
+    /// Slots per workgroup.
+    seats: u64,
+    slots: u64,
+    /// Blocks per slot.
+    pub blocks: u64,
+    pub batch: u64,
+    blocks_per_part: u64,
+    pub parts: u64,
+}
+
+impl Teams {
+    pub fn choose(job: &Job, space: &Space, shape: &BlockShape, target: &Target) -> Self {
+        let tuning = &target.tuning;
+        let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
+        let blocks: u64 = space.run_steps(shape).map(|(count, _)| count).product();
+        let block_bytes = shape.lanes * shape.run * job.x().size();
+        let shared_room = u64::from(target.workgroup_bytes) / (shape.lanes * job.operator.state_bytes());
+        let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
+
+        let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
+        let longest = LONGEST_SEQUENCE * batch;
+        let ample = (tuning.invocation_bytes / block_bytes).min(longest);
+        let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
+
+        let (fewest, most) = team_limits(job, space, shape, target, largest_workgroup);
+        let team = blocks.div_ceil(share).max(fewest.min(blocks)).next_power_of_two().min(most);
+        let teamwork = team > 1 || (shape.generic && job.operator.kind != Kind::Cast);
+        let workgroup = if teamwork { largest_workgroup } else { tuning.workgroup };
+        let seats = if shape.adjacent_teammates { workgroup / team } else { (workgroup / team).min(slots) };
+        let team = if team == most && !shape.adjacent_teammates && teamwork { workgroup / seats } else { team };
+
+        // A second pass costs more than a longer loop, as long as the loops are short or keep the device busy.
+        let keeps_busy = slots * team >= tuning.busy_invocations;
+        let one_pass = if keeps_busy { ample * tuning.stretch } else { ample.max(batch * tuning.stretch) };
+        let blocks_per_part = if blocks <= team * one_pass.clamp(1, longest) { blocks.max(1) } else { team * share };
+        let batch = batch.min(blocks / team).max(1);
+        let parts = blocks.div_ceil(blocks_per_part).max(1);
+        Self { workgroup, teamwork, team, seats, slots, blocks, batch, blocks_per_part, parts }
+    }
+
+    fn workgroups_per_part(&self) -> u64 {
+        self.slots.div_ceil(self.seats)
+    }
+
+    pub fn workgroups(&self) -> u64 {
+        self.workgroups_per_part() * self.parts
+    }
+
+    pub fn describe(&self, params: &mut Params) {
+        params.set("team", Param::divisor(self.team));
+        params.set("seats", Param::divisor(self.seats));
+        params.set("workgroups_per_part", Param::divisor(self.workgroups_per_part()));
+        params.set("slots", Param::word(self.slots));
+        params.set("blocks", Param::word(self.blocks));
+        params.set("blocks_per_part", Param::word(self.blocks_per_part));
+        params.set("parts", Param::word(self.parts));
+    }
+}
+
+/// The team sizes with which a workgroup reads memory in long enough stretches.
+fn team_limits(job: &Job, space: &Space, shape: &BlockShape, target: &Target, workgroup: u64) -> (u64, u64) {
+    let tuning = &target.tuning;
+    let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
+    let row_blocks = space.taps[0].len.div_ceil(shape.run);
+    // What one seat reads in one stretch; the seats of a workgroup continue each other's stretches.
+    let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };
+    let stretch = (taps * shape.lanes * job.x().size()).max(1);
+    let seats = if shape.generic { 1 } else { tuning.column_bytes.div_ceil(stretch).min(slots).min(workgroup) };
+    let most = workgroup / seats.next_power_of_two();
+    let fewest = match shape.adjacent_teammates && !shape.generic && row_blocks > 1 {
+        true => (row_blocks / LARGEST_BATCH).clamp(2, tuning.row_team.max(2)),
+        false => 1,
+    };
+    (fewest, most)
+}

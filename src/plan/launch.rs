@@ -1,0 +1,100 @@
+//! Assembles a dispatch: an accessor for each bound operand, the parameters and the grid.
+
+use std::sync::Arc;
+
+use super::bind::Bound;
+use super::job::{Job, Operand};
+use super::{Binding, Dispatch, Target};
+use crate::kernel::{Accessor, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
+
+/// The runs in which a traversal accesses an operand.
+pub(super) struct Runs {
+    pub lanes: u64,
+    /// Between the elements of a run.
+    pub stride: i64,
+    /// Whether some runs are shorter than `lanes`.
+    pub ragged: bool,
+    /// Each run starts at the tile's origin plus multiples of these.
+    pub steps: Vec<i64>,
+}
+
+pub(super) struct Launch<'a> {
+    job: &'a Job,
+    target: &'a Target,
+    operands: Vec<Accessor>,
+    bindings: Vec<Binding>,
+    pub params: Params,
+}
+
+/// The largest power of two up to 16 that divides the bytes of each of `elements`.
+pub(super) fn alignment(size: u64, elements: impl IntoIterator<Item = i64>) -> u64 {
+    1 << elements.into_iter().fold(QUAD, |bits, count| bits | count.unsigned_abs().wrapping_mul(size)).trailing_zeros()
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(job: &'a Job, target: &'a Target) -> Self {
+        Self { job, target, operands: Vec::new(), bindings: Vec::new(), params: job.constants.clone() }
+    }
+
+    /// Binds an operand. The parameter `NAME_origin` is the offset of the tile's first coordinates.
+    pub fn access(&mut self, operand: &Operand, bound: &Bound, runs: Runs) {
+        let name = operand.name;
+        let origin = operand.origin(&self.job.axes) - bound.base;
+        self.params.set(format!("{name}_origin"), Param::wrapping(origin));
+        if bound.wide {
+            self.params.set(format!("{name}_base"), Param::Pair(bound.base as u64));
+            for (index, chunk) in bound.chunks.iter().enumerate() {
+                self.params.set(format!("{name}_first{index}"), Param::Pair(chunk.first));
+                self.params.set(format!("{name}_shift{index}"), Param::wrapping(chunk.shift));
+            }
+        }
+        let adjacent = bound.whole_quads && runs.stride == 1 && runs.lanes > 1;
+        let alignment = alignment(operand.size(), runs.steps.iter().copied().chain([origin]));
+        self.operands.push(Accessor {
+            name,
+            holds: operand.holds,
+            writes: operand.writes,
+            writable: bound.chunks[0].binding.writable,
+            wide: bound.wide,
+            chunks: bound.chunks.len() as u32,
+            lanes: runs.lanes,
+            packing: adjacent.then(|| packing(operand, &runs, alignment)).flatten(),
+        });
+        self.bindings.extend(bound.chunks.iter().map(|chunk| chunk.binding.clone()));
+    }
+
+    /// `visits` is the number of elements that the kernel folds.
+    pub fn finish(mut self, traversal: Traversal, workgroups: u64, visits: u64) -> Dispatch {
+        let height = workgroups.div_ceil(self.target.workgroups_per_dimension.into());
+        let width = workgroups.div_ceil(height);
+        self.params.set("grid_width", Param::word(width));
+        let (fields, params) = self.params.lay_out();
+        let kernel = Kernel {
+            traversal,
+            operator: self.job.operator.clone(),
+            operands: self.operands,
+            params: fields,
+            features: self.target.features,
+        };
+        Dispatch {
+            kernel: Arc::new(kernel),
+            params,
+            bindings: self.bindings,
+            workgroups: [width as u32, height as u32, 1],
+            work: self.job.bytes().max(visits),
+        }
+    }
+}
+
+fn packing(operand: &Operand, runs: &Runs, aligned_to: u64) -> Option<Packing> {
+    let bytes = runs.lanes * operand.size();
+    if !operand.writes {
+        let unit = if bytes > QUAD / 2 { QUAD } else { aligned_to.clamp(WORD, bytes.next_power_of_two().max(WORD)) };
+        return Some(Packing { unit, alignment: aligned_to.min(unit), masked: false });
+    }
+    let unit = aligned_to.min(alignment(bytes, [1]));
+    if unit >= WORD && !runs.ragged {
+        return Some(Packing { unit, alignment: unit, masked: false });
+    }
+    (operand.size() < WORD).then_some(Packing { unit: WORD, alignment: aligned_to.min(WORD), masked: true })
+}

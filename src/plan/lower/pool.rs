@@ -1,0 +1,101 @@
+//! The operator and axes of each forward pool.
+
+use super::{number_positions, operands, operator, reduce};
+use crate::kernel::{Divide, Kind, Term};
+use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
+use crate::plan::cut::Cut;
+use crate::plan::job::{Axis, Job, Reach, Side};
+use crate::plan::{Request, Target};
+use crate::{Error, Result};
+
+pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Result<Vec<Job>> {
+    if pool.axes.iter().any(|axis| matches!(axis.rule, WindowRule::Fractional { .. })) {
+        return Err(Error::MissingFeature { feature: "fractional pooling", remedy: "use the CPU device" });
+    }
+    let input = &request.inputs[0].view;
+    let batch = &input.layout.shape[..input.layout.rank() - pool.axes.len()];
+    let axes = batch.iter().map(|&len| Axis::kept(len)).chain(pool.axes.iter().map(|&it| Axis::windowed(it))).collect();
+    let form = if let Pooling::Max { indices: Some(form) } = pool.pooling { form } else { IndexForm::Plane };
+    let numbered = |window: &AxisWindow| if form == IndexForm::Window { window.longest() } else { window.inputs };
+    let lens: Vec<u64> = batch.iter().map(|_| 1).chain(pool.axes.iter().map(numbered)).collect();
+    let positions = lens.iter().fold(1, |count: u64, &len| count.saturating_mul(len));
+
+    let average = |divide| Kind::Sum { term: Term::Value, divide };
+    let kind = match pool.pooling {
+        Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },
+        Pooling::Max { .. } => Kind::ArgExtreme { smallest: false, last_nan: true },
+        Pooling::Average { divisor } if counts_taps(divisor, &pool.axes) => average(Divide::ByCount),
+        Pooling::Average { .. } => average(Divide::ByConstant),
+        Pooling::Lp { p } => reduce::norm(p.get(), input.dtype),
+    };
+    let mut job = Job::new(operator(kind, positions, request, target), axes, operands(request));
+    job.position_form = form;
+    number_positions(&mut job, &lens);
+    let jobs = match pool.pooling {
+        Pooling::Average { divisor } if kind == average(Divide::ByConstant) => with_divisors(job, divisor),
+        Pooling::Lp { p } => {
+            job.constants.set("power", job.operator.real(p.get()));
+            vec![job]
+        }
+        _ => vec![job],
+    };
+    Ok(jobs.into_iter().map(|job| without_plain_windows(job).simplified()).collect())
+}
+
+/// Whether the divisor is each window's number of inputs, and that differs between windows.
+fn counts_taps(divisor: Divisor, axes: &[AxisWindow]) -> bool {
+    let padded = |axis: &AxisWindow| matches!(axis.rule, WindowRule::Sliding(it) if it.before > 0 || it.after > 0);
+    let by_inputs = divisor == Divisor::TapsInInput || (divisor == Divisor::TapsInPaddedInput && !axes.iter().any(padded));
+    by_inputs && axes.iter().any(|axis| as_unpadded(axis).is_none())
+}
+
+/// One job for each divisor: under `ceil_mode` the last window of an axis can be shorter than the others.
+fn with_divisors(job: Job, divisor: Divisor) -> Vec<Job> {
+    let window_of = |axis: &Axis| if let Reach::Window(window) = axis.reach { Some(window) } else { None };
+    let mut jobs = vec![job.clone()];
+    for (axis, window) in job.axes.iter().enumerate().filter_map(|(index, axis)| Some((index, window_of(axis)?))) {
+        let last = window.outputs - 1;
+        if divisor == Divisor::TapsInPaddedInput && window.padded_taps(last) != window.padded_taps(0) {
+            jobs = jobs.iter().flat_map(|job| Cut { axis, side: Side::Results, at: last }.apply(job)).collect();
+        }
+    }
+    for job in &mut jobs {
+        let taps = job.axes.iter().filter_map(|axis| Some(window_of(axis)?.padded_taps(axis.results.start) as f64));
+        let value = if let Divisor::Fixed(value) = divisor { value as f64 } else { taps.product() };
+        job.constants.set("divisor", job.operator.real(value));
+    }
+    jobs
+}
+
+/// The windows as sliding ones, if all of them lie wholly in the input.
+fn as_unpadded(window: &AxisWindow) -> Option<Sliding> {
+    let sliding = match window.rule {
+        WindowRule::Sliding(sliding) => sliding,
+        WindowRule::Adaptive if window.inputs.is_multiple_of(window.outputs) => {
+            let kernel = window.inputs / window.outputs;
+            Sliding { kernel, stride: kernel, dilation: 1, before: 0, after: 0 }
+        }
+        _ => return None,
+    };
+    (sliding.before == 0 && window.taps(window.outputs - 1, 0).count == sliding.kernel).then_some(sliding)
+}
+
+/// Windows without padding or overlap are a kept axis and a reduced one, for which the kernels are simpler.
+fn without_plain_windows(mut job: Job) -> Job {
+    for index in 0..job.axes.len() {
+        let Axis { reach: Reach::Window(window), results, position_stride, .. } = job.axes[index].clone() else {
+            continue;
+        };
+        let Some(sliding) = as_unpadded(&window).filter(|it| it.stride >= it.extent() || window.outputs == 1) else {
+            continue;
+        };
+        // Neither matters for a lone window or a lone tap, where they may be too large to multiply.
+        let (stride, dilation) = (sliding.stride.min(window.inputs), sliding.dilation.min(window.inputs));
+        let (moves, spacing) = if job.position_form == IndexForm::Plane { (stride, dilation) } else { (0, 1) };
+        let pitch = job.x().strides[index];
+        job.axes[index] = Axis { results, position_stride: position_stride * moves, ..Axis::kept(0) };
+        job.operands[0].strides[index] = pitch * stride as i64;
+        job.push_axis(Axis { position_stride: position_stride * spacing, ..Axis::reduced(sliding.kernel) }, pitch * dilation as i64);
+    }
+    job
+}

@@ -1,0 +1,65 @@
+//! The operator and axes of each reduction.
+
+use super::{number_positions, operands, operator};
+use crate::DType;
+use crate::kernel::{Answer, Curve, Divide, Kind, Term};
+use crate::op::Reduction;
+use crate::plan::job::{Axis, Job};
+use crate::plan::{Request, Target};
+
+pub(super) fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
+    let input = &request.inputs[0].view;
+    let dims = || input.layout.shape.iter().zip(reduced);
+    let axes = dims().map(|(&len, &reduced)| if reduced { Axis::reduced(len) } else { Axis::kept(len) }).collect();
+    let lens: Vec<u64> = dims().map(|(&len, &reduced)| if reduced { len } else { 1 }).collect();
+    let taps = lens.iter().fold(1, |count: u64, &len| count.saturating_mul(len));
+    let kind = kind(reduction, input.dtype, request.outputs[0].view.dtype);
+    let mut job = Job::new(operator(kind, taps, request, target), axes, operands(request));
+    match reduction {
+        Reduction::Mean => job.constants.set("divisor", job.operator.real(taps as f64)),
+        Reduction::Var { correction } | Reduction::Std { correction } | Reduction::VarMean { correction } => {
+            job.constants.set("divisor", job.operator.real((taps as f64 - correction.get()).max(0.0)));
+        }
+        Reduction::Norm { p } => job.constants.set("power", job.operator.real(p.get())),
+        _ => {}
+    }
+    number_positions(&mut job, &lens);
+    job.simplified()
+}
+
+fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
+    let sum = |term, divide| Kind::Sum { term, divide };
+    let extreme = |smallest| Kind::Extreme { smallest, magnitudes: false };
+    match reduction {
+        Reduction::Sum | Reduction::NanSum if output.is_integral() => Kind::Integer { multiply: false },
+        Reduction::Prod if output.is_integral() => Kind::Integer { multiply: true },
+        Reduction::Sum => sum(Term::Value, Divide::No),
+        Reduction::NanSum => sum(Term::Number, Divide::No),
+        Reduction::Mean => sum(Term::Value, Divide::ByConstant),
+        Reduction::NanMean => sum(Term::Number, Divide::ByCount),
+        Reduction::Prod => Kind::Product,
+        Reduction::Amax => extreme(false),
+        Reduction::Amin | Reduction::AminMax => extreme(true),
+        Reduction::Max | Reduction::ArgMax => Kind::ArgExtreme { smallest: false, last_nan: false },
+        Reduction::Min | Reduction::ArgMin => Kind::ArgExtreme { smallest: true, last_nan: false },
+        Reduction::Var { .. } | Reduction::VarMean { .. } => Kind::Moments { root: false },
+        Reduction::Std { .. } => Kind::Moments { root: true },
+        Reduction::Norm { p } => norm(p.get(), input),
+        Reduction::LogSumExp => Kind::ScaledSum { curve: Curve::Exp },
+        Reduction::Any => Kind::Count { answer: Answer::Any },
+        Reduction::All => Kind::Count { answer: Answer::All },
+        Reduction::CountNonzero => Kind::Count { answer: Answer::Count },
+    }
+}
+
+/// The cheapest operator that computes a `p`-norm without overflow.
+pub(super) fn norm(p: f64, input: DType) -> Kind {
+    match p {
+        0.0 => Kind::Count { answer: Answer::Count },
+        1.0 => Kind::Sum { term: Term::Magnitude, divide: Divide::No },
+        2.0 if input.real() == DType::F16 => Kind::Sum { term: Term::SquaredMagnitude, divide: Divide::No },
+        2.0 => Kind::ScaledSum { curve: Curve::Square },
+        _ if p.is_infinite() => Kind::Extreme { smallest: p < 0.0, magnitudes: true },
+        _ => Kind::ScaledSum { curve: if p < 0.0 { Curve::NegativePower } else { Curve::PositivePower } },
+    }
+}

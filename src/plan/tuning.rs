@@ -1,0 +1,59 @@
+//! The planner's thresholds.
+
+use serde::Deserialize;
+
+/// The planner's thresholds, open to benchmarks and tests. Not part of the stable interface.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tuning {
+    /// Tiles that visit fewer elements share a generic kernel, since compiling takes longer than they ever will.
+    pub specialize_from: u64,
+    /// The most elements that one dispatch visits, which keeps indices below 2^31 and watchdogs asleep.
+    pub dispatch_visits: u64,
+    /// A tile of up to this many bytes runs wide across a seam; cutting it would cost more in dispatches.
+    pub wide_bytes: u64,
+    /// The size of one scratch buffer.
+    pub scratch_bytes: u64,
+    /// Invocations per workgroup, a power of two up to 256.
+    pub workgroup: u64,
+    /// Invocations that keep a large GPU's memory busy.
+    pub busy_invocations: u64,
+    /// Bytes that one invocation folds: enough to hide the cost of merging with its team.
+    pub invocation_bytes: u64,
+    /// An invocation folds up to this many times more if that saves a second pass.
+    pub stretch: u64,
+    /// Bytes that an invocation requests from a row before it uses the first.
+    pub row_batch_bytes: u64,
+    /// Teammates that read a long row side by side, to cover whole cache lines.
+    pub row_team: u64,
+    /// Rows that an invocation requests from its columns before it uses the first.
+    pub column_run: u64,
+    /// Bytes of each row that a workgroup reads side by side.
+    pub column_bytes: u64,
+    /// The most bytes in a dense block; neighbours that are further apart strain the cache.
+    pub dense_bytes: u64,
+    /// The most bytes that an invocation stores in a row where stores are much of the traffic.
+    pub store_bytes: u64,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            specialize_from: 1 << 17,
+            dispatch_visits: (1 << 31) - 1,
+            wide_bytes: 128 << 20,
+            scratch_bytes: 32 << 20,
+            workgroup: 256,
+            busy_invocations: 1 << 17,
+            invocation_bytes: 512,
+            stretch: 4,
+            row_batch_bytes: 64,
+            row_team: 8,
+            column_run: 8,
+            column_bytes: 256,
+            dense_bytes: 64,
+            store_bytes: 16,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A tile's windows along one axis, restated in numbers that fit an i32 however large the windows are.
+
+use super::job::{Axis, Reach, len};
+use crate::kernel::{Param, Params, Rule};
+use crate::op::{AxisWindow, Sliding, WindowRule};
+
+/// Tap `t` of the tile's result `r` lies at `origin + r * stride + t * dilation` from the tile's first tap.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TileSliding {
+    pub origin: i128,
+    pub stride: u64,
+    pub dilation: u64,
+    /// Counts only the taps that are inside the tile for some result.
+    pub kernel: u64,
+    /// The taps left out before those.
+    pub skipped: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum TileWindow {
+    Sliding(TileSliding),
+    /// Of more than one result.
+    Adaptive(AxisWindow),
+}
+
+impl TileSliding {
+    fn new(window: Sliding, axis: &Axis) -> Self {
+        let taps_before = |distance: i128| (distance.max(0) as u128).div_ceil(window.dilation.into()) as u64;
+        let start = i128::from(axis.results.start * window.stride) - i128::from(window.before + axis.taps.start);
+        let travel = i128::from((len(&axis.results) - 1) * window.stride);
+        let skipped = taps_before(-start - travel);
+        let kernel = taps_before(i128::from(len(&axis.taps)) - start).min(window.kernel).saturating_sub(skipped);
+        Self {
+            origin: start + i128::from(skipped) * i128::from(window.dilation),
+            stride: if travel == 0 { 1 } else { window.stride },
+            dilation: if kernel > 1 { window.dilation } else { 1 },
+            kernel,
+            skipped,
+        }
+    }
+
+    pub fn span(&self) -> u64 {
+        self.kernel.checked_sub(1).map_or(0, |gaps| gaps * self.dilation + 1)
+    }
+}
+
+impl TileWindow {
+    pub fn of(axis: &Axis) -> Option<Self> {
+        let Reach::Window(window) = axis.reach else { return None };
+        Some(match window.rule {
+            WindowRule::Sliding(sliding) => Self::Sliding(TileSliding::new(sliding, axis)),
+            _ if len(&axis.results) > 1 => Self::Adaptive(window),
+            _ => {
+                let skipped = axis.taps.start - window.taps(axis.results.start, 0).first;
+                Self::Sliding(TileSliding { origin: 0, stride: 1, dilation: 1, kernel: len(&axis.taps), skipped })
+            }
+        })
+    }
+
+    pub fn rule(&self) -> Rule {
+        match self {
+            Self::Sliding(_) => Rule::Sliding,
+            Self::Adaptive(_) => Rule::Adaptive,
+        }
+    }
+
+    pub fn dilation(&self) -> u64 {
+        if let Self::Sliding(sliding) = self { sliding.dilation } else { 1 }
+    }
+
+    /// Taps that every window has before those that the shader counts.
+    pub fn skipped(&self) -> u64 {
+        if let Self::Sliding(sliding) = self { sliding.skipped } else { 0 }
+    }
+
+    /// The distance from a window's first tap to just past its last.
+    pub fn span(&self) -> u64 {
+        match self {
+            Self::Sliding(sliding) => sliding.span(),
+            Self::Adaptive(window) => window.longest(),
+        }
+    }
+
+    /// Whether every value in the shader's arithmetic fits an i32.
+    pub fn fits(&self, axis: &Axis) -> bool {
+        let travel = match self {
+            Self::Sliding(sliding) => (len(&axis.results) - 1) * sliding.stride,
+            Self::Adaptive(window) => len(&axis.results) * (window.inputs / window.outputs + 1),
+        };
+        travel.saturating_add(len(&axis.taps)) < i32::MAX as u64
+    }
+
+    /// Sets the parameters that `window.wgsl` reads for tap axis `index`.
+    pub fn describe(&self, axis: &Axis, index: usize, params: &mut Params) {
+        let mut set = |name: &str, value: Param| params.set(format!("window{index}_{name}"), value);
+        set("extent", Param::word(len(&axis.taps)));
+        match *self {
+            Self::Sliding(sliding) => {
+                set("origin", Param::wrapping(sliding.origin as i64));
+                set("stride", Param::word(sliding.stride));
+                set("span", Param::word(sliding.span()));
+                set("dilation", Param::divisor(sliding.dilation));
+            }
+            Self::Adaptive(AxisWindow { inputs, outputs, .. }) => {
+                let start = u128::from(axis.results.start) * u128::from(inputs);
+                let (lead, rest) = ((start % u128::from(outputs)) as u64, inputs % outputs);
+                let fraction = |part: u64| Param::Word(((u128::from(part) << 32) / u128::from(outputs)) as u32);
+                set("origin", Param::wrapping((start / u128::from(outputs)) as i64 - axis.taps.start as i64));
+                set("stride", Param::word(inputs / outputs));
+                set("outputs", Param::Pair(outputs));
+                set("lead", Param::Pair(lead));
+                set("rest", Param::Pair(rest));
+                set("lead_fraction", fraction(lead));
+                set("fraction", fraction(rest));
+            }
+        }
+    }
+}
+
+/// The most taps that one window has inside the tile.
+pub(super) fn longest(axis: &Axis) -> u64 {
+    TileWindow::of(axis).map_or(0, |window| window.span().min(len(&axis.taps)).div_ceil(window.dilation()))
+}
+
+/// Shrinks the tile's taps to those that its results read, so that the gaps of a dilated window cost nothing.
+pub(super) fn tighten(axis: &mut Axis) {
+    let Reach::Window(window) = axis.reach else { return };
+    let read = window.inputs_read(axis.results.clone());
+    axis.taps = axis.taps.start.max(read.start)..axis.taps.end.min(read.end);
+    if let Some(TileWindow::Sliding(sliding)) = TileWindow::of(axis) {
+        let reach = i128::from((len(&axis.results) - 1) * sliding.stride) + i128::from(sliding.span());
+        let within = |offset: i128| axis.taps.start + offset.clamp(0, len(&axis.taps).into()) as u64;
+        axis.taps = within(sliding.origin)..within(sliding.origin + if sliding.kernel > 0 { reach } else { 0 });
+    }
+}

@@ -5,7 +5,7 @@ mod reduce;
 
 use super::job::{Axis, Job, Operand};
 use super::{Request, Target};
-use crate::Result;
+use crate::{Error, Result};
 use crate::kernel::{Kind, Operator};
 use crate::op::Task;
 
@@ -14,6 +14,10 @@ pub(super) fn jobs(request: &Request, target: &Target) -> Result<Vec<Job>> {
         Task::Copy => vec![copy(request)],
         Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
         Task::Pool(pool) => pool::jobs(pool, request, target)?,
+        Task::PoolBackward(_) => return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" }),
+        Task::Gather(_) | Task::Scatter(..) => {
+            return Err(Error::MissingFeature { feature: "index operations", remedy: "use the CPU device" });
+        }
     })
 }
 

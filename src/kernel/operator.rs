@@ -18,17 +18,34 @@ pub(crate) struct Operator {
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Kind {
     Cast,
-    Sum { term: Term, divide: Divide },
+    Sum {
+        term: Term,
+        divide: Divide,
+    },
     Product,
-    Integer { multiply: bool },
-    Count { answer: Answer },
+    Integer {
+        multiply: bool,
+    },
+    Count {
+        answer: Answer,
+    },
     /// With two outputs, the second is the opposite extreme.
-    Extreme { smallest: bool, magnitudes: bool },
+    Extreme {
+        smallest: bool,
+        magnitudes: bool,
+    },
     /// The last output is the position.
-    ArgExtreme { smallest: bool, last_nan: bool },
+    ArgExtreme {
+        smallest: bool,
+        last_nan: bool,
+    },
     /// Divides by the parameter `divisor`. A second output is the mean.
-    Moments { root: bool },
-    ScaledSum { curve: Curve },
+    Moments {
+        root: bool,
+    },
+    ScaledSum {
+        curve: Curve,
+    },
 }
 
 /// What a sum adds up.

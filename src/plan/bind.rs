@@ -56,7 +56,8 @@ pub(super) fn touched<'a>(job: &Job, operand: &'a Operand) -> &'a [Chunk] {
 }
 
 pub(super) fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
-    let mut bounds = job.operands.iter().map(|operand| bind_operand(job, operand, target)).collect::<Result<Vec<_>, _>>()?;
+    let mut bounds =
+        job.operands.iter().map(|operand| bind_operand(job, operand, target)).collect::<Result<Vec<_>, _>>()?;
     let bindings: Vec<(usize, Binding)> = (bounds.iter().enumerate())
         .flat_map(|(operand, bound)| bound.chunks.iter().map(move |chunk| (operand, chunk.binding.clone())))
         .collect();

@@ -139,13 +139,16 @@ impl Operand {
     pub fn footprint(&self, axes: &[Axis]) -> Range<u64> {
         let origin = self.origin(axes);
         let reaches = self.steps(axes).map(|(len, stride)| (len as i64 - 1) * stride);
-        let (low, high) = reaches.fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+        let (low, high) =
+            reaches.fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         low as u64..high as u64 + 1
     }
 
     /// The bytes of a tile, counting a broadcast element once.
     pub fn bytes(&self, axes: &[Axis]) -> u64 {
-        self.steps(axes).filter(|&(_, stride)| stride != 0).fold(self.size(), |bytes, (len, _)| bytes.saturating_mul(len))
+        self.steps(axes)
+            .filter(|&(_, stride)| stride != 0)
+            .fold(self.size(), |bytes, (len, _)| bytes.saturating_mul(len))
     }
 
     /// The same tile packed into a scratch buffer, in the memory order of `self`.
@@ -299,7 +302,8 @@ impl Job {
 
     /// The job that copies this tile of an operand between two of its homes.
     pub fn copying(&self, from: &Operand, to: &Operand) -> Self {
-        let dtype = crate::DType::ALL.into_iter().find(|dtype| dtype.size() == from.size()).unwrap_or(self.operator.input);
+        let dtype =
+            crate::DType::ALL.into_iter().find(|dtype| dtype.size() == from.size()).unwrap_or(self.operator.input);
         let axes = self.axes.iter().zip(&from.strides).map(|(axis, &stride)| {
             let range = axis.range(from.side);
             Axis { results: range.start..if stride == 0 { range.start + 1 } else { range.end }, ..Axis::kept(0) }

@@ -67,7 +67,12 @@ impl Space {
         for index in order {
             let (axis, window) = (&job.axes[index], TileWindow::of(&job.axes[index]));
             if window.is_some() || len(&axis.results) > 1 {
-                results.push(ResultLine { axis: Some(index), len: len(&axis.results), windowed: window.is_some(), group: 1 });
+                results.push(ResultLine {
+                    axis: Some(index),
+                    len: len(&axis.results),
+                    windowed: window.is_some(),
+                    group: 1,
+                });
             }
             if window.is_some() || len(&axis.taps) != 1 {
                 taps.push(TapLine { axis: Some(index), len: axis.taps_per_result(), window });
@@ -107,7 +112,11 @@ impl Space {
             .chain(self.taps.iter().map(|line| line.stride(operand)));
         let steps = self.slot_steps(shape).chain(self.run_steps(shape)).zip(strides);
         let windows = self.taps.iter().filter(|line| line.window.is_some()).map(|line| line.pitch(operand));
-        steps.filter(|((count, _), _)| *count > 1).map(|((_, width), stride)| width as i64 * stride).chain(windows).collect()
+        steps
+            .filter(|((count, _), _)| *count > 1)
+            .map(|((_, width), stride)| width as i64 * stride)
+            .chain(windows)
+            .collect()
     }
 
     pub fn describe(&self, job: &Job, shape: &BlockShape, params: &mut Params) {
@@ -116,7 +125,10 @@ impl Space {
         let position = |value: u64| job.operator.count(value);
         for (index, (line, (slots, _))) in self.results.iter().zip(self.slot_steps(shape)).enumerate() {
             params.set(format!("result{index}_steps"), Param::divisor(slots));
-            params.set(format!("position_result{index}"), position(position_stride(line.axis.filter(|_| !line.windowed))));
+            params.set(
+                format!("position_result{index}"),
+                position(position_stride(line.axis.filter(|_| !line.windowed))),
+            );
             for operand in &job.operands {
                 params.set(format!("{}_result{index}", operand.name), Param::wrapping(line.stride(operand)));
             }

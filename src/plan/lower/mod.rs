@@ -5,16 +5,18 @@ mod reduce;
 
 use super::job::{Axis, Job, Operand};
 use super::{Request, Target};
-use crate::{Error, Result};
 use crate::kernel::{Kind, Operator};
 use crate::op::Task;
+use crate::{Error, Result};
 
 pub(super) fn jobs(request: &Request, target: &Target) -> Result<Vec<Job>> {
     Ok(match &request.task {
         Task::Copy => vec![copy(request)],
         Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
         Task::Pool(pool) => pool::jobs(pool, request, target)?,
-        Task::PoolBackward(_) => return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" }),
+        Task::PoolBackward(_) => {
+            return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" });
+        }
         Task::Gather(_) | Task::Scatter(..) => {
             return Err(Error::MissingFeature { feature: "index operations", remedy: "use the CPU device" });
         }
@@ -36,7 +38,12 @@ fn operands(request: &Request) -> Vec<Operand> {
 /// The operator from the first input to the outputs, with room for `positions` positions or as high a count.
 fn operator(kind: Kind, positions: u64, request: &Request, target: &Target) -> Operator {
     let outputs = request.outputs.iter().map(|output| output.view.dtype).collect();
-    Operator { kind, input: request.inputs[0].view.dtype, outputs, long: positions >= u32::MAX.into() || target.force_wide }
+    Operator {
+        kind,
+        input: request.inputs[0].view.dtype,
+        outputs,
+        long: positions >= u32::MAX.into() || target.force_wide,
+    }
 }
 
 /// Numbers the taps in row-major order over `lens`, one for each axis, if the operator reports positions.

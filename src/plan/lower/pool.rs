@@ -45,7 +45,8 @@ pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Result<Ve
 /// Whether the divisor is each window's number of inputs, and that differs between windows.
 fn counts_taps(divisor: Divisor, axes: &[AxisWindow]) -> bool {
     let padded = |axis: &AxisWindow| matches!(axis.rule, WindowRule::Sliding(it) if it.before > 0 || it.after > 0);
-    let by_inputs = divisor == Divisor::TapsInInput || (divisor == Divisor::TapsInPaddedInput && !axes.iter().any(padded));
+    let by_inputs =
+        divisor == Divisor::TapsInInput || (divisor == Divisor::TapsInPaddedInput && !axes.iter().any(padded));
     by_inputs && axes.iter().any(|axis| as_unpadded(axis).is_none())
 }
 
@@ -95,7 +96,10 @@ fn without_plain_windows(mut job: Job) -> Job {
         let pitch = job.x().strides[index];
         job.axes[index] = Axis { results, position_stride: position_stride * moves, ..Axis::kept(0) };
         job.operands[0].strides[index] = pitch * stride as i64;
-        job.push_axis(Axis { position_stride: position_stride * spacing, ..Axis::reduced(sliding.kernel) }, pitch * dilation as i64);
+        job.push_axis(
+            Axis { position_stride: position_stride * spacing, ..Axis::reduced(sliding.kernel) },
+            pitch * dilation as i64,
+        );
     }
     job
 }

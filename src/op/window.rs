@@ -198,3 +198,71 @@ pub(super) fn at_most(limit: u64, what: &str, value: u128) -> Result<u64> {
     }
     Ok(value as u64)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Checks everything that an axis can say against the list of inputs that each output reads.
+    fn check(axis: AxisWindow, phase: u64, windows: &[Vec<u64>]) {
+        assert_eq!(axis.outputs, windows.len() as u64);
+        for (output, window) in (0..).zip(windows) {
+            assert_eq!(&axis.taps(output, phase).positions().collect::<Vec<_>>(), window);
+            assert!(window.iter().all(|input| axis.inputs_read(output..output + 1).contains(input)));
+            assert!(window.iter().all(|&input| axis.tap_number(output, input, phase) < axis.longest()));
+        }
+        for input in 0..axis.inputs {
+            let readers: Vec<u64> = (0..axis.outputs).filter(|&at| windows[at as usize].contains(&input)).collect();
+            assert_eq!(axis.readers(input, phase).positions().collect::<Vec<_>>(), readers);
+            assert!(readers.iter().all(|output| axis.outputs_reading(input..input + 1).contains(output)));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn sliding_windows_match_their_definition(
+            (len, kernel, stride, dilation) in (1..12u64, 1..6u64, 1..8u64, 1..10u64),
+            padding: [u8; 2],
+            ceil_mode: bool,
+        ) {
+            let extent = (kernel - 1) * dilation + 1;
+            let [before, after] = padding.map(|padding| u64::from(padding) % extent);
+            let reach = before + len + after + if ceil_mode { stride - 1 } else { 0 };
+            let starts = (0..before + len).step_by(stride as usize).filter(|start| start + extent <= reach);
+            let taps = |start| (0..kernel).filter_map(move |tap| u64::checked_sub(start + tap * dilation, before));
+            let windows: Vec<Vec<u64>> = starts.map(|start| taps(start).filter(|&at| at < len).collect()).collect();
+
+            let window = Window::new([kernel]).stride([stride]).dilation([dilation]).ceil_mode(ceil_mode);
+            let axis = window.asymmetric_padding([[before, after]]).axis(0, len);
+            assert_eq!(axis.is_err(), windows.is_empty() || windows.iter().any(Vec::is_empty));
+            if let Ok(axis) = axis {
+                check(axis, 0, &windows);
+            }
+        }
+
+        #[test]
+        fn adaptive_windows_match_their_definition(inputs in 1..30u64, outputs in 1..30u64) {
+            let window = |at: u64| (at * inputs / outputs..((at + 1) * inputs).div_ceil(outputs)).collect();
+            let windows: Vec<Vec<u64>> = (0..outputs).map(window).collect();
+            let axis = AxisWindow { inputs, outputs, rule: WindowRule::Adaptive };
+            assert_eq!(windows.iter().map(Vec::len).max(), Some(axis.longest() as usize));
+            check(axis, 0, &windows);
+        }
+
+        #[test]
+        fn fractional_windows_match_their_definition(kernel in 1..5u64, gaps in 0..9u64, spare in 0..9u64, sixteenths in 0..=16u64) {
+            let slack = gaps + spare;
+            let place = |at: u64| (16 * at + sixteenths) * slack / (16 * gaps);
+            let starts = (0..gaps).map(|at| place(at) - place(0)).chain([slack]);
+            let windows: Vec<Vec<u64>> = starts.map(|start| (start..start + kernel).collect()).collect();
+            let rule = WindowRule::Fractional { kernel, sample: 0 };
+            let axis = AxisWindow { inputs: slack + kernel, outputs: gaps + 1, rule };
+            check(axis, axis.phase(sixteenths as f32 / 16.0), &windows);
+        }
+    }
+}

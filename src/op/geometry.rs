@@ -188,7 +188,8 @@ impl AxisWindow {
         let step = dilation / common;
         let solution = u128::from((input + before) / common) * u128::from(inverse(stride / common, step));
         let first = over.start + ((solution + u128::from(step - over.start % step)) % u128::from(step)) as u64;
-        let count = if (input + before) % common == 0 { over.end.saturating_sub(first).div_ceil(step) } else { 0 };
+        let count =
+            if (input + before).is_multiple_of(common) { over.end.saturating_sub(first).div_ceil(step) } else { 0 };
         Run { first, count, step }
     }
 }

@@ -55,7 +55,7 @@ impl Lowered {
 }
 
 impl Operation {
-    /// Converts each element to `dtype`; a plain copy if the input has that type already.
+    /// [`Tensor::cast`](crate::Tensor::cast) of `[input]`.
     pub fn cast(dtype: DType) -> Self {
         Self { name: "cast", kind: Kind::Cast(dtype) }
     }
@@ -86,7 +86,7 @@ impl Operation {
         }
         match &self.kind {
             Kind::Cast(dtype) => {
-                let layout = Layout::dense_like(&inputs[0].layout.shape, &inputs[0].layout)?;
+                let layout = Layout::dense(&inputs[0].layout.shape)?;
                 Ok(Lowered::new(Task::Copy, inputs, &layout, &[("output", *dtype)]))
             }
             Kind::Reduce(reduction, dims) => dims.lower(self.name, *reduction, inputs[0]),

@@ -128,7 +128,7 @@ pub(super) fn fold_box<S: Copy + Send + Sync>(
 ) -> S {
     match runs[0].count * runs[1].count * runs[2].count {
         0 => return identity,
-        ..=BLOCK => {}
+        1..=BLOCK => {}
         _ => {
             let axis = runs.iter().take_while(|run| run.count == 1).count();
             let (Run { first, count, step }, mut low, mut high) = (runs[axis], runs, runs);

@@ -1,0 +1,134 @@
+//! From a case's name and arguments to an operation.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Tensor, Window};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::Object;
+use crate::tensors::{dtype, scalar};
+
+pub fn parse(name: &str, args: &Object, tensors: &HashMap<String, Tensor>) -> Result<Operation> {
+    let args = Args(args);
+    let size = |name| args.get::<Vec<u64>>(name);
+    Ok(match name {
+        "contiguous" => Operation::cast(args.dtype()?.or(tensors.get("input").map(Tensor::dtype)).context("no input")?),
+
+        "max_pool" => Operation::max_pool(&args.window()?, args.indices()?),
+        "avg_pool" => Operation::avg_pool(&args.window()?, args.divisor()?),
+        "lp_pool" => Operation::lp_pool(&args.window()?, args.real("p")?),
+        "adaptive_max_pool" => Operation::adaptive_max_pool(&size("output_size")?, args.indices()?),
+        "adaptive_avg_pool" => Operation::adaptive_avg_pool(&size("output_size")?),
+        "fractional_max_pool" => {
+            Operation::fractional_max_pool(&size("kernel")?, &size("output_size")?, Some(Indices::I64))
+        }
+        "max_unpool" => Operation::max_unpool(&size("output_size")?),
+
+        "sum" => Operation::sum(args.dims()?),
+        "nansum" => Operation::nansum(args.dims()?),
+        "mean" => Operation::mean(args.dims()?),
+        "nanmean" => Operation::nanmean(args.dims()?),
+        "prod" => Operation::prod(args.dims()?),
+        "amax" => Operation::amax(args.dims()?),
+        "amin" => Operation::amin(args.dims()?),
+        "aminmax" => Operation::aminmax(args.dims()?),
+        "max" => Operation::max(args.dims()?),
+        "min" => Operation::min(args.dims()?),
+        "argmax" => Operation::argmax(args.dims()?),
+        "argmin" => Operation::argmin(args.dims()?),
+        "var" => Operation::var(args.dims()?, args.real("correction")?),
+        "std" => Operation::std(args.dims()?, args.real("correction")?),
+        "var_mean" => Operation::var_mean(args.dims()?, args.real("correction")?),
+        "norm" => Operation::norm(args.dims()?, args.real("p")?),
+        "logsumexp" => Operation::logsumexp(args.dims()?),
+        "any" => Operation::any(args.dims()?),
+        "all" => Operation::all(args.dims()?),
+        "count_nonzero" => Operation::count_nonzero(args.dims()?),
+
+        "index_select" => Operation::index_select(args.index_dim()?),
+        "index_fill" => Operation::index_fill(args.index_dim()?, args.scalar("value")?),
+        "index_copy" => Operation::index_copy(args.index_dim()?),
+        "index_add" => Operation::index_add(args.index_dim()?, args.scalar("alpha")?),
+        "index_reduce" => Operation::index_reduce(args.index_dim()?, args.combine()?, args.get("include_self")?),
+        "gather" => Operation::gather(args.index_dim()?),
+        "scatter" => Operation::scatter(args.index_dim()?),
+        "scatter_add" => Operation::scatter_add(args.index_dim()?),
+        "scatter_reduce" => Operation::scatter_reduce(args.index_dim()?, args.combine()?, args.get("include_self")?),
+        _ => bail!("there is no operation named {name}"),
+    })
+}
+
+/// The name under which the second output of an operation is reported.
+pub fn second_output(operation: &str) -> &'static str {
+    match operation {
+        "aminmax" => "max",
+        "var_mean" => "mean",
+        _ => "indices",
+    }
+}
+
+struct Args<'a>(&'a Object);
+
+impl Args<'_> {
+    /// A missing argument counts as null.
+    fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        T::deserialize(self.0.get(name).unwrap_or(&Value::Null)).with_context(|| format!("invalid {name}"))
+    }
+
+    fn scalar(&self, name: &str) -> Result<Scalar> {
+        scalar(&self.get(name)?).with_context(|| format!("invalid {name}"))
+    }
+
+    fn real(&self, name: &str) -> Result<f64> {
+        match self.scalar(name)? {
+            Scalar::Integer(value) => Ok(value as f64),
+            Scalar::Real(value) => Ok(value),
+            Scalar::Complex(_) => bail!("{name} must be real"),
+        }
+    }
+
+    fn dtype(&self) -> Result<Option<DType>> {
+        self.get::<Option<String>>("dtype")?.as_deref().map(dtype).transpose()
+    }
+
+    fn window(&self) -> Result<Window> {
+        Ok(Window::new(self.get::<Vec<_>>("kernel")?)
+            .stride(self.get::<Vec<_>>("stride")?)
+            .dilation(self.get::<Vec<_>>("dilation")?)
+            .asymmetric_padding(self.get::<Vec<_>>("padding")?)
+            .ceil_mode(self.get("ceil_mode")?))
+    }
+
+    fn indices(&self) -> Result<Option<Indices>> {
+        Ok(self.get::<bool>("indices")?.then_some(Indices::I64))
+    }
+
+    fn divisor(&self) -> Result<Divisor> {
+        let taps = if self.get("count_include_pad")? { Divisor::TapsInPaddedInput } else { Divisor::TapsInInput };
+        Ok(self.get::<Option<i64>>("divisor")?.map_or(taps, Divisor::Fixed))
+    }
+
+    fn dims(&self) -> Result<Dims> {
+        let dims = self.get::<Option<isize>>("dim")?.map(|dim| vec![dim]).or(self.get("dims")?);
+        let dims = dims.as_deref().map_or(Dims::ALL, Dims::from).keepdim(self.get("keepdim")?);
+        Ok(self.dtype()?.into_iter().fold(dims, Dims::dtype))
+    }
+
+    fn index_dim(&self) -> Result<IndexDim> {
+        let dim = IndexDim::from(self.get::<isize>("dim")?).wrap(self.get::<Option<bool>>("wrap")?.unwrap_or(true));
+        Ok(self.get::<Option<i64>>("ignore")?.into_iter().fold(dim, IndexDim::ignore))
+    }
+
+    fn combine(&self) -> Result<Combine> {
+        Ok(match self.get::<String>("reduce")?.as_str() {
+            "sum" => Combine::Sum,
+            "prod" => Combine::Prod,
+            "mean" => Combine::Mean,
+            "amax" => Combine::Amax,
+            "amin" => Combine::Amin,
+            other => bail!("there is no reduce named {other}"),
+        })
+    }
+}

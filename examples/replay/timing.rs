@@ -1,0 +1,29 @@
+//! Wall-clock time per call.
+
+use std::time::Instant;
+
+use longstride::{Device, Result, Tensor};
+
+const ROUNDS: usize = 5;
+const ROUND_SECONDS: f64 = 0.02;
+
+/// The median over rounds of back-to-back calls, and the outputs of the last call.
+pub fn seconds_per_call(device: &Device, call: impl Fn() -> Result<Vec<Tensor>>) -> Result<(f64, Vec<Tensor>)> {
+    let mut outputs = call()?;
+    device.wait()?;
+    let (mut calls, mut rounds) = (1, Vec::new());
+    while rounds.len() < ROUNDS {
+        let start = Instant::now();
+        for _ in 0..calls {
+            outputs.clear();
+            outputs = call()?;
+        }
+        device.wait()?;
+        match start.elapsed().as_secs_f64() {
+            seconds @ ROUND_SECONDS.. => rounds.push(seconds / f64::from(calls)),
+            _ => calls *= 2,
+        }
+    }
+    rounds.sort_by(f64::total_cmp);
+    Ok((rounds[ROUNDS / 2], outputs))
+}

@@ -1,0 +1,114 @@
+//! Methods that read and write by index.
+
+use super::Tensor;
+use crate::{Combine, IndexDim, Operation, Result, Scalar};
+
+/// # Indexing
+///
+/// An index is `i32`, `u32` or `i64`, and is read as its [`IndexDim`] says. Methods named `index_*` take a list of
+/// whole slices; the others take one index per element. Those that write do so in place, from a `source` of the same
+/// type, with the same bits on every run.
+///
+/// Each fails for shapes or types that do not match, for a destination that overlaps an operand or itself, and with
+/// [`IndexTypeTooNarrow`](crate::Error::IndexTypeTooNarrow). An index that names no position gives
+/// [`IndexOutOfRange`](crate::Error::IndexOutOfRange), on a GPU no later than the next read or wait, and leaves the
+/// destination as it was. A call that has no element to read or write does not look at its indices.
+impl Tensor {
+    /// The slices along `dim` that the list `index` names.
+    ///
+    /// ```
+    /// use longstride::{Device, IndexDim, Tensor};
+    ///
+    /// let device = Device::cpu();
+    /// let table = Tensor::from_slice(&device, &[3, 2], &[1u8, 2, 3, 4, 5, 6])?;
+    /// let tokens = Tensor::from_slice(&device, &[2], &[2, -100])?;
+    /// let rows = table.index_select(IndexDim::from(0).ignore(-100), &tokens)?;
+    /// assert_eq!(rows.to_vec::<u8>()?, [5, 6, 0, 0]);
+    /// assert!(table.index_select(0, &tokens).is_err());
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    pub fn index_select(&self, dim: impl Into<IndexDim>, index: &Tensor) -> Result<Tensor> {
+        Operation::index_select(dim).single(&[self, index])
+    }
+
+    /// Sets the slices that `index` names to `value`.
+    ///
+    /// # Errors
+    /// If this tensor's type could hold `value` only by wrapping, truncating or dropping an imaginary part.
+    pub fn index_fill(&self, dim: impl Into<IndexDim>, index: &Tensor, value: impl Into<Scalar>) -> Result<()> {
+        Operation::index_fill(dim, value).run_into(&[self, index], &[])
+    }
+
+    /// Copies slice `i` of `source` to slice `index[i]`. Where indices repeat, the last wins.
+    pub fn index_copy(&self, dim: impl Into<IndexDim>, index: &Tensor, source: &Tensor) -> Result<()> {
+        Operation::index_copy(dim).run_into(&[self, index, source], &[])
+    }
+
+    /// Adds `alpha` times slice `i` of `source` to slice `index[i]`. Each element is rounded once.
+    ///
+    /// # Errors
+    /// For a fractional `alpha` on integers, or a complex one on real numbers.
+    pub fn index_add(
+        &self,
+        dim: impl Into<IndexDim>,
+        index: &Tensor,
+        source: &Tensor,
+        alpha: impl Into<Scalar>,
+    ) -> Result<()> {
+        Operation::index_add(dim, alpha).run_into(&[self, index, source], &[])
+    }
+
+    /// Sets each slice that `index` names to the combination of its slices of `source`, and of itself if
+    /// `include_self`.
+    ///
+    /// # Errors
+    /// For a maximum or minimum of complex numbers.
+    pub fn index_reduce(
+        &self,
+        dim: impl Into<IndexDim>,
+        index: &Tensor,
+        source: &Tensor,
+        combine: Combine,
+        include_self: bool,
+    ) -> Result<()> {
+        Operation::index_reduce(dim, combine, include_self).run_into(&[self, index, source], &[])
+    }
+
+    /// For each element of `index`, the element of `self` at the same coordinates but with that index along `dim`.
+    /// `index` has this tensor's rank, and is no longer in any other dimension.
+    pub fn gather(&self, dim: impl Into<IndexDim>, index: &Tensor) -> Result<Tensor> {
+        Operation::gather(dim).single(&[self, index])
+    }
+
+    /// Writes `source` to the elements that [`gather`](Self::gather) would read. `source` is at least as long as
+    /// `index` in every dimension. Where indices repeat, the last wins.
+    pub fn scatter(&self, dim: impl Into<IndexDim>, index: &Tensor, source: &Tensor) -> Result<()> {
+        Operation::scatter(dim).run_into(&[self, index, source], &[])
+    }
+
+    /// As [`scatter`](Self::scatter), but adds. Each element is rounded once.
+    pub fn scatter_add(&self, dim: impl Into<IndexDim>, index: &Tensor, source: &Tensor) -> Result<()> {
+        Operation::scatter_add(dim).run_into(&[self, index, source], &[])
+    }
+
+    /// As [`scatter`](Self::scatter), but combines as [`index_reduce`](Self::index_reduce) does.
+    ///
+    /// # Errors
+    /// For a maximum or minimum of complex numbers.
+    pub fn scatter_reduce(
+        &self,
+        dim: impl Into<IndexDim>,
+        index: &Tensor,
+        source: &Tensor,
+        combine: Combine,
+        include_self: bool,
+    ) -> Result<()> {
+        Operation::scatter_reduce(dim, combine, include_self).run_into(&[self, index, source], &[])
+    }
+
+    /// Planes of `output_size` that are zero, except that each element of `self` is put at the row-major position that
+    /// `indices`, of the same shape, gives for it. Where indices repeat, the last wins.
+    pub fn max_unpool(&self, indices: &Tensor, output_size: &[u64]) -> Result<Tensor> {
+        Operation::max_unpool(output_size).single(&[self, indices])
+    }
+}

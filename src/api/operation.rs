@@ -1,0 +1,77 @@
+//! Running an [`Operation`] on tensors.
+
+use std::iter::zip;
+
+use super::{Tensor, execute};
+use crate::layout::View;
+use crate::op::Lowered;
+use crate::{Error, Operation, Result, TensorSpec};
+
+impl Operation {
+    /// Runs the operation on `inputs`, in the order of [`inputs`](Self::inputs), and returns its outputs. An operation
+    /// that works in place updates its first input and has no outputs.
+    ///
+    /// # Errors
+    /// Those of the operation; a wrong number of inputs; [`Error::DeviceMismatch`]; [`Error::OutOfMemory`].
+    pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        let lowered = self.lower_for(inputs)?;
+        let allocate = |(_, view): &(_, View)| Tensor::allocate(inputs[0].device(), view.clone());
+        let outputs: Vec<Tensor> = lowered.outputs.iter().map(allocate).collect::<Result<_>>()?;
+        self.execute(lowered, inputs, &outputs)?;
+        Ok(outputs)
+    }
+
+    /// As [`run`](Self::run), but writes into `outputs`, which may have any strides. Nothing outside them is written.
+    ///
+    /// # Errors
+    /// Those of `run`; outputs whose number, shapes or types are not those of [`outputs`](Self::outputs); and
+    /// [`Error::Overlap`] if an output shares memory with itself, an input or another output.
+    pub fn run_into(&self, inputs: &[&Tensor], outputs: &[&Tensor]) -> Result<()> {
+        let lowered = self.lower_for(inputs)?;
+        if outputs.len() != lowered.outputs.len() {
+            let reason = format!("the operation has {}, but was given {}", lowered.outputs.len(), outputs.len());
+            return Err(Error::invalid("outputs", reason));
+        }
+        for (output, (name, wanted)) in zip(outputs, &lowered.outputs) {
+            output.view().expect(name, wanted.dtype, &wanted.layout.shape)?;
+        }
+        self.execute(lowered, inputs, outputs.iter().copied())
+    }
+
+    /// Runs an operation that has one output.
+    pub(super) fn single(&self, inputs: &[&Tensor]) -> Result<Tensor> {
+        Ok(self.run(inputs)?.remove(0))
+    }
+
+    /// Runs an operation that has two outputs.
+    pub(super) fn pair(&self, inputs: &[&Tensor]) -> Result<(Tensor, Tensor)> {
+        let mut outputs = self.run(inputs)?;
+        Ok((outputs.remove(0), outputs.remove(0)))
+    }
+
+    fn lower_for(&self, inputs: &[&Tensor]) -> Result<Lowered> {
+        self.lower(&inputs.iter().map(|input| input.view()).collect::<Vec<_>>())
+    }
+
+    fn execute<'a>(
+        &self,
+        lowered: Lowered,
+        inputs: &[&Tensor],
+        outputs: impl IntoIterator<Item = &'a Tensor>,
+    ) -> Result<()> {
+        let inputs: Vec<Tensor> = zip(inputs, lowered.inputs).map(|(input, view)| input.with_view(view)).collect();
+        let reshape = |output: &Tensor| output.reshape(lowered.task_shape.as_deref().unwrap_or(output.shape()));
+        let outputs: Vec<Tensor> = outputs.into_iter().map(reshape).collect::<Result<_>>()?;
+        let mut inputs = zip(self.inputs().iter().copied(), &inputs).collect();
+        let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), &outputs).collect();
+        lowered.task.arrange(&mut inputs, &mut outputs);
+        execute(lowered.task, &inputs, &outputs)
+    }
+}
+
+impl Tensor {
+    /// This tensor's type, shape and strides, without a hold on its memory.
+    pub fn spec(&self) -> TensorSpec {
+        TensorSpec(self.view().clone())
+    }
+}

@@ -99,13 +99,12 @@ impl Gpu {
     /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
     pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64>, total: u64) -> Result<Lease> {
         let mut lease = Lease { gpu: self.clone(), blocks: Vec::new() };
-        let mut left = total;
+        // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
+        let mut unasked = total;
         for bytes in sizes {
-            match self
-                .buffers
-                .reuse(Purpose::Storage, bytes)
-                .map_or_else(|| self.create(Purpose::Storage, bytes, left), Ok)
-            {
+            let reused = self.buffers.reuse(Purpose::Storage, bytes);
+            let fresh = || self.create(Purpose::Storage, bytes, bytes.max(std::mem::take(&mut unasked)));
+            match reused.map_or_else(fresh, Ok) {
                 Ok(block) => lease.blocks.push(block),
                 Err(error) => {
                     drop(lease);
@@ -113,7 +112,7 @@ impl Gpu {
                     return Err(error.for_request(total));
                 }
             }
-            left -= bytes;
+            unasked = unasked.saturating_sub(bytes);
         }
         Ok(lease)
     }

@@ -6,6 +6,8 @@ mod open;
 mod program;
 mod storage;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@ use wgpu::{Features as Offered, Limits};
 
 use crate::kernel::Features;
 use crate::plan::Target;
+use crate::runtime::PIECE_BYTES;
 use crate::{Error, Result, Tuning};
 
 const NVIDIA: u32 = 0x10de;
@@ -45,7 +46,8 @@ pub(super) fn target(device: &wgpu::Device, portable: bool, force_wide: bool) ->
         true => (Offered::empty(), device.limits().or_worse_values_from(&baseline)),
         false => (device.features(), device.limits()),
     };
-    let needs: [(&'static str, fn(&Limits) -> u32); 4] = [
+    type Limit = fn(&Limits) -> u32;
+    let needs: [(&str, Limit); 4] = [
         ("room for 8 storage buffers in a shader", |limits| limits.max_storage_buffers_per_shader_stage),
         ("workgroups of 256 invocations", |limits| limits.max_compute_invocations_per_workgroup),
         ("workgroups 256 invocations wide", |limits| limits.max_compute_workgroup_size_x),
@@ -56,7 +58,7 @@ pub(super) fn target(device: &wgpu::Device, portable: bool, force_wide: bool) ->
         return Err(Error::MissingFeature { feature, remedy });
     }
     let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-    if binding_bytes < crate::runtime::PIECE_BYTES {
+    if binding_bytes < PIECE_BYTES {
         return Err(Error::MissingFeature { feature: "storage bindings of 16 MiB", remedy });
     }
     // Metal counts the uniform parameters against the same limit.

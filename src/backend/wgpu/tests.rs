@@ -1,0 +1,125 @@
+//! Late errors, from plans that copy chosen words into their status slot.
+
+use super::*;
+use crate::DType;
+use crate::layout::Layout;
+use crate::plan::{Check, STATUS_WORDS, Slot};
+use crate::runtime::CHECKS_PER_BATCH;
+
+/// Fails unless every word is zero.
+#[derive(Debug)]
+struct AllZero;
+
+impl Check for AllZero {
+    fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error> {
+        (status != [0; STATUS_WORDS]).then(|| Error::invalid("status", format!("{status:?}")))
+    }
+}
+
+fn failure(word: u32) -> Result<()> {
+    AllZero.error([word; STATUS_WORDS]).map_or(Ok(()), Err)
+}
+
+struct Bench {
+    gpu: Arc<Gpu>,
+    view: View,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let (device, queue) = pollster::block_on(request_device(wgpu::Backends::PRIMARY, false)).unwrap();
+        let settings = Settings { chunk_bytes: None, wide: false, portable: false, adopted: false };
+        let gpu = Arc::new(Gpu::new(device, queue, Arc::default(), settings).unwrap());
+        Self { gpu, view: View { dtype: DType::U32, layout: Layout::dense(&[STATUS_WORDS as u64]).unwrap() } }
+    }
+
+    fn fresh(&self) -> Storage {
+        Storage::allocate(&self.gpu, DType::U32, self.view.layout.len()).unwrap()
+    }
+
+    fn filled(&self, word: u32) -> Storage {
+        let storage = self.fresh();
+        storage.write(0, bytemuck::cast_slice(&[word; STATUS_WORDS])).unwrap();
+        storage
+    }
+
+    fn copy(&self, source: &Storage) -> Storage {
+        let output = self.fresh();
+        self.gpu.run(Task::Copy, &[(&self.view, source)], &[(&self.view, &output)], |_| ()).unwrap();
+        output
+    }
+
+    /// Makes a checked call on `output` that sets its status to `words` in each of `dispatches`.
+    fn check(&self, words: &Storage, dispatches: usize, output: &Storage) {
+        let [inputs, outputs] = [words, output].map(|storage| std::iter::once((&self.view, &storage.chunked)));
+        let (request, buffers) = request(Task::Copy, inputs, outputs);
+        let mut plan = plan(&request, &self.gpu.planner.lock().target).unwrap();
+        let bindings = plan.dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.bindings);
+        bindings.filter(|binding| binding.slot == Slot::Buffer(1)).for_each(|binding| binding.slot = Slot::Status);
+        plan.dispatches = plan.dispatches.into_iter().cycle().take(dispatches).collect();
+        plan.check = Some(Arc::new(AllZero));
+        let program = Program::new(&self.gpu.driver, &self.gpu.pipelines, plan).unwrap();
+        self.gpu.run_program(&program, &buffers, &[], &[(&self.view, output)]).unwrap();
+    }
+
+    fn read(&self, storage: &Storage) -> Result<()> {
+        pollster::block_on(self.gpu.settle(Waiting::Block))?;
+        storage.report()
+    }
+}
+
+#[test]
+fn a_fresh_output_and_all_that_comes_from_it_stay_failed() {
+    let bench = Bench::new();
+    let (words, output) = (bench.filled(7), bench.fresh());
+    bench.check(&words, 1, &output);
+    let (derived, unrelated) = (bench.copy(&bench.copy(&output)), bench.copy(&words));
+    for _ in 0..2 {
+        assert_eq!(bench.read(&output), failure(7));
+        assert_eq!(bench.read(&derived), failure(7));
+        assert_eq!(bench.read(&bench.copy(&output)), failure(7));
+        assert_eq!(bench.read(&unrelated), Ok(()));
+    }
+    assert_eq!(bench.gpu.flush(), Ok(()), "a read has returned the error");
+}
+
+#[test]
+fn an_untouched_destination_reports_once() {
+    let bench = Bench::new();
+    let destination = bench.filled(0);
+    bench.check(&bench.filled(7), 1, &destination);
+    let derived_before = bench.copy(&destination);
+    assert_eq!(bench.read(&destination), failure(7));
+    assert_eq!(bench.read(&destination), Ok(()));
+    assert_eq!(bench.read(&bench.copy(&destination)), Ok(()));
+    assert_eq!(bench.read(&derived_before), failure(7));
+}
+
+#[test]
+fn the_device_reports_errors_that_no_read_has() {
+    let bench = Bench::new();
+    let destination = bench.filled(0);
+    (1..=3).for_each(|word| bench.check(&bench.filled(word), 1, &destination));
+    assert_eq!(bench.gpu.take_errors(), [], "nothing is submitted yet");
+    pollster::block_on(bench.gpu.settle(Waiting::Yield)).unwrap();
+    assert_eq!(bench.gpu.flush(), failure(1));
+    assert_eq!(bench.gpu.take_errors(), [2, 3].map(|word| failure(word).unwrap_err()));
+    assert_eq!(bench.gpu.flush(), Ok(()));
+    assert_eq!(bench.read(&destination), failure(1), "another thread may have taken it from the device");
+}
+
+#[test]
+fn each_check_has_its_own_zeroed_status_across_batches() {
+    let bench = Bench::new();
+    let words: Vec<_> = (0..5).map(|word| bench.filled(word)).collect();
+    // Plans with no dispatch leave their slot as they found it; the long ones span batches.
+    let call = |call: u32| {
+        let (word, output) = (call % 5, bench.fresh());
+        let dispatches = if call % 97 == 1 { 150 } else { usize::from(call % 3 == 1) };
+        bench.check(&words[word as usize], dispatches, &output);
+        (output, if dispatches == 0 { Ok(()) } else { failure(word) })
+    };
+    for (output, expected) in Vec::from_iter((0..4 * CHECKS_PER_BATCH).map(call)) {
+        assert_eq!(bench.read(&output), expected);
+    }
+}

@@ -1,0 +1,76 @@
+//! The cache of freed buffers.
+
+use longstride::{DType, Device, Error, Tensor};
+
+use crate::support::{open, ramp, tiny_chunks};
+
+const MIB: u64 = 1 << 20;
+
+fn mebibytes(device: &Device, count: u64) -> Tensor {
+    Tensor::zeros(device, DType::U8, &[count * MIB]).unwrap()
+}
+
+fn in_use_cached_peak(device: &Device) -> [u64; 3] {
+    let memory = device.memory();
+    [memory.in_use, memory.cached, memory.peak].map(|bytes| bytes / MIB)
+}
+
+#[test]
+fn freed_buffers_are_reused_until_they_are_trimmed() {
+    let device = open(Default::default());
+    for _ in 0..10 {
+        let _held = mebibytes(&device, 4);
+        assert_eq!(in_use_cached_peak(&device), [4, 0, 4]);
+    }
+    assert_eq!(in_use_cached_peak(&device), [0, 4, 4]);
+    device.trim_cache();
+    assert_eq!(in_use_cached_peak(&device), [0, 0, 4]);
+    device.reset_peak();
+    assert_eq!(in_use_cached_peak(&device), [0, 0, 0]);
+    assert_eq!(device.wait(), Ok(()));
+}
+
+#[test]
+fn the_oldest_buffers_go_when_the_cache_is_over_its_limit() {
+    let device = open(Default::default());
+    device.set_cache_limit(6 * MIB);
+    drop([1, 2, 4, 8].map(|count| mebibytes(&device, count)));
+    device.wait().unwrap();
+    assert_eq!(in_use_cached_peak(&device), [0, 6, 15]);
+    device.set_cache_limit(5 * MIB);
+    assert_eq!(in_use_cached_peak(&device), [0, 4, 15]);
+}
+
+#[test]
+fn work_survives_the_eviction_of_its_buffers() {
+    let device = open(tiny_chunks());
+    device.set_cache_limit(0);
+    let flipped = (0..101).fold(ramp(&device, &[200]), |x, _| x.flip(&[0]).unwrap().contiguous().unwrap());
+    assert_eq!(flipped.to_vec::<u32>().unwrap(), Vec::from_iter((0..200).rev()));
+    drop(flipped);
+    assert_eq!((device.memory().in_use, device.memory().cached), (0, 0));
+}
+
+#[test]
+fn staging_does_not_grow_with_the_tensor() {
+    let device = open(Default::default());
+    let x = Tensor::from_pieces(&device, DType::U8, &[256 * MIB], |_, _| Ok::<_, Error>(())).unwrap();
+    x.read_pieces(|_, _| Ok::<_, Error>(())).unwrap();
+    assert!(device.memory().peak <= (256 + 96) * MIB, "{:?}", device.memory());
+}
+
+#[test]
+fn a_tensor_too_big_for_the_device_leaves_it_usable() {
+    for device in [open(Default::default()), Device::cpu()] {
+        let earlier = ramp(&device, &[3]);
+        drop(mebibytes(&device, 1));
+        let error = Tensor::zeros(&device, DType::F64, &[1 << 40]).unwrap_err();
+        assert!(matches!(error, Error::OutOfMemory { requested, .. } if requested == 8 << 40), "{error}");
+        assert_eq!(device.memory().cached, 0);
+        let too_big_to_read = earlier.broadcast(&[1 << 38, 3]).unwrap().to_bytes();
+        assert!(matches!(too_big_to_read, Err(Error::OutOfMemory { .. })));
+        assert_eq!(earlier.to_vec::<u32>().unwrap(), [0, 1, 2]);
+        assert_eq!(ramp(&device, &[2]).to_vec::<u32>().unwrap(), [0, 1]);
+        assert_eq!(device.wait(), Ok(()));
+    }
+}

@@ -91,7 +91,7 @@ impl<'a> Tiler<'a> {
         if folding.parts > self.parts_that_fit(job).max(1) {
             return Step::Cut(Cut::smaller(job));
         }
-        folding.peel(job, &bounds).map_or_else(|| Step::Run(Box::new(folding), bounds), Step::Cut)
+        folding.peel(job, &bounds, &self.target.tuning).map_or_else(|| Step::Run(Box::new(folding), bounds), Step::Cut)
     }
 
     /// One dispatch emits the states of all parts, and a second merges them.

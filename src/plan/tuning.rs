@@ -13,6 +13,8 @@ pub struct Tuning {
     pub dispatch_visits: u64,
     /// A tile of up to this many bytes runs wide across a seam; cutting it would cost more in dispatches.
     pub wide_bytes: u64,
+    /// From this size, an output's ragged end is worth a dispatch of its own, so that the rest is stored in whole units.
+    pub peeled_bytes: u64,
     /// The size of one scratch buffer.
     pub scratch_bytes: u64,
     /// Invocations per workgroup, a power of two up to 256.
@@ -43,6 +45,7 @@ impl Default for Tuning {
             specialize_from: 1 << 17,
             dispatch_visits: (1 << 31) - 1,
             wide_bytes: 128 << 20,
+            peeled_bytes: 1 << 20,
             scratch_bytes: 32 << 20,
             workgroup: 256,
             busy_invocations: 1 << 17,

@@ -11,12 +11,11 @@ use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Job, Operand, Side};
 use super::launch::{Launch, Runs, alignment};
-use super::{Dispatch, Target};
+use super::{Dispatch, Target, Tuning};
 use crate::kernel::{Block, Fold, Param, QUAD, TapAxis, TapWindow, Traversal};
 use crate::op::IndexForm;
 
-/// Peeling costs a dispatch, so it pays only for outputs of this many bytes, and this share of the traffic.
-const PEELED_BYTES: u64 = 1 << 20;
+/// Stores that are a smaller share of the traffic are not worth peeling for.
 const PEELED_SHARE: u64 = 32;
 
 /// How one tile is folded.
@@ -36,12 +35,12 @@ impl Folding {
     }
 
     /// A cut that splits off the ragged end, or the unaligned start, of an output that is otherwise whole units.
-    pub fn peel(&self, job: &Job, bounds: &[Bound]) -> Option<Cut> {
+    pub fn peel(&self, job: &Job, bounds: &[Bound], tuning: &Tuning) -> Option<Cut> {
         let (lanes, line) = (self.shape.lanes, &self.space.results[self.shape.lane_axis]);
         let (y, bound) = job.operands.iter().zip(bounds).find(|(operand, _)| operand.writes)?;
         let unit = (lanes * y.size()).min(QUAD);
         let mut others = self.space.results.iter().filter(|other| other.axis != line.axis && other.len > 1);
-        let worthwhile = y.bytes(&job.axes) >= PEELED_BYTES.max(job.bytes() / PEELED_SHARE)
+        let worthwhile = y.bytes(&job.axes) >= tuning.peeled_bytes.max(job.bytes() / PEELED_SHARE)
             && lanes.is_power_of_two()
             && line.len > 2 * lanes
             && line.stride(y) == 1

@@ -1,0 +1,53 @@
+use half::f16;
+
+use super::*;
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn copies_and_casts_match(
+        setup in setups(),
+        input in operands(dtypes(|_| true), shapes()),
+        to in prop::option::of(dtypes(|_| true)),
+        into in prop::option::weighted(0.8, Arrangement::for_outputs()),
+    ) {
+        check(&setup, &Operation::cast(to.unwrap_or(input.dtype)), &[&input], into.as_ref(), Match::Exact)?;
+    }
+}
+
+/// Every f16, and random bits whose low end is often cleared or set, which gives ties and values next to them.
+fn hard_values(dtype: DType) -> Vec<u8> {
+    let size = dtype.size() as usize;
+    let halves: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
+    let halves = Tensor::from_slice(&Device::cpu(), &[1 << 16], &halves).unwrap();
+    let mut bytes = halves.cast(dtype).unwrap().to_bytes().unwrap();
+    let near_halves: Vec<u64> =
+        bytes.chunks(size).map(|it| it.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))).collect();
+    for (at, half) in (0..).zip(near_halves) {
+        let low = (mix(at) >> 8) % (8 * size as u64);
+        let tie = |bits: u64| (bits >> low | 1) << low;
+        let small = mix(at + 2) >> (mix(at + 3) % 64);
+        for bits in [mix(at + 1), small, tie(half), tie(mix(at + 1)), tie(small)] {
+            bytes.extend(&bits.wrapping_add(mix(at + 4) % 3).wrapping_sub(1).to_le_bytes()[..size]);
+        }
+    }
+    bytes
+}
+
+#[test]
+fn every_cast_rounds_once_to_nearest_even() {
+    for portable in [false, true] {
+        let options = DeviceOptions { backend: Some(Backend::Wgpu), portable, ..Default::default() };
+        let device = Setup { options, tuning: Tuning { specialize_from: u64::MAX, ..Tuning::default() } }.device();
+        for from in DType::ALL {
+            let bytes = hard_values(from);
+            let [input, reference] = [&device, &Device::cpu()]
+                .map(|device| Tensor::from_bytes(device, from, &[bytes.len() as u64 / from.size()], &bytes).unwrap());
+            for to in DType::ALL {
+                let difference = first_difference(&input.cast(to).unwrap(), &reference.cast(to).unwrap(), Match::Exact);
+                assert_eq!(difference, None, "{from} to {to}, portable: {portable}");
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Seeded property tests of the shaders against the reference.
+//!
+//! `PROPTEST_CASES` sets the number of cases of each test, and `PROPTEST_RNG_SEED` draws other ones.
+
+mod copies;
+mod operand;
+mod pools;
+mod reductions;
+
+use longstride::{Backend, DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
+use num_complex::Complex;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestCaseResult};
+
+pub use operand::*;
+
+/// Each case compiles a shader or two, which is slow on a software driver.
+const CASES: u32 = 96;
+
+pub fn config() -> Config {
+    let given = Config::default();
+    let is_set = |name| std::env::var_os(name).is_some();
+    Config {
+        cases: if is_set("PROPTEST_CASES") { given.cases } else { CASES },
+        rng_seed: if is_set("PROPTEST_RNG_SEED") { given.rng_seed } else { RngSeed::Fixed(1) },
+        max_shrink_iters: 64,
+        failure_persistence: None,
+        ..given
+    }
+}
+
+/// A device, and thresholds under which small tensors take the paths of large ones.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub options: DeviceOptions,
+    pub tuning: Tuning,
+}
+
+pub fn setups() -> impl Strategy<Value = Setup> {
+    let chunk_bytes = prop_oneof![2 => Just(None), 2 => Just(Some(256)), 1 => Just(Some(4096))];
+    let sometimes = || prop::bool::weighted(0.25);
+    (chunk_bytes, sometimes(), sometimes(), sometimes(), sometimes(), sometimes()).prop_map(
+        |(chunk_bytes, wide, portable, generic, short_of_room, short_loops)| {
+            let mut tuning = Tuning::default();
+            if !generic {
+                (tuning.specialize_from, tuning.peeled_bytes, tuning.busy_invocations) = (0, 0, 1);
+            }
+            if short_of_room {
+                (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);
+            }
+            if short_loops {
+                (tuning.workgroup, tuning.invocation_bytes, tuning.stretch) = (8, 32, 1);
+            }
+            Setup { options: DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, wide, portable }, tuning }
+        },
+    )
+}
+
+impl Setup {
+    /// Thresholds belong to a device, so each test thread has devices of its own.
+    pub fn device(&self) -> Device {
+        thread_local!(static OPENED: std::cell::RefCell<Vec<(DeviceOptions, Device)>> = Default::default());
+        let device = OPENED.with_borrow_mut(|opened| {
+            if !opened.iter().any(|(options, _)| *options == self.options) {
+                opened.push((self.options.clone(), crate::support::open(&self.options)));
+            }
+            opened.iter().find(|(options, _)| *options == self.options).unwrap().1.clone()
+        });
+        device.set_tuning(self.tuning.clone());
+        device
+    }
+
+    /// The setup with f64 arithmetic, if `dtype` needs it.
+    pub fn able_to_add(mut self, dtype: DType) -> Self {
+        self.options.portable &= dtype != DType::F64;
+        self
+    }
+}
+
+/// How near a result must be to the reference's.
+#[derive(Clone, Copy, Debug)]
+pub enum Match {
+    /// The same bits, except that any NaN equals any NaN.
+    Exact,
+    /// Within the rounding of the output type, and that of f32 arithmetic on terms of this size.
+    Rounded { scale: f64 },
+}
+
+/// Runs `operation` on the device and on the CPU. With `into`, the outputs are views among guard elements.
+pub fn check(
+    setup: &Setup,
+    operation: &Operation,
+    inputs: &[&Operand],
+    into: Option<&Arrangement>,
+    nearness: Match,
+) -> TestCaseResult {
+    let run = |device: &Device| -> longstride::Result<Vec<Tensor>> {
+        let inputs: Vec<Tensor> = inputs.iter().map(|input| input.upload(device)).collect();
+        let inputs: Vec<&Tensor> = inputs.iter().collect();
+        let Some(arrangement) = into else { return operation.run(&inputs) };
+        let specs: Vec<_> = inputs.iter().map(|input| input.spec()).collect();
+        let outputs = operation.outputs(&specs.iter().collect::<Vec<_>>())?;
+        let guarded = outputs.iter().map(|spec| Operand::new(spec.dtype(), spec.shape(), arrangement, 7, false));
+        let (storages, views): (Vec<_>, Vec<_>) = guarded.map(|it| it.upload_with_storage(device)).unzip();
+        operation.run_into(&inputs, &views.iter().collect::<Vec<_>>())?;
+        Ok(storages)
+    };
+    let expected = run(&Device::cpu());
+    prop_assume!(expected.is_ok());
+    let (actual, plan) = explain(|| run(&setup.device()));
+    let plan: String = plan.lines().take(40).flat_map(|line| [line, "\n"]).collect();
+    let actual = actual.map_err(|error| TestCaseError::fail(format!("{error}\n{plan}")))?;
+    for (actual, expected) in actual.iter().zip(&expected.unwrap()) {
+        prop_assert_eq!((actual.shape(), actual.strides()), (expected.shape(), expected.strides()));
+        if let Some(difference) = first_difference(actual, expected, nearness) {
+            return Err(TestCaseError::fail(format!("{difference}\n{plan}")));
+        }
+    }
+    Ok(())
+}
+
+pub fn first_difference(actual: &Tensor, expected: &Tensor, nearness: Match) -> Option<String> {
+    let (dtype, size) = (expected.dtype(), expected.dtype().real().size() as usize);
+    let [actual_bytes, expected_bytes] = [actual, expected].map(|tensor| tensor.to_bytes().unwrap());
+    let [actual, expected] = [&actual_bytes, &expected_bytes].map(|bytes| parts(dtype, bytes));
+    let (rounding, arithmetic) = match dtype.real() {
+        DType::F16 => (2f64.powi(-10), 2f64.powi(-18)),
+        DType::BF16 => (2f64.powi(-7), 2f64.powi(-18)),
+        DType::F64 => (0.0, 2f64.powi(-44)),
+        _ => (0.0, 2f64.powi(-18)),
+    };
+    let same_bits = actual_bytes.chunks(size).zip(expected_bytes.chunks(size)).map(|(a, b)| a == b);
+    let agrees = |((&a, &e), same_bits): ((&f64, &f64), bool)| match nearness {
+        _ if same_bits || (a.is_nan() && e.is_nan()) => true,
+        Match::Rounded { scale } if !dtype.is_integral() && e.is_finite() => {
+            (a - e).abs() <= rounding * e.abs() + arithmetic * (e.abs() + scale)
+        }
+        _ => false,
+    };
+    let at = actual.iter().zip(&expected).zip(same_bits).position(|pair| !agrees(pair))?;
+    Some(format!("{dtype} part {at} of {} is {:e}, not {:e}", actual.len(), actual[at], expected[at]))
+}
+
+/// The values of real elements, or both parts of complex ones.
+fn parts(dtype: DType, bytes: &[u8]) -> Vec<f64> {
+    let tensor = Tensor::from_bytes(&Device::cpu(), dtype, &[bytes.len() as u64 / dtype.size()], bytes).unwrap();
+    if !dtype.is_complex() {
+        return tensor.cast(DType::F64).unwrap().to_vec().unwrap();
+    }
+    let values: Vec<Complex<f32>> = tensor.cast(DType::C64).unwrap().to_vec().unwrap();
+    values.iter().flat_map(|value| [value.re.into(), value.im.into()]).collect()
+}

@@ -15,5 +15,8 @@ struct Params {
 #include "access/storage.wgsl"
 #include "access/write.wgsl" if x.writes else "access/read.wgsl"
 #endfor
+{# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}
+#set Run = "array<" ~ types[operator.input].bits ~ ", " ~ run ~ ">"
+#set Taken = "array<State, " ~ run ~ ">" if merges else Run
 #include "operator/operator.wgsl"
 #include "traversal/" ~ traversal.name ~ ".wgsl"

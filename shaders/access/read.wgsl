@@ -20,7 +20,7 @@ fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_typ
 #for word in range(words) if x.packing.alignment < 4 and word * 4 < x.lanes * x.size
     word{{ word }} = u64_word_at(U64(word{{ word }}, word{{ [word + 1, words - 1] | min }}), skipped % 4u * 8u);
 #endfor
-    return array(
+    return array<{{ x.element_type }}, {{ x.lanes }}>(
 #for lane in range(x.lanes)
 #set word = lane * x.size // 4
 #if x.size == 8
@@ -31,7 +31,7 @@ fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_typ
 #endfor
     );
 #else
-    return array(
+    return array<{{ x.element_type }}, {{ x.lanes }}>(
 #for lane in range(x.lanes)
         {{ x.name }}_element({{ x.name }}_locate(at + min({{ lane }}u, count - 1u) * stride)),
 #endfor

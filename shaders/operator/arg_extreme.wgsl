@@ -28,7 +28,7 @@ fn ranked(element: Input, index: u32) -> u32 {
 }
 
 #endif
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 #if types[operator.input].size <= 2
     var best = ranked(run[0], 0u);
 #for i in range(1, run)

@@ -8,7 +8,7 @@ fn identity() -> State {
     return State();
 }
 
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     return State(run[0]);
 }
 

@@ -9,7 +9,7 @@ fn identity() -> State {
     return State();
 }
 
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var found = 0u;
 #for i in range(run)
     found += u32(({{ i }}u < count) & {{ "!" if answer == "all" }}{{ is_nonzero(operator.input, "run[" ~ i ~ "]") }});

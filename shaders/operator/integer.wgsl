@@ -15,7 +15,7 @@ fn byte_of(run_element: Input, present: bool) -> i32 {
 }
 
 // A word holds the sum of a whole run of bytes, or the product of three.
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = identity();
 #for group in range(run) | batch(3 if multiply else run)
     state = combine(state, State(u64_from_i32(

@@ -1,4 +1,4 @@
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = lift_one(run[0]);
 #for i in range(1, run)
     if {{ i }}u < count { state = combine(state, lift_one(run[{{ i }}])); }

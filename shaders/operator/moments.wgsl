@@ -18,7 +18,7 @@ fn identity() -> State {
     return State();
 }
 
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = State();
     state.pivot = value_of(run[0]);
     state.count = count_from(count);

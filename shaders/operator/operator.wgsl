@@ -20,14 +20,11 @@ alias Input = {{ types[operator.input].bits }};
 alias Output{{ loop.index0 }} = {{ types[output].bits }};
 #endfor
 const RUN = {{ run }}u;
-alias Run = array<Input, RUN>;
 
 #include "operator/" ~ operator.kind.name ~ ".wgsl"
 
 #if merges
-alias Taken = array<State, RUN>;
-
-fn take(run: Taken, count: u32, first: Count, step: Count) -> State {
+fn take(run: {{ Taken }}, count: u32, first: Count, step: Count) -> State {
     var state = run[0];
 #for i in range(1, run)
     if {{ i }}u < count { state = combine(state, run[{{ i }}]); }
@@ -35,9 +32,7 @@ fn take(run: Taken, count: u32, first: Count, step: Count) -> State {
     return state;
 }
 #else
-alias Taken = Run;
-
-fn take(run: Taken, count: u32, first: Count, step: Count) -> State {
+fn take(run: {{ Taken }}, count: u32, first: Count, step: Count) -> State {
     return lift(run, count, first, step);
 }
 #endif

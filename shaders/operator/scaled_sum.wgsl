@@ -49,7 +49,7 @@ fn identity() -> State {
     return State({{ "Key()" if curve in ["exp", "negative_power"] else "key_of(RealBits())" }}, Real());
 }
 
-fn lift(run: Run, count: u32, first: Count, step: Count) -> State {
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = identity();
 #for i in range(run)
     let term{{ i }} = term_of(run[{{ i }}]);

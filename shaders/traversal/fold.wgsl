@@ -10,8 +10,8 @@ parts, each of which emits its states. Axis 0 varies fastest, among results and 
 #set windowed = t.taps | selectattr("window") | list
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
-alias Block = array<Taken, LANES>;
-alias States = array<State, LANES>;
+#set Block = "array<" ~ Taken ~ ", LANES>"
+#set States = "array<State, LANES>"
 
 #if windowed
 struct Window {
@@ -96,7 +96,7 @@ fn find_taps(slot: Slot, block: u32) -> Taps {
 }
 
 // Loads are never skipped, so that they all leave before the first is needed. A missing tap reads a present one.
-fn load_block(slot: Slot, taps: Taps) -> Block {
+fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 #if windowed
     let at = select(taps.at, 0u, taps.count == 0u);
     let count = max(taps.count, 1u);
@@ -105,7 +105,7 @@ fn load_block(slot: Slot, taps: Taps) -> Block {
     let count = taps.count;
 #endif
 #if t.block == "rows"
-    return Block(
+    return {{ Block }}(
 #for lane in range(t.lanes)
         x_read(at + min({{ lane }}u, slot.lanes - 1u) * params.x_result{{ t.lane_axis }}, params.x_tap0, count),
 #endfor
@@ -118,9 +118,9 @@ fn load_block(slot: Slot, taps: Taps) -> Block {
 #else
     let dense = x_read(at, 1u, slot.lanes * count);
 #endif
-    return Block(
+    return {{ Block }}(
 #for lane in range(t.lanes)
-        Taken({% for tap in range(run) %}{{ ", " if not loop.first }}
+        {{ Taken }}({% for tap in range(run) %}{{ ", " if not loop.first }}
 {%- if t.block == "columns" %}row{{ tap }}[{{ lane }}]
 {%- else %}dense[{{ (lane // t.block.dense.columns * run + tap) * t.block.dense.columns + lane % t.block.dense.columns }}]
 {%- endif %}{% endfor %}),
@@ -129,27 +129,27 @@ fn load_block(slot: Slot, taps: Taps) -> Block {
 #endif
 }
 
-fn lift_block(block: Block, taps: Taps) -> States {
+fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
 #if windowed
     if taps.count == 0u { return identities(); }
 #endif
-    return States(
+    return {{ States }}(
 #for lane in range(t.lanes)
         take(block[{{ lane }}], taps.count, count_add(taps.position, count_times(params.position_result{{ t.lane_axis }}, {{ lane }}u)), params.position_tap0),
 #endfor
     );
 }
 
-fn identities() -> States {
-    return States({{ (["identity()"] * t.lanes) | join(", ") }});
+fn identities() -> {{ States }} {
+    return {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
 }
 
-fn combine_lanes(a: States, b: States) -> States {
-    return States({% for lane in range(t.lanes) %}{{ ", " if not loop.first }}combine(a[{{ lane }}], b[{{ lane }}]){% endfor %});
+fn combine_lanes(a: {{ States }}, b: {{ States }}) -> {{ States }} {
+    return {{ States }}({% for lane in range(t.lanes) %}{{ ", " if not loop.first }}combine(a[{{ lane }}], b[{{ lane }}]){% endfor %});
 }
 
 // Every `team`-th block from `start` up to `end`.
-fn fold_blocks(slot: Slot, start: u32, end: u32) -> States {
+fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
     let team = params.team.value;
     var states = identities();
     var block = start;
@@ -182,7 +182,7 @@ fn fold_blocks(slot: Slot, start: u32, end: u32) -> States {
 var<workgroup> handed_over: array<State, WORKGROUP * LANES>;
 
 // A tree that leaves the team's states with member 0. Teammates are `spacing` invocations apart.
-fn merge_team(own: States, invocation: u32, member: u32, spacing: u32) -> States {
+fn merge_team(own: {{ States }}, invocation: u32, member: u32, spacing: u32) -> {{ States }} {
     var states = own;
     for (var members = params.team.value; members > 1u; members = (members + 1u) / 2u) {
         let keepers = (members + 1u) / 2u;
@@ -243,7 +243,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if busy & (member == 0u) {
 #for x in outputs
 #set finish = "finish" ~ loop.index0
-        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result{{ t.lane_axis }}, slot.lanes, array(
+        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result{{ t.lane_axis }}, slot.lanes, array<{{ x.element_type }}, LANES>(
 #for lane in range(t.lanes)
             {{ finish }}(states[{{ lane }}]),
 #endfor

@@ -1,5 +1,7 @@
 //! Single values of any element type, and the casts between types.
 
+use std::fmt;
+
 use half::{bf16, f16};
 use num_complex::{Complex, Complex64};
 
@@ -93,6 +95,16 @@ impl Scalar {
         match error {
             Some(error) if error.is_ne() => f32::from_bits((nearest.to_bits() - u32::from(error.is_gt())) | 1),
             _ => nearest,
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(value) => value.fmt(f),
+            Self::Real(value) => value.fmt(f),
+            Self::Complex(value) => value.fmt(f),
         }
     }
 }

@@ -83,7 +83,7 @@ fn bits_of(argument: &'static str, value: Scalar, dtype: DType) -> Result<u64> {
         true => stored.integer() == value.integer() && stored.complex() == value.complex(),
         false => dtype.is_complex() || value.complex().im == 0.0,
     };
-    if fits { Ok(bits) } else { Err(Error::invalid(argument, format!("{dtype} cannot hold {value:?}"))) }
+    if fits { Ok(bits) } else { Err(Error::invalid(argument, format!("{dtype} cannot hold {value}"))) }
 }
 
 impl IndexOperation {

@@ -181,7 +181,7 @@ pub(super) fn plane<'a>(
     }
     match shape.len().checked_sub(rank).map(|batch| &shape[batch..]) {
         Some(plane) if !plane.contains(&0) => Ok(plane),
-        _ => Err(Error::invalid("input", format!("shape {shape:?} must end in {rank} dimensions that are not empty"))),
+        _ => Err(Error::invalid("input", format!("shape {shape:?} must end in a {rank}-D plane that is not empty"))),
     }
 }
 

@@ -4,12 +4,16 @@
 //! permutations and flips of a dense tensor in a few steps, and answers "they may" when it runs out of steps.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
 use super::{Layout, MAX_RANK, PerDim, View};
 
 const SEARCH_STEPS: u32 = 1 << 16;
+
+/// Enough to halve a view of 2^40 elements down to one at both ends of a range.
+const HALVINGS: u32 = 128;
 
 impl Layout {
     /// Whether two coordinates may address one element.
@@ -35,6 +39,25 @@ impl View {
         !self.layout.is_empty()
             && !other.layout.is_empty()
             && may_sum_to(self.byte_terms().chain(other.byte_terms()), highest - lowest)
+    }
+
+    /// As [`Self::overlaps`], counting only the `elements` of this view's storage.
+    pub fn overlaps_within(&self, elements: &Range<u64>, other: &View, shift: i64) -> bool {
+        let (mut parts, mut halvings_left) = (vec![self.clone()], HALVINGS);
+        while let Some(part) = parts.pop() {
+            let (layout, span) = (&part.layout, part.layout.span());
+            if span.end <= elements.start || elements.end <= span.start || !part.overlaps(other, shift) {
+                continue;
+            }
+            let inside = elements.start <= span.start && span.end <= elements.end;
+            let widest =
+                (0..layout.rank()).filter(|&dim| layout.shape[dim] > 1).max_by_key(|&dim| layout.strides[dim].abs());
+            let Some(dim) = widest.filter(|_| !inside && halvings_left > 0) else { return true };
+            let len = layout.shape[dim];
+            parts.extend([0..len / 2, len / 2..len].map(|half| View { layout: layout.narrow(dim, half), ..part }));
+            halvings_left -= 1;
+        }
+        false
     }
 
     fn byte_terms(&self) -> impl Iterator<Item = Term> {

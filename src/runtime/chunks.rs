@@ -75,15 +75,22 @@ impl<B: Ord> Chunked<B> {
 
     /// Whether `view` of this storage may share a byte with `other_view` of `other`, through a buffer that both use.
     pub fn overlaps(&self, view: &View, other: &Self, other_view: &View) -> bool {
-        let (ours, theirs) = (self.sorted_parts(view), other.sorted_parts(other_view));
-        let mut shifts = Vec::new();
-        for (buffer, bytes, origin) in ours {
-            let first = theirs.partition_point(|(other, part, _)| (*other, part.end) <= (buffer, bytes.start));
-            let met = theirs[first..].iter().take_while(|(other, part, _)| *other == buffer && part.start < bytes.end);
-            shifts.extend(met.map(|(.., other_origin)| other_origin - origin));
+        // Where parts meet is counted in our elements, which is exact if they are the smaller ones.
+        let size = view.dtype.size();
+        if size > other_view.dtype.size() {
+            return other.overlaps(other_view, self, view);
         }
-        shifts.dedup();
-        shifts.into_iter().any(|shift| view.overlaps(other_view, shift))
+        let theirs = other.sorted_parts(other_view);
+        self.sorted_parts(view).into_iter().any(|(buffer, bytes, origin)| {
+            let first = theirs.partition_point(|(other, part, _)| (*other, part.end) <= (buffer, bytes.start));
+            let mut met =
+                theirs[first..].iter().take_while(|(other, part, _)| *other == buffer && part.start < bytes.end);
+            let element = |byte: u64| (byte as i64 - origin) as u64 / size;
+            met.any(|(_, part, other_origin)| {
+                let shared = element(bytes.start.max(part.start))..element(bytes.end.min(part.end));
+                view.overlaps_within(&shared, other_view, other_origin - origin)
+            })
+        })
     }
 
     /// The parts of buffers that `view` spans, each with the place that byte 0 of the storage would have there.

@@ -119,6 +119,7 @@ fn overlap_is_seen_across_storages_and_types() {
         let shared = [0, 8, 32, 40].iter().any(|&word| offset.abs_diff(word) < 4);
         let expected = shared.then_some(Error::Overlap { output: "destination", other: "source" });
         assert_eq!(bytes.copy_from(&words).err(), expected, "at byte {offset}");
+        assert_eq!(words.copy_from(&bytes).err(), expected, "at byte {offset}");
     }
 }
 

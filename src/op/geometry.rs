@@ -43,6 +43,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
+    #[inline]
     pub fn positions(self) -> impl Iterator<Item = u64> {
         (0..self.count).map(move |k| self.first + k * self.step)
     }

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::Operand;
-use super::fold::{Accumulator, BLOCK, Extreme, Fold, Ties, Total, Totalling, with_accumulator};
+use super::extreme::Extreme;
+use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator};
 use super::memory::zeros;
 use super::walk::{LINES, Walk, shift};
 use crate::op::{Indexing, Update};
@@ -74,7 +75,7 @@ pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], d
             scatter.fold(&sum, |(total, _), old| (sum.lift(old, 0).0 + total.scaled(alpha)).scalar())?
         }),
         Update::Combine { combine, include_self } => {
-            let extreme = |smallest| scatter.combine(Extreme { dtype, smallest, ties: Ties::ValueOnly }, include_self);
+            let extreme = |smallest| scatter.combine(Extreme::new(dtype, smallest), include_self);
             let total =
                 |kind| with_accumulator!(dtype, |T| scatter.combine(Total::<T>::new(dtype, kind), include_self));
             match combine {

@@ -1,5 +1,6 @@
 //! Every operation in plain, threaded Rust: the oracle for the shaders, and the CPU device.
 
+mod extreme;
 mod fold;
 mod index;
 mod memory;

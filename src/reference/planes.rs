@@ -18,7 +18,7 @@ pub(super) struct Planes<'a> {
 }
 
 /// A place in the plane of an input or an output.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Site {
     pub coordinates: PerAxis<u64>,
     pub phases: PerAxis<u64>,
@@ -120,6 +120,7 @@ pub(super) fn offset(origin: u64, [z, y, x]: PerAxis<u64>, strides: PerAxis<i64>
 }
 
 /// Combines a term for each point of a box, in halves and in parallel if there are many.
+#[inline(always)]
 pub(super) fn fold_box<S: Copy + Send + Sync>(
     runs: PerAxis<Run>,
     identity: S,
@@ -129,15 +130,7 @@ pub(super) fn fold_box<S: Copy + Send + Sync>(
     match runs[0].count * runs[1].count * runs[2].count {
         0 => return identity,
         1..=BLOCK => {}
-        _ => {
-            let axis = runs.iter().take_while(|run| run.count == 1).count();
-            let (Run { first, count, step }, mut low, mut high) = (runs[axis], runs, runs);
-            low[axis].count = count / 2;
-            high[axis] = Run { first: first + count / 2 * step, count: count - count / 2, step };
-            let half = |runs| fold_box(runs, identity, term, combine);
-            let (low, high) = rayon::join(|| half(low), || half(high));
-            return combine(low, high);
-        }
+        _ => return fold_halves(runs, &|half| fold_box(half, identity, term, combine), combine),
     }
     let mut state = identity;
     for z in runs[0].positions() {
@@ -148,4 +141,18 @@ pub(super) fn fold_box<S: Copy + Send + Sync>(
         }
     }
     state
+}
+
+#[cold]
+fn fold_halves<S: Send>(
+    runs: PerAxis<Run>,
+    fold: &(dyn Fn(PerAxis<Run>) -> S + Sync),
+    combine: &dyn Fn(S, S) -> S,
+) -> S {
+    let axis = runs.iter().take_while(|run| run.count == 1).count();
+    let (Run { first, count, step }, mut low, mut high) = (runs[axis], runs, runs);
+    low[axis].count = count / 2;
+    high[axis] = Run { first: first + count / 2 * step, count: count - count / 2, step };
+    let (low, high) = rayon::join(|| fold(low), || fold(high));
+    combine(low, high)
 }

@@ -3,25 +3,29 @@
 use rayon::prelude::*;
 
 use super::Operand;
-use super::fold::{Extreme, Fold, Ties, Total, Totalling};
+use super::extreme::Extreme;
+use super::fold::{Fold, Total, Totalling};
 use super::planes::{Planes, Site, fold_box, offset, unravel};
 use super::statistics::Norm;
+use super::walk::shift;
 use crate::op::{IndexForm, Pool, Pooling};
 
 pub(super) fn run(pool: &Pool, inputs: &[Operand], outputs: &[Operand]) {
     let (planes, input) = (Planes::new(pool, inputs), inputs[0]);
     let (dtype, output) = (input.dtype(), outputs[0]);
     match pool.pooling {
-        Pooling::Max { indices } => {
-            let fold = Extreme { dtype, smallest: false, ties: indices.map_or(Ties::ValueOnly, |_| Ties::LastNan) };
-            let shape = planes.axes.map(|axis| axis.inputs);
+        Pooling::Max { indices: None } => {
+            let fold = Extreme::new(dtype, false);
+            fold_windows(&planes, input, outputs, &fold, |key, _, at| output.memory.store(at[0], fold.bits(key)));
+        }
+        Pooling::Max { indices: Some(form) } => {
+            let (fold, shape) = (Extreme::new(dtype, false).with_position(true), planes.axes.map(|axis| axis.inputs));
             fold_windows(&planes, input, outputs, &fold, |best, site, at| {
-                output.memory.store(at[0], best.bits);
-                let index = match indices {
-                    None => return,
-                    Some(IndexForm::Plane) => best.position,
-                    Some(IndexForm::Window) => planes.window_position(site, unravel(best.position, shape)),
+                let index = match form {
+                    IndexForm::Plane => best.position,
+                    IndexForm::Window => planes.window_position(site, unravel(best.position, shape)),
                 };
+                output.memory.store(at[0], best.bits);
                 outputs[1].memory.store(at[1], index);
             });
         }
@@ -50,17 +54,18 @@ pub(super) fn fold_windows<F: Fold>(
     let origins = planes.origins(input.layout());
     let walk = planes.walk([first, last, &origins, &origins], first.memory_order());
     let strides = planes.strides(input.layout());
+    // With channels last, all outputs of a row have one window.
+    let steps = walk.row_strides();
+    let lanes = if steps[4..] == [0; 4] { u64::MAX } else { 1 };
     walk.fine_pieces().for_each(|piece| {
-        // With channels last, many outputs in a row have one window.
-        let mut window = None;
-        walk.visit(piece, |at @ [first_at, last_at, origin, ..]| {
-            let site = planes.site(at);
-            let taps = match window {
-                Some((known, taps)) if known == site => taps,
-                _ => window.insert((site, planes.taps(site))).1,
-            };
-            let term = |tap| fold.lift(input.memory.load(offset(origin, tap, strides)), planes.plane_position(tap));
-            store(fold_box(taps, fold.identity(), &term, &|a, b| fold.combine(a, b)), site, [first_at, last_at]);
+        walk.visit_rows(piece, lanes, |row, len| {
+            let site = planes.site(row);
+            let taps = planes.taps(site);
+            for lane in 0..len {
+                let [first_at, last_at, origin] = [0, 1, 2].map(|operand| shift(row[operand], lane, steps[operand]));
+                let term = |tap| fold.lift(input.memory.load(offset(origin, tap, strides)), planes.plane_position(tap));
+                store(fold_box(taps, fold.identity(), &term, &|a, b| fold.combine(a, b)), site, [first_at, last_at]);
+            }
         });
     });
 }

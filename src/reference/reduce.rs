@@ -5,7 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Operand;
-use super::fold::{BLOCK, Extreme, Fold, Ties, Total, Totalling, with_accumulator};
+use super::extreme::Extreme;
+use super::fold::{BLOCK, Fold, Total, Totalling, with_accumulator};
 use super::statistics::{self, Count, Variance};
 use super::walk::{LINES, Walk, positions};
 use crate::op::{Real, Reduction};
@@ -21,7 +22,7 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
         kept: Walk::new([layout, outputs[0].layout(), outputs[outputs.len() - 1].layout()], order(false)),
         folded: Walk::new([layout, &positions(&layout.shape, |dim| reduced[dim])], order(true)).relative(),
     };
-    let extreme = |smallest, ties| Extreme { dtype, smallest, ties };
+    let extreme = |smallest| Extreme::new(dtype, smallest);
     let variance = |correction: Real, root| Variance { dtype, correction: correction.get(), root };
     let total = |kind, skip_nan| {
         with_accumulator!(outputs[0].dtype(), |T| reducer.run(Total::<T>::new(dtype, kind).skip_nan(skip_nan)))
@@ -30,10 +31,10 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
         Sum | NanSum => total(Totalling::Sum, reduction == NanSum),
         Mean | NanMean => total(Totalling::Mean, reduction == NanMean),
         Prod => total(Totalling::Product, false),
-        Amax | Amin => reducer.run(extreme(reduction == Amin, Ties::ValueOnly)),
-        AminMax => reducer.run((extreme(true, Ties::ValueOnly), extreme(false, Ties::ValueOnly))),
-        Max | ArgMax => reducer.run(extreme(false, Ties::First)),
-        Min | ArgMin => reducer.run(extreme(true, Ties::First)),
+        Amax | Amin => reducer.run(extreme(reduction == Amin)),
+        AminMax => reducer.run((extreme(true), extreme(false))),
+        Max | ArgMax => reducer.run(extreme(false).with_position(false)),
+        Min | ArgMin => reducer.run(extreme(true).with_position(false)),
         Var { correction } | VarMean { correction } => reducer.run(variance(correction, false)),
         Std { correction } => reducer.run(variance(correction, true)),
         Norm { p } => reducer.run(statistics::Norm { dtype, p: p.get() }),

@@ -58,9 +58,23 @@ impl<const N: usize> Walk<N> {
         self.dims.iter().map(|dim| dim.0).product()
     }
 
+    /// The steps along the innermost dimension.
+    pub fn row_strides(&self) -> [i64; N] {
+        self.dims[0].1
+    }
+
     /// Visits the elements whose numbers are in `range`, in order.
     #[inline]
     pub fn visit(&self, range: Range<u64>, mut visit: impl FnMut([u64; N])) {
+        let strides = self.row_strides();
+        self.visit_rows(range, u64::MAX, |row, len| {
+            (0..len).for_each(|step| visit(advance(row, strides, step as i64)))
+        });
+    }
+
+    /// Cuts `range` into runs of at most `longest` along the innermost dimension, and visits each start and length.
+    #[inline]
+    pub fn visit_rows(&self, range: Range<u64>, longest: u64, mut visit: impl FnMut([u64; N], u64)) {
         let (mut at, mut coordinates, mut rest) = (self.origin, [0; MAX_RANK], range.start);
         for (coordinate, &(len, strides)) in coordinates.iter_mut().zip(&self.dims) {
             if rest > 0 {
@@ -68,15 +82,17 @@ impl<const N: usize> Walk<N> {
                 at = advance(at, strides, *coordinate as i64);
             }
         }
-        for _ in range {
-            visit(at);
+        let mut left = range.end - range.start;
+        while left > 0 {
+            let mut steps = left.min(longest).min(self.dims[0].0 - coordinates[0]);
+            visit(at, steps);
+            left -= steps;
             for (coordinate, &(len, strides)) in coordinates.iter_mut().zip(&self.dims) {
-                *coordinate += 1;
-                if *coordinate < len {
-                    at = advance(at, strides, 1);
+                if *coordinate + steps < len {
+                    (*coordinate, at) = (*coordinate + steps, advance(at, strides, steps as i64));
                     break;
                 }
-                (*coordinate, at) = (0, advance(at, strides, 1 - len as i64));
+                (*coordinate, at, steps) = (0, advance(at, strides, -(*coordinate as i64)), 1);
             }
         }
     }

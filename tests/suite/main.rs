@@ -4,6 +4,7 @@ mod adoption;
 mod bad_input;
 mod faults;
 mod memory;
+mod oracle;
 mod overlap;
 mod results;
 mod support;

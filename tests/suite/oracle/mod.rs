@@ -62,7 +62,7 @@ impl Setup {
         thread_local!(static OPENED: std::cell::RefCell<Vec<(DeviceOptions, Device)>> = Default::default());
         let device = OPENED.with_borrow_mut(|opened| {
             if !opened.iter().any(|(options, _)| *options == self.options) {
-                opened.push((self.options.clone(), crate::support::open(&self.options)));
+                opened.push((self.options.clone(), crate::support::open(self.options.clone())));
             }
             opened.iter().find(|(options, _)| *options == self.options).unwrap().1.clone()
         });

@@ -5,10 +5,13 @@ use std::time::Instant;
 use longstride::{Device, Result, Tensor};
 
 const ROUNDS: usize = 5;
-const ROUND_SECONDS: f64 = 0.02;
 
 /// The median over rounds of back-to-back calls, and the outputs of the last call.
-pub fn seconds_per_call(device: &Device, call: impl Fn() -> Result<Vec<Tensor>>) -> Result<(f64, Vec<Tensor>)> {
+pub fn seconds_per_call(
+    device: &Device,
+    round_seconds: f64,
+    call: impl Fn() -> Result<Vec<Tensor>>,
+) -> Result<(f64, Vec<Tensor>)> {
     let mut outputs = call()?;
     device.wait()?;
     let (mut calls, mut rounds) = (1, Vec::new());
@@ -20,8 +23,8 @@ pub fn seconds_per_call(device: &Device, call: impl Fn() -> Result<Vec<Tensor>>)
         }
         device.wait()?;
         match start.elapsed().as_secs_f64() {
-            seconds @ ROUND_SECONDS.. => rounds.push(seconds / f64::from(calls)),
-            _ => calls *= 2,
+            seconds if seconds >= round_seconds => rounds.push(seconds / f64::from(calls)),
+            seconds => calls = (1.1 * f64::from(calls) * round_seconds / seconds).ceil() as u32,
         }
     }
     rounds.sort_by(f64::total_cmp);

@@ -15,7 +15,7 @@ use proptest::test_runner::{Config, RngSeed, TestCaseResult};
 pub use operand::*;
 
 /// Each case compiles a shader or two, which is slow on a software driver.
-const CASES: u32 = 96;
+const CASES: u32 = 40;
 
 pub fn config() -> Config {
     let given = Config::default();

@@ -39,7 +39,11 @@ impl Arrangement {
         ];
         let order = prop_oneof![Just([0; 8]), Just(Self::channels_last().order), any::<[u8; 8]>()];
         let dims = prop_oneof![Just([Spacing::Dense; 8]), prop::array::uniform8(spacing)];
-        (order, dims, prop_oneof![2 => Just(0), 1 => 1..20u64]).prop_map(|(order, dims, offset)| Self { order, dims, offset })
+        (order, dims, prop_oneof![2 => Just(0), 1 => 1..20u64]).prop_map(|(order, dims, offset)| Self {
+            order,
+            dims,
+            offset,
+        })
     }
 
     pub fn for_inputs() -> impl Strategy<Value = Self> {

@@ -17,7 +17,8 @@ pub fn windows(rank: usize) -> impl Strategy<Value = Window> {
     let paddings = prop_oneof![Just([0, 0]), any::<[u64; 2]>()];
     let axes = prop::collection::vec((kernels, 1..5u64, dilations, paddings), rank);
     (axes, any::<bool>()).prop_map(|(axes, ceil_mode)| {
-        let padding = axes.iter().map(|(kernel, _, dilation, pads)| pads.map(|pad| pad % (dilation * (kernel - 1) + 1)));
+        let padding =
+            axes.iter().map(|(kernel, _, dilation, pads)| pads.map(|pad| pad % (dilation * (kernel - 1) + 1)));
         Window::new(Vec::from_iter(axes.iter().map(|axis| axis.0)))
             .stride(Vec::from_iter(axes.iter().map(|axis| axis.1)))
             .dilation(Vec::from_iter(axes.iter().map(|axis| axis.2)))

@@ -12,8 +12,18 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 
 #for x in operands
+#if x.plain
+@group(0) @binding({{ x.binding }})
+var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}: array<{{ x.element_type }}>;
+#else
 #include "access/storage.wgsl"
-#include "access/write.wgsl" if x.writes else "access/read.wgsl"
+#if x.reads
+#include "access/read.wgsl"
+#endif
+#if x.writes
+#include "access/write.wgsl"
+#endif
+#endif
 #endfor
 {# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}
 #set Run = "array<" ~ types[operator.input].bits ~ ", " ~ run ~ ">"

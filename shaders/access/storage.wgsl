@@ -36,15 +36,16 @@ fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
 }
 #endif
 
-#if not x.writes
+#if x.reads
 fn {{ x.name }}_load(place: vec2<u32>) -> {{ x.unit_type }} {
     var unit: {{ x.unit_type }};
 #call(cell) in_chunk()
-unit = {{ cell }};
+unit = {{ "atomicLoad(&" ~ cell ~ ")" if x.masked else cell }};
 {%- endcall %}
     return unit;
 }
-#elif x.masked
+#endif
+#if x.masked
 // Writes the bits under `mask`. Other invocations may be writing the rest of the word.
 fn {{ x.name }}_store(place: vec2<u32>, bits: u32, mask: u32) {
 #call(cell) in_chunk()
@@ -56,7 +57,7 @@ if mask == 0xffffffffu {
     }
 {%- endcall %}
 }
-#else
+#elif x.writes
 fn {{ x.name }}_store(place: vec2<u32>, unit: {{ x.unit_type }}) {
 #call(cell) in_chunk()
 {{ cell }} = unit;

@@ -16,6 +16,8 @@ pub(crate) struct Accessor {
     pub name: &'static str,
     pub holds: Holds,
     pub writes: bool,
+    /// An output that is read as well.
+    pub updates: bool,
     /// An input is bound as writable where it shares its buffer with an output.
     pub writable: bool,
     /// Offsets are u32 pairs, resolved against `chunks` bindings.
@@ -33,11 +35,13 @@ pub(crate) enum Holds {
     Elements(u64),
     /// The operator's states, of at most this many bytes.
     States(u64),
+    /// Values of this WGSL type and size. There is no accessor: the traversal indexes the array `NAME` itself.
+    Plain(&'static str, u64),
 }
 
 impl Holds {
     pub fn size(self) -> u64 {
-        let (Self::Elements(size) | Self::States(size)) = self;
+        let (Self::Elements(size) | Self::States(size) | Self::Plain(_, size)) = self;
         size
     }
 }
@@ -70,6 +74,7 @@ impl fmt::Display for Accessor {
         write!(f, "{}: ", self.name)?;
         match (self.holds, self.packing) {
             (Holds::States(_), _) => write!(f, "states")?,
+            (Holds::Plain(element, _), _) => write!(f, "{element}")?,
             (Holds::Elements(_), None) => write!(f, "elements")?,
             (_, Some(Packing { unit, alignment, .. })) if alignment < unit => write!(f, "shifted {unit} B")?,
             (_, Some(Packing { unit, .. })) => write!(f, "{unit} B")?,

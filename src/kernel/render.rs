@@ -26,6 +26,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "lib/integer.wgsl",
     "lib/order.wgsl",
     "lib/real.wgsl",
+    "lib/status.wgsl",
     "lib/u64.wgsl",
     "operator/arg_extreme.wgsl",
     "operator/cast.wgsl",
@@ -73,7 +74,7 @@ impl Kernel {
         for accessor in &self.operands {
             let operand = describe_accessor(accessor, next_binding);
             next_binding += accessor.chunks;
-            outputs.extend(accessor.writes.then(|| operand.clone()));
+            outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
             operands.push(operand);
         }
         let operator = context! {
@@ -130,10 +131,13 @@ fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {
     let (element_type, unit_type) = match accessor.holds {
         Holds::Elements(_) => (bits_type(size), bits_type(accessor.unit())),
         Holds::States(_) => ("State", "State"),
+        Holds::Plain(element, _) => (element, element),
     };
     context! {
         binding, size, element_type, unit_type,
         name => accessor.name,
+        plain => matches!(accessor.holds, Holds::Plain(..)),
+        reads => !accessor.writes || accessor.updates,
         writes => accessor.writes,
         writable => accessor.writable,
         wide => accessor.wide,

@@ -102,3 +102,9 @@ pub(crate) const STATUS_WORDS: usize = 8;
 pub(crate) trait Check: std::fmt::Debug + Send + Sync {
     fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error>;
 }
+
+/// The value and the position of the bad index that `status.wgsl` has recorded, if any.
+pub(super) fn first_bad_index(status: [u32; STATUS_WORDS]) -> Option<(i64, u64)> {
+    let pair = |at: usize| u64::from(status[at]) | u64::from(status[at + 1]) << 32;
+    (status[1] != 0).then(|| (pair(2) as i64, !pair(0)))
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::bind::Bound;
 use super::job::{Job, Operand};
-use super::{Binding, Dispatch, Target};
-use crate::kernel::{Accessor, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
+use super::{Binding, Dispatch, STATUS_WORDS, Slot, Target};
+use crate::kernel::{Accessor, Holds, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
 
 /// The runs in which a traversal accesses an operand.
 pub(super) struct Runs {
@@ -54,6 +54,7 @@ impl<'a> Launch<'a> {
             name,
             holds: operand.holds,
             writes: operand.writes,
+            updates: false,
             writable: bound.chunks[0].binding.writable,
             wide: bound.wide,
             chunks: bound.chunks.len() as u32,
@@ -61,6 +62,25 @@ impl<'a> Launch<'a> {
             packing: adjacent.then(|| packing(operand, &runs, alignment)).flatten(),
         });
         self.bindings.extend(bound.chunks.iter().map(|chunk| chunk.binding.clone()));
+    }
+
+    /// As [`Self::access`], for an output that is read as well.
+    pub fn update(&mut self, operand: &Operand, bound: &Bound, runs: Runs) {
+        self.access(operand, bound, runs);
+        self.operands.iter_mut().rev().take(1).for_each(|accessor| accessor.updates = true);
+    }
+
+    /// Binds the first `len` values of a scratch buffer, or of the status words, as the plain array `name`.
+    pub fn array(&mut self, name: &'static str, holds: Holds, slot: Slot, len: u64, writes: bool) {
+        let (updates, writable, wide, chunks, lanes, packing) = (false, writes, false, 1, 1, None);
+        self.operands.push(Accessor { name, holds, writes, updates, writable, wide, chunks, lanes, packing });
+        self.bindings.push(Binding { slot, bytes: 0..(len * holds.size()).next_multiple_of(QUAD), writable });
+    }
+
+    /// Binds the words of `status.wgsl`. A kernel that only asks whether a check has failed reads them from its cache.
+    pub fn status(&mut self, writes: bool) {
+        let holds = Holds::Plain(if writes { "atomic<u32>" } else { "u32" }, WORD);
+        self.array("status", holds, Slot::Status, STATUS_WORDS as u64, writes);
     }
 
     /// `visits` is the number of elements that the kernel folds.

@@ -13,7 +13,7 @@ struct State {
 
 #if curve == "exp"
 fn term_of(element: Input) -> Real { return value_of(element); }
-fn weight(term: Real, peak: Real) -> Real { return real_exp(max(term - peak, Real(-750.0))); }
+fn weight(term: Real, peak: Real) -> Real { return real_exp(term - peak); }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
 fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
 #elif curve == "square"
@@ -32,7 +32,7 @@ fn weight(term: Real, peak: Real) -> Real {
     let exponents = vec2(scale_exponent(term), scale_exponent(peak));
     let ratio = (term * power_of_two(-exponents.x)) / (peak * power_of_two(-exponents.y));
     let logarithm = real_log(ratio) + Real(exponents.x - exponents.y) * 0.69314718055994530942;
-    let power = real_exp(max(real_from_bits(params.power) * logarithm, Real(-750.0)));
+    let power = real_exp(real_from_bits(params.power) * logarithm);
     return select(Real(), select(power, Real(1.0), term == peak), (term != 0.0) & real_is_finite(term));
 }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
@@ -50,12 +50,18 @@ fn identity() -> State {
 }
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
-    var state = identity();
-#for i in range(run)
+    let term0 = term_of(run[0]);
+    var peak = term0;
+    // What `max` makes of a NaN differs between devices, but a sum of magnitudes is NaN just when a term is.
+    var witness = term0;
+#for i in range(1, run)
     let term{{ i }} = term_of(run[{{ i }}]);
-    if {{ i }}u < count { state.peak = key_max(state.peak, key_of(real_bits(term{{ i }}))); }
+    if {{ i }}u < count {
+        peak = {{ "min" if curve == "negative_power" else "max" }}(peak, term{{ i }});
+        witness = abs(witness) + abs(term{{ i }});
+    }
 #endfor
-    let peak = peak_of(state.peak);
+    var state = State(key_of(select(real_bits(peak), REAL_NAN, real_is_nan(witness))), Real());
 #for i in range(run)
     if {{ i }}u < count { state.sum += weight(term{{ i }}, peak); }
 #endfor

@@ -8,6 +8,7 @@ parts, each of which emits its states. Axis 0 varies fastest, among results and 
 #from "traversal/window.wgsl" import window
 #set t = traversal
 #set windowed = t.taps | selectattr("window") | list
+#set missing_blocks = windowed or t.batch > 1
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
 #set Block = "array<" ~ Taken ~ ", LANES>"
@@ -36,7 +37,7 @@ struct Slot {
 #endfor
 }
 
-// Splits `index` into `name`0, `name`1 and so on.
+{# Splits `index` into `name`0, `name`1 and so on. #}
 #macro coordinates(name, rank, index)
     var rest = {{ index }};
 #for axis in range(rank - 1)
@@ -97,13 +98,8 @@ fn find_taps(slot: Slot, block: u32) -> Taps {
 
 // Loads are never skipped, so that they all leave before the first is needed. A missing tap reads a present one.
 fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
-#if windowed
-    let at = select(taps.at, 0u, taps.count == 0u);
-    let count = max(taps.count, 1u);
-#else
-    let at = taps.at;
-    let count = taps.count;
-#endif
+    let at = {{ "select(taps.at, params.x_origin, taps.count == 0u)" if missing_blocks else "taps.at" }};
+    let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
 #if t.block == "rows"
     return {{ Block }}(
 #for lane in range(t.lanes)
@@ -130,14 +126,16 @@ fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 }
 
 fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
-#if windowed
-    if taps.count == 0u { return identities(); }
-#endif
-    return {{ States }}(
+    let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
+    var states = {{ States }}(
 #for lane in range(t.lanes)
-        take(block[{{ lane }}], taps.count, count_add(taps.position, count_times(params.position_result{{ t.lane_axis }}, {{ lane }}u)), params.position_tap0),
+        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result{{ t.lane_axis }}, {{ lane }}u)), params.position_tap0),
 #endfor
     );
+#if missing_blocks
+    if taps.count == 0u { states = identities(); }
+#endif
+    return states;
 }
 
 fn identities() -> {{ States }} {
@@ -148,32 +146,37 @@ fn combine_lanes(a: {{ States }}, b: {{ States }}) -> {{ States }} {
     return {{ States }}({% for lane in range(t.lanes) %}{{ ", " if not loop.first }}combine(a[{{ lane }}], b[{{ lane }}]){% endfor %});
 }
 
+{# Folds the `size` blocks from `block` on. `whole` says that all of them are there, with no tap missing. #}
+#macro fold_batch(size, whole)
+#for i in range(size)
+        var taps{{ i }} = find_taps(slot, block + {{ i }}u * team);
+#if whole
+        taps{{ i }}.count = RUN;
+#elif i > 0
+        if block + {{ i }}u * team >= end { taps{{ i }}.count = 0u; }
+#endif
+        let block{{ i }} = load_block(slot, taps{{ i }});
+#endfor
+        var batch = lift_block(block0, taps0);
+#for i in range(1, size)
+        batch = combine_lanes(batch, lift_block(block{{ i }}, taps{{ i }}));
+#endfor
+        states = combine_lanes(states, batch);
+#endmacro
+
 // Every `team`-th block from `start` up to `end`.
 fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
     let team = params.team.value;
     var states = identities();
     var block = start;
-#if t.batch > 0
-#set whole = t.ragged_runs and t.taps | length == 1 and not windowed
-    let batches_end = {{ "min(end, slot.taps0 / RUN)" if whole else "end" }};
-    for (; block + {{ t.batch - 1 }}u * team < batches_end; block += {{ t.batch }}u * team) {
-#for i in range(t.batch)
-        var taps{{ i }} = find_taps(slot, block + {{ i }}u * team);
-#if whole
-        taps{{ i }}.count = RUN;
-#endif
-        let block{{ i }} = load_block(slot, taps{{ i }});
-#endfor
-        var batch = lift_block(block0, taps0);
-#for i in range(1, t.batch)
-        batch = combine_lanes(batch, lift_block(block{{ i }}, taps{{ i }}));
-#endfor
-        states = combine_lanes(states, batch);
+#if t.whole_batch
+    let whole_end = {{ "min(end, slot.taps0 / RUN)" if t.ragged_runs else "end" }};
+    for (; block + {{ t.whole_batch - 1 }}u * team < whole_end; block += {{ t.whole_batch }}u * team) {
+{{ fold_batch(t.whole_batch, true) }}
     }
 #endif
-    for (; block < end; block += team) {
-        let taps = find_taps(slot, block);
-        states = combine_lanes(states, lift_block(load_block(slot, taps), taps));
+    for (; block < end; block += {{ t.batch }}u * team) {
+{{ fold_batch(t.batch, false) }}
     }
     return states;
 }

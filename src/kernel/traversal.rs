@@ -34,7 +34,9 @@ pub(crate) struct Fold {
     pub block: Block,
     pub lanes: u64,
     pub run: u64,
-    /// Blocks that are loaded together while that many are left; 0 for no such loop.
+    /// Blocks that are loaded together while that many whole ones are left; 0 for no such loop.
+    pub whole_batch: u64,
+    /// Blocks that are loaded together after that.
     pub batch: u64,
     pub result_rank: usize,
     /// The result axis along which a slot's lanes lie.

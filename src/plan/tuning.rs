@@ -21,8 +21,14 @@ pub struct Tuning {
     pub workgroup: u64,
     /// Invocations that keep a large GPU's memory busy.
     pub busy_invocations: u64,
+    /// Beyond this many invocations, each does more instead.
+    pub plenty_invocations: u64,
     /// Bytes that one invocation folds: enough to hide the cost of merging with its team.
     pub invocation_bytes: u64,
+    /// It also folds at least this many times the bytes of its states.
+    pub handover_ratio: u64,
+    /// The most bytes of states that an invocation holds for full-width reads of columns.
+    pub lane_state_bytes: u64,
     /// An invocation folds up to this many times more if that saves a second pass.
     pub stretch: u64,
     /// Bytes that an invocation requests from a row before it uses the first.
@@ -49,7 +55,10 @@ impl Default for Tuning {
             scratch_bytes: 32 << 20,
             workgroup: 256,
             busy_invocations: 1 << 17,
+            plenty_invocations: 1 << 19,
             invocation_bytes: 512,
+            handover_ratio: 16,
+            lane_state_bytes: 64,
             stretch: 4,
             row_batch_bytes: 64,
             row_team: 8,

@@ -128,18 +128,22 @@ impl Chooser<'_> {
 
     fn columns(&self, space: &Space) -> BlockShape {
         let (result, taps) = (space.results[0], space.taps[0].len);
-        let run = taps.div_ceil(taps.div_ceil(self.tuning.column_run));
         let wanted = match result.stride(self.job.x()) {
             _ if result.windowed => 1,
-            1 => (QUAD / self.size).min(self.store_lanes).max(self.word_lanes),
+            1 => (QUAD / self.size).min(self.store_lanes),
             // Each element is a load of its own; a few are needed to keep memory busy.
-            _ => (WORD / run).max(self.word_lanes).next_power_of_two(),
+            _ => WORD.div_ceil(taps).next_power_of_two(),
         };
-        let mut lanes = wanted.min(result.len.next_power_of_two());
-        // Half-width accesses that are aligned beat full ones that must be shifted.
-        if space.results.len() + space.taps.len() > 2 && result.len % lanes == lanes / 2 && lanes * self.size == QUAD {
-            lanes = (lanes / 2).max(self.word_lanes).min(lanes);
+        let mut lanes = wanted.max(self.word_lanes).min(result.len.next_power_of_two());
+        // Half as many lanes are better if those are aligned, or if the states of all would crowd out the loads.
+        let misaligned = space.results.len() + usize::from(taps > 1) > 1 && result.len % lanes == lanes / 2;
+        let crowded =
+            lanes * self.job.operator.state_bytes() > self.tuning.lane_state_bytes && taps > self.tuning.column_run;
+        if (misaligned || crowded) && lanes * self.size == QUAD && lanes > self.word_lanes {
+            lanes /= 2;
         }
+        let longest = if lanes * self.size < QUAD { 2 * self.tuning.column_run } else { self.tuning.column_run };
+        let run = taps.div_ceil(taps.div_ceil(longest));
         BlockShape::new(Block::Columns, lanes, run)
     }
 }

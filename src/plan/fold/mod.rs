@@ -93,13 +93,18 @@ impl Folding {
         };
         let first = &self.space.taps[0];
         let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(run));
+        // Whole blocks can be counted off only if no ragged one comes between them.
+        let in_order =
+            self.space.taps.iter().all(|tap| tap.window.is_none()) && (!ragged_runs || self.space.taps.len() == 1);
+        let (whole_batch, batch) = self.teams.batches(in_order, ragged_runs);
         let one_block = self.teams.blocks == 1 && !(generic && self.teams.teamwork);
         Fold {
             workgroup: self.teams.workgroup,
             block,
             lanes,
             run,
-            batch: if self.teams.batch > 1 || (ragged_runs && first.len > run) { self.teams.batch } else { 0 },
+            whole_batch,
+            batch,
             result_rank: self.space.results.len(),
             lane_axis,
             taps: self.space.taps.iter().map(tap_axis).collect(),

@@ -2,7 +2,7 @@
 
 use super::block::BlockShape;
 use super::space::Space;
-use crate::kernel::{Kind, Param, Params};
+use crate::kernel::{Holds, Kind, Param, Params};
 use crate::plan::Target;
 use crate::plan::job::Job;
 
@@ -11,6 +11,9 @@ const LONGEST_SEQUENCE: u64 = 32;
 
 /// The most blocks in a batch; each is unrolled.
 const LARGEST_BATCH: u64 = 8;
+
+/// After this many batches, taking the last few blocks one by one costs less than checking every block.
+const MANY_BATCHES: u64 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Teams {
@@ -24,7 +27,7 @@ pub(super) struct Teams {
     slots: u64,
     /// Blocks per slot.
     pub blocks: u64,
-    pub batch: u64,
+    batch: u64,
     blocks_per_part: u64,
     pub parts: u64,
 }
@@ -40,7 +43,10 @@ impl Teams {
 
         let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
-        let ample = (tuning.invocation_bytes / block_bytes).min(longest);
+        // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
+        let handed_over = shape.lanes * job.operator.state_bytes();
+        let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;
+        let ample = ample.max(slots * blocks / tuning.plenty_invocations).min(longest);
         let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
 
         let (fewest, most) = team_limits(job, space, shape, target, largest_workgroup);
@@ -54,9 +60,20 @@ impl Teams {
         let keeps_busy = slots * team >= tuning.busy_invocations;
         let one_pass = if keeps_busy { ample * tuning.stretch } else { ample.max(batch * tuning.stretch) };
         let blocks_per_part = if blocks <= team * one_pass.clamp(1, longest) { blocks.max(1) } else { team * share };
-        let batch = batch.min(blocks / team).max(1);
         let parts = blocks.div_ceil(blocks_per_part).max(1);
         Self { workgroup, teamwork, team, seats, slots, blocks, batch, blocks_per_part, parts }
+    }
+
+    /// The blocks per batch in the kernel's two loops: the one for whole batches, and the one that checks each block.
+    pub fn batches(&self, in_order: bool, ragged_runs: bool) -> (u64, u64) {
+        let own = self.blocks_per_part.div_ceil(self.team);
+        let batch = own.div_ceil(own.div_ceil(self.batch));
+        let even = !ragged_runs && self.blocks.is_multiple_of(self.team * batch);
+        match in_order && (batch > 1 || ragged_runs) {
+            true if even => (batch, 1),
+            true if own >= MANY_BATCHES * self.batch => (self.batch, 1),
+            _ => (0, batch),
+        }
     }
 
     fn workgroups_per_part(&self) -> u64 {
@@ -86,7 +103,9 @@ fn team_limits(job: &Job, space: &Space, shape: &BlockShape, target: &Target, wo
     // What one seat reads in one stretch; the seats of a workgroup continue each other's stretches.
     let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };
     let stretch = (taps * shape.lanes * job.x().size()).max(1);
-    let seats = if shape.generic { 1 } else { tuning.column_bytes.div_ceil(stretch).min(slots).min(workgroup) };
+    // Small tiles and states are in the cache, where the order of reads matters less than a further pass.
+    let cached = shape.generic || matches!(job.x().holds, Holds::States(_));
+    let seats = if cached { 1 } else { tuning.column_bytes.div_ceil(stretch).min(slots).min(workgroup) };
     let most = workgroup / seats.next_power_of_two();
     let fewest = match shape.adjacent_teammates && !shape.generic && row_blocks > 1 {
         true => (row_blocks / LARGEST_BATCH).clamp(2, tuning.row_team.max(2)),

@@ -49,7 +49,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);
             }
             if short_loops {
-                (tuning.workgroup, tuning.invocation_bytes, tuning.stretch) = (8, 32, 1);
+                (tuning.workgroup, tuning.invocation_bytes, tuning.handover_ratio, tuning.stretch) = (8, 32, 0, 1);
             }
             Setup { options: DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, wide, portable }, tuning }
         },

@@ -64,3 +64,13 @@ fn u64_shl(a: U64, count: u32) -> U64 {
 fn u64_leading_zeros(a: U64) -> u32 {
     return select(countLeadingZeros(a.y), 32u + countLeadingZeros(a.x), a.y == 0u);
 }
+
+// One step for each bit of the quotient. `divisor` is not 0.
+fn u64_remainder(a: U64, divisor: U64) -> U64 {
+    var rest = a;
+    for (var shift = i32(u64_leading_zeros(divisor)) - i32(u64_leading_zeros(a)); shift >= 0; shift--) {
+        let multiple = u64_shl(divisor, u32(shift));
+        rest = select(u64_sub(rest, multiple), rest, u64_less(rest, multiple));
+    }
+    return rest;
+}

@@ -5,7 +5,7 @@ A slot is LANES adjacent results, and a block is RUN adjacent taps of each. A te
 of one slot and merges its states in workgroup memory. Where that is too little parallelism, the blocks are cut into
 parts, each of which emits its states. Axis 0 varies fastest, among results and among taps.
 #}
-#from "traversal/window.wgsl" import window
+#from "traversal/window.wgsl" import find_window, window, window_types
 #set t = traversal
 #set windowed = t.taps | selectattr("window") | list
 #set missing_blocks = windowed or t.batch > 1
@@ -15,13 +15,7 @@ const LANES = {{ t.lanes }}u;
 #set States = "array<State, LANES>"
 
 #if windowed
-struct Window {
-    first: u32,
-    count: u32,
-    // Taps of the window that lie before the tile.
-    skipped: u32,
-}
-
+{{ window_types() }}
 #for axis in t.taps
 {{ window(loop.index0, axis.window.rule) if axis.window }}
 #endfor
@@ -63,7 +57,7 @@ fn find_slot(index: u32) -> Slot {
 #for axis in t.taps
 #set j = loop.index0
 #if axis.window
-    let found{{ j }} = window{{ j }}(result{{ axis.window.result_axis }});
+    let found{{ j }} = {{ find_window(j, axis.window.rule, "result" ~ axis.window.result_axis, "slot") }};
     slot.x += found{{ j }}.first * params.window{{ j }}_x;
     slot.taps{{ j }} = found{{ j }}.count;
     slot.position = count_add(slot.position, count_times(params.window{{ j }}_position, found{{ j }}.{{ "skipped" if t.positions_in_window else "first" }}));

@@ -91,4 +91,8 @@ pub(crate) struct TapWindow {
 pub(crate) enum Rule {
     Sliding,
     Adaptive,
+    /// Placed by the operand `samples0`, `samples1` or `samples2`.
+    Fractional {
+        sample: u64,
+    },
 }

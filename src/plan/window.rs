@@ -16,11 +16,25 @@ pub(super) struct TileSliding {
     pub skipped: u64,
 }
 
+/// Windows that start at `origin + (lead + r * distance) / parts`, or one later as their phase has it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TileSpread {
+    pub rule: Rule,
+    origin: i64,
+    lead: u64,
+    distance: u64,
+    parts: u64,
+    /// The longest window, without the taps that are outside the tile for every result.
+    span: u64,
+    /// The taps left out before those.
+    skipped: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum TileWindow {
     Sliding(TileSliding),
-    /// Of more than one result.
-    Adaptive(AxisWindow),
+    /// Fractional windows, or more than one adaptive one.
+    Spread(TileSpread),
 }
 
 impl TileSliding {
@@ -44,12 +58,38 @@ impl TileSliding {
     }
 }
 
+impl TileSpread {
+    fn new(rule: Rule, window: AxisWindow, distance: u64, parts: u64, axis: &Axis) -> Self {
+        let lead = (u128::from(axis.results.start) * u128::from(distance) % u128::from(parts)) as u64;
+        let origin = window.taps(axis.results.start, 0).first as i64 - axis.taps.start as i64;
+        let whole = Self { rule, origin, lead, distance, parts, span: window.longest(), skipped: 0 };
+        if rule == Rule::Adaptive {
+            return whole;
+        }
+        let skipped = (-origin - whole.travel(len(&axis.results) - 1) as i64).max(0) as u64;
+        let origin = origin + skipped as i64;
+        let span = whole.span.saturating_sub(skipped).min(len(&axis.taps).saturating_add_signed(-origin));
+        Self { origin, span, skipped, ..whole }
+    }
+
+    /// A bound on how far past `origin` the window of `result` starts.
+    fn travel(&self, result: u64) -> u64 {
+        result * (self.distance / self.parts + 1) + 1
+    }
+}
+
 impl TileWindow {
     pub fn of(axis: &Axis) -> Option<Self> {
         let Reach::Window(window) = axis.reach else { return None };
         Some(match window.rule {
             WindowRule::Sliding(sliding) => Self::Sliding(TileSliding::new(sliding, axis)),
-            _ if len(&axis.results) > 1 => Self::Adaptive(window),
+            WindowRule::Fractional { kernel, sample } if window.outputs > 1 => {
+                let rule = Rule::Fractional { sample };
+                Self::Spread(TileSpread::new(rule, window, window.inputs - kernel, window.outputs - 1, axis))
+            }
+            _ if len(&axis.results) > 1 => {
+                Self::Spread(TileSpread::new(Rule::Adaptive, window, window.inputs, window.outputs, axis))
+            }
             _ => {
                 let skipped = axis.taps.start - window.taps(axis.results.start, 0).first;
                 Self::Sliding(TileSliding { origin: 0, stride: 1, dilation: 1, kernel: len(&axis.taps), skipped })
@@ -60,7 +100,7 @@ impl TileWindow {
     pub fn rule(&self) -> Rule {
         match self {
             Self::Sliding(_) => Rule::Sliding,
-            Self::Adaptive(_) => Rule::Adaptive,
+            Self::Spread(spread) => spread.rule,
         }
     }
 
@@ -70,14 +110,15 @@ impl TileWindow {
 
     /// Taps that every window has before those that the shader counts.
     pub fn skipped(&self) -> u64 {
-        if let Self::Sliding(sliding) = self { sliding.skipped } else { 0 }
+        let (Self::Sliding(TileSliding { skipped, .. }) | Self::Spread(TileSpread { skipped, .. })) = *self;
+        skipped
     }
 
     /// The distance from a window's first tap to just past its last.
     pub fn span(&self) -> u64 {
         match self {
             Self::Sliding(sliding) => sliding.span(),
-            Self::Adaptive(window) => window.longest(),
+            Self::Spread(spread) => spread.span,
         }
     }
 
@@ -85,7 +126,7 @@ impl TileWindow {
     pub fn fits(&self, axis: &Axis) -> bool {
         let travel = match self {
             Self::Sliding(sliding) => (len(&axis.results) - 1) * sliding.stride,
-            Self::Adaptive(window) => len(&axis.results) * (window.inputs / window.outputs + 1),
+            Self::Spread(spread) => spread.travel(len(&axis.results) - u64::from(spread.rule != Rule::Adaptive)),
         };
         travel.saturating_add(len(&axis.taps)) < i32::MAX as u64
     }
@@ -101,13 +142,14 @@ impl TileWindow {
                 set("span", Param::word(sliding.span()));
                 set("dilation", Param::divisor(sliding.dilation));
             }
-            Self::Adaptive(AxisWindow { inputs, outputs, .. }) => {
-                let start = u128::from(axis.results.start) * u128::from(inputs);
-                let (lead, rest) = ((start % u128::from(outputs)) as u64, inputs % outputs);
-                let fraction = |part: u64| Param::Word(((u128::from(part) << 32) / u128::from(outputs)) as u32);
-                set("origin", Param::wrapping((start / u128::from(outputs)) as i64 - axis.taps.start as i64));
-                set("stride", Param::word(inputs / outputs));
-                set("outputs", Param::Pair(outputs));
+            Self::Spread(TileSpread { origin, lead, distance, parts, span, .. }) => {
+                let rest = distance % parts;
+                let fraction = |part: u64| Param::Word(((u128::from(part) << 32) / u128::from(parts)) as u32);
+                set("origin", Param::wrapping(origin));
+                set("stride", Param::wrapping((distance / parts) as i64));
+                set("span", Param::word(span));
+                set("distance", Param::Pair(distance));
+                set("parts", Param::Pair(parts));
                 set("lead", Param::Pair(lead));
                 set("rest", Param::Pair(rest));
                 set("lead_fraction", fraction(lead));

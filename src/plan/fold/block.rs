@@ -1,7 +1,7 @@
 //! Chooses the block that an invocation loads at once, so that accesses are wide and neighbours' accesses adjacent.
 
 use super::space::{ResultLine, Space};
-use crate::kernel::{Block, Holds, QUAD, WORD};
+use crate::kernel::{Block, Holds, QUAD, Rule, WORD};
 use crate::plan::Tuning;
 use crate::plan::job::{Job, Operand};
 
@@ -62,6 +62,10 @@ impl BlockShape {
         let distance = |stride: i64| stride.unsigned_abs().wrapping_sub(1);
         if merges {
             Self::new(Block::Columns, 1, tuning.column_run.min(taps.next_power_of_two()))
+        } else if space.taps.iter().filter_map(|tap| tap.window).any(|it| matches!(it.rule(), Rule::Fractional { .. }))
+        {
+            // Samples give each result a window of its own.
+            Self::new(Block::Columns, 1, tuning.column_run.min(tap.len))
         } else if let Some(shape) = chooser.whole_groups(space).or_else(|| chooser.narrow_columns(space)) {
             shape
         } else if tap.axis.is_some() && distance(tap.stride(x)) <= distance(result.stride(x)) {

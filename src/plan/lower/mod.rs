@@ -13,7 +13,7 @@ pub(super) fn jobs(request: &Request, target: &Target) -> Result<Vec<Job>> {
     Ok(match &request.task {
         Task::Copy => vec![copy(request)],
         Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
-        Task::Pool(pool) => pool::jobs(pool, request, target)?,
+        Task::Pool(pool) => pool::jobs(pool, request, target),
         Task::PoolBackward(_) => {
             return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" });
         }

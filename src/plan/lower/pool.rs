@@ -4,14 +4,10 @@ use super::{number_positions, operands, operator, reduce};
 use crate::kernel::{Divide, Kind, Term};
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
 use crate::plan::cut::Cut;
-use crate::plan::job::{Axis, Job, Reach, Side};
-use crate::plan::{Request, Target};
-use crate::{Error, Result};
+use crate::plan::job::{Axis, Job, Operand, Reach, Side};
+use crate::plan::{Placed, Request, Target};
 
-pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Result<Vec<Job>> {
-    if pool.axes.iter().any(|axis| matches!(axis.rule, WindowRule::Fractional { .. })) {
-        return Err(Error::MissingFeature { feature: "fractional pooling", remedy: "use the CPU device" });
-    }
+pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let input = &request.inputs[0].view;
     let batch = &input.layout.shape[..input.layout.rank() - pool.axes.len()];
     let axes = batch.iter().map(|&len| Axis::kept(len)).chain(pool.axes.iter().map(|&it| Axis::windowed(it))).collect();
@@ -29,6 +25,7 @@ pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Result<Ve
         Pooling::Lp { p } => reduce::norm(p.get(), input.dtype),
     };
     let mut job = Job::new(operator(kind, positions, request, target), axes, operands(request));
+    job.operands.splice(1..1, request.inputs.get(1).into_iter().flat_map(|samples| sample_operands(pool, samples)));
     job.position_form = form;
     number_positions(&mut job, &lens);
     let jobs = match pool.pooling {
@@ -39,7 +36,19 @@ pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Result<Ve
         }
         _ => vec![job],
     };
-    Ok(jobs.into_iter().map(|job| without_plain_windows(job).simplified()).collect())
+    jobs.into_iter().map(|job| without_plain_windows(job).simplified()).collect()
+}
+
+/// One operand for each fractional axis whose windows depend on a sample.
+pub(super) fn sample_operands(pool: &Pool, samples: &Placed) -> Vec<Operand> {
+    let operand = |window: &AxisWindow| {
+        let (WindowRule::Fractional { sample, .. }, 2..) = (window.rule, window.outputs) else { return None };
+        let mut operand = Operand::input(["samples0", "samples1", "samples2"][sample as usize], samples);
+        operand.offset += sample as i64 * operand.strides.pop()?;
+        operand.strides.extend(pool.axes.iter().map(|_| 0));
+        Some(Operand { side: Side::Results, ..operand })
+    };
+    pool.axes.iter().filter_map(operand).collect()
 }
 
 /// Whether the divisor is each window's number of inputs, and that differs between windows.

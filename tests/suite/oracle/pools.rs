@@ -35,6 +35,19 @@ fn adaptive(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Vec<u
     (1..=3usize).prop_flat_map(move |rank| (pooled(wanted, rank), prop::collection::vec(1..12u64, rank)))
 }
 
+/// An input, its samples, a kernel and an output size.
+pub fn fractional(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Operand, Vec<u64>, Vec<u64>)> {
+    (1..=3usize).prop_flat_map(move |rank| pooled(wanted, rank)).prop_flat_map(|input| {
+        let (batch, plane) = input.shape.split_at(2);
+        let samples = operands(Just(DType::F32), Just([batch, &[plane.len() as u64]].concat()));
+        let axis = |&len: &u64| (1..=len.min(6)).prop_flat_map(move |kernel| (Just(kernel), 1..=len + 1 - kernel));
+        (Just(input.clone()), samples, Vec::from_iter(plane.iter().map(axis))).prop_map(|(input, samples, axes)| {
+            let (kernel, size) = axes.into_iter().unzip();
+            (input, samples, kernel, size)
+        })
+    })
+}
+
 pub fn index_forms() -> impl Strategy<Value = Indices> {
     prop::sample::select(vec![Indices::I64, Indices::I32, Indices::Compact])
 }
@@ -86,5 +99,16 @@ proptest! {
             false => (Operation::adaptive_max_pool(&size, indices), Match::Exact),
         };
         check(&setup.able_to_add(input.dtype), &operation, &[&input], into.as_ref(), nearness)?;
+    }
+
+    #[test]
+    fn fractional_pools_match(
+        setup in setups(),
+        (input, samples, kernel, size) in fractional(|dtype| !dtype.is_complex()),
+        indices in prop::option::of(index_forms()),
+        into in outputs(),
+    ) {
+        let operation = Operation::fractional_max_pool(&kernel, &size, indices);
+        check(&setup, &operation, &[&input, &samples], into.as_ref(), Match::Exact)?;
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Request {
     pub task: Task,
     pub inputs: Vec<Placed>,
     pub outputs: Vec<Placed>,
+    /// The outputs hold nothing yet. A failed check makes them unreadable, so it need not come before the writes.
+    pub fresh: bool,
 }
 
 /// A view and the chunks of its storage, in order and without gaps.

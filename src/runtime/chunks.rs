@@ -124,7 +124,11 @@ pub(crate) fn request<'a, B: Ord + 'a>(
         };
         Placed { view: view.clone(), chunks: storage.chunks.iter().map(number).collect() }
     };
-    let request =
-        Request { task, inputs: inputs.map(&mut place).collect(), outputs: outputs.map(&mut place).collect() };
+    let request = Request {
+        task,
+        inputs: inputs.map(&mut place).collect(),
+        outputs: outputs.map(&mut place).collect(),
+        fresh: false,
+    };
     (request, buffers)
 }

@@ -89,6 +89,10 @@ impl History {
         Self { has_contents: true, ..Self::default() }
     }
 
+    pub fn has_contents(&self) -> bool {
+        self.has_contents
+    }
+
     pub fn depend_on(&mut self, batch: &Arc<Batch>) {
         self.pending_in(batch);
     }

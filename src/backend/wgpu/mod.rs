@@ -109,7 +109,8 @@ impl Gpu {
     ) -> Result<()> {
         self.driver.check_alive()?;
         let [sources, destinations] = [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)));
-        let (request, buffers) = request(task, sources, destinations);
+        let (mut request, buffers) = request(task, sources, destinations);
+        request.fresh = outputs.iter().all(|(_, output)| !output.history.lock().has_contents());
         let planner = self.planner.lock().clone();
         let program = planner.programs.get_or_make(request, |request| {
             let plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;

@@ -4,6 +4,8 @@ mod accessor;
 mod operator;
 mod params;
 mod render;
+#[cfg(test)]
+mod tests;
 mod traversal;
 
 pub(crate) use accessor::*;

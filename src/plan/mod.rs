@@ -11,6 +11,8 @@ mod fold;
 mod job;
 mod launch;
 mod lower;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod tuning;
 mod window;

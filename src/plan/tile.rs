@@ -12,6 +12,9 @@ const FAN_IN: std::ops::RangeInclusive<u64> = 4..=32;
 /// Scratch buffers after this many are an eighth of the size, which bounds the total however deep merges nest.
 const FULL_SIZE_SCRATCH: u32 = 4;
 
+/// States that are this many times smaller than their tile cost less to merge than wide offsets cost to resolve.
+const CHEAP_STATES: u64 = 64;
+
 pub(super) struct Tiler<'a> {
     target: &'a Target,
     plan: Plan,
@@ -65,9 +68,7 @@ impl<'a> Tiler<'a> {
             (job.operands[operand].bytes(&job.axes) <= self.scratch_bytes()).then_some(Step::Stage(operand))
         };
         match (bind(job, self.target), seam_cut) {
-            (Ok(_), Some(cut)) if cut.side == Side::Results && job.bytes() > self.target.tuning.wide_bytes => {
-                Step::Cut(cut)
-            }
+            (Ok(_), Some(cut)) if self.beats_running_wide(job, cut) => Step::Cut(cut),
             (Ok(bounds), _) => self.step_when_bound(job, bounds),
             (Err(Misfit::Aliased(output)), _) => stage(output).unwrap_or_else(|| Step::Cut(Cut::smaller(job))),
             (Err(Misfit::TooManyChunks), cut) => {
@@ -78,6 +79,11 @@ impl<'a> Tiler<'a> {
                     .unwrap_or_else(|| Step::Cut(cut.unwrap_or_else(|| Cut::smaller(job))))
             }
         }
+    }
+
+    fn beats_running_wide(&self, job: &Job, cut: Cut) -> bool {
+        let states = if cut.side == Side::Taps { job.results().saturating_mul(job.operator.state_bytes()) } else { 0 };
+        job.bytes() > self.target.tuning.wide_bytes && states < job.bytes() / CHEAP_STATES
     }
 
     fn step_when_bound(&self, job: &Job, bounds: Vec<Bound>) -> Step {

@@ -2,10 +2,12 @@
 
 mod adoption;
 mod bad_input;
+mod examples;
 mod faults;
 mod memory;
 mod oracle;
 mod overlap;
+mod plans;
 mod results;
 mod support;
 mod threads;

@@ -1,0 +1,82 @@
+//! Plans for pretend devices, at sizes that no test could allocate.
+
+use super::*;
+use crate::kernel::Features;
+use crate::layout::{Layout, View};
+use crate::{Dims, Indices, Operation, Window};
+
+const GIB: u64 = 1 << 30;
+
+fn desktop() -> Target {
+    Target {
+        storage_bindings: 8,
+        binding_bytes: 2 * GIB - 4,
+        binding_alignment: 256,
+        workgroups_per_dimension: 65_535,
+        workgroup_bytes: 16 << 10,
+        features: Features::default(),
+        force_wide: false,
+        tuning: Tuning::default(),
+    }
+}
+
+/// Plans `operation` on a dense tensor of `shape`, seen in `order`, and checks the plan against the device's limits.
+fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isize]) -> (Plan, u64) {
+    let input = View { dtype, layout: Layout::dense(shape).unwrap().permute(order).unwrap() };
+    let lowered = operation.lower(&[&input]).unwrap();
+    let mut buffers = 0;
+    let mut place = |view: View| {
+        let (len, full) = (view.layout.len(), GIB / view.dtype.size());
+        let chunks = (0..len).step_by(full as usize).map(|first| {
+            buffers += 1;
+            Chunk { buffer: buffers - 1, buffer_bytes: GIB, byte_offset: 0, first, len: full.min(len - first) }
+        });
+        Placed { chunks: chunks.collect(), view }
+    };
+    let inputs = vec![place(input)];
+    let outputs = lowered.outputs.into_iter().map(|(_, view)| place(view)).collect();
+    let target = desktop();
+    let plan = plan(&Request { task: lowered.task, inputs, outputs }, &target).unwrap();
+
+    assert!(plan.scratch.iter().sum::<u64>() < 256 << 20, "{:?}", plan.scratch);
+    for dispatch in &plan.dispatches {
+        assert!(dispatch.bindings.len() <= target.storage_bindings as usize);
+        assert!(dispatch.workgroups.iter().all(|count| (1..=target.workgroups_per_dimension).contains(count)));
+        for Binding { bytes, .. } in &dispatch.bindings {
+            assert!(bytes.start % target.binding_alignment == 0 && bytes.start < bytes.end && bytes.end <= GIB);
+        }
+    }
+    (plan, buffers.into())
+}
+
+fn stem(indices: Option<Indices>) -> Operation {
+    Operation::max_pool(&Window::new([3, 3]).stride([2, 2]).padding([1, 1]), indices)
+}
+
+#[test]
+fn the_main_job_runs_narrow_between_seams_and_wide_across_them() {
+    insta::assert_snapshot!(checked_plan(&stem(None), DType::F16, &[70, 512, 960, 64], &[0, 3, 1, 2]).0);
+}
+
+#[test]
+fn an_argmax_past_2_to_the_32_merges_states() {
+    let argmax = Operation::argmax(Dims::ALL.keepdim(true));
+    insta::assert_snapshot!(checked_plan(&argmax, DType::U8, &[(1 << 32) + 5], &[0]).0);
+}
+
+#[test]
+fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
+    let over = |dim: isize| Dims::from(dim).keepdim(true);
+    let jobs: [(Operation, &[u64], &[isize]); 6] = [
+        (stem(Some(Indices::I64)), &[1, 1_000_003, 1_000_003], &[0, 1, 2]),
+        (stem(None), &[34_000, 512, 960, 64], &[0, 3, 1, 2]),
+        (Operation::var(over(0), 1.0), &[1 << 40], &[0]),
+        (Operation::argmax(over(0)), &[1_000_003, 1_000_003], &[0, 1]),
+        (Operation::sum(over(1)), &[1 << 37, 7], &[0, 1]),
+        (Operation::cast(DType::F32), &[1_000_003, 1_000_003], &[0, 1]),
+    ];
+    for (operation, shape, order) in jobs {
+        let (plan, chunks) = checked_plan(&operation, DType::F16, shape, order);
+        assert!(plan.dispatches.len() as u64 <= 8 * chunks, "{operation:?}: {} for {chunks}", plan.dispatches.len());
+    }
+}

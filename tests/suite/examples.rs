@@ -1,0 +1,58 @@
+//! The examples as a user runs them, at small sizes.
+
+use std::process::Command;
+
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+
+/// What the example prints, without the lines that depend on the device. An error starts with its exit status.
+pub fn run(example: &str, arguments: &[&str]) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("RUST_BACKTRACE", "0");
+    cargo.args(["run", "--quiet", "--example", example]).args((!cfg!(debug_assertions)).then_some("--release"));
+    let output = cargo.arg("--").args(arguments).output().unwrap();
+    let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    if !output.status.success() {
+        return format!("{}\n{}", output.status, &errors[errors.find("Error").unwrap_or(0)..]);
+    }
+    let varies = |line: &&str| ["device", "time", "memory", "wrote"].iter().any(|label| line.starts_with(label));
+    printed.lines().filter(|line| !varies(line)).flat_map(|line| [line, "\n"]).collect()
+}
+
+#[test]
+fn batch_statistics() {
+    insta::assert_snapshot!(run("batch_statistics", &["--images", "4"]));
+}
+
+#[test]
+fn large_max_pool_of_generated_images() {
+    insta::assert_snapshot!(run("large_max_pool", &["--batch", "1"]));
+}
+
+#[test]
+fn large_max_pool_from_file_to_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output] = ["in", "out"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let values: Vec<f32> = (0..12u8).map(f32::from).collect();
+    let view = TensorView::new(Dtype::F32, vec![1, 1, 3, 4], bytemuck::cast_slice(&values)).unwrap();
+    let file = safetensors::serialize([("image", view)], None).unwrap();
+
+    std::fs::write(&input, &file).unwrap();
+    let printed = run("large_max_pool", &["--input", &input, "--output", &output]);
+    assert!(printed.contains("all 4 elements are right"), "{printed}");
+    let written = std::fs::read(&output).unwrap();
+    let result = SafeTensors::deserialize(&written).unwrap().tensor("output").unwrap();
+    assert_eq!(result.shape(), [1, 1, 2, 2]);
+    assert_eq!(bytemuck::pod_collect_to_vec::<u8, f32>(result.data()), [5., 7., 9., 11.]);
+
+    std::fs::write(&input, &file[..file.len() - 1]).unwrap();
+    let printed = run("large_max_pool", &["--input", &input]);
+    assert!(printed.contains("not a complete safetensors file"), "{printed}");
+}
+
+#[test]
+fn reduction_errors_stay_within_a_few_roundings() {
+    let table = run("reduction_error", &["--bits", "20"]);
+    let errors: Vec<f64> = table.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();
+    assert_eq!(errors.len(), 21, "{table}");
+    assert!(errors.iter().all(|&error| error < 16.0), "{table}");
+}

@@ -1,0 +1,67 @@
+//! Each way in which the planner crosses chunks: its printed plan, and its result.
+
+use longstride::{Device, DeviceOptions, Indices, Operation, Tensor, Window, explain};
+
+use crate::support::{CPU, DEFAULT, open, ramp, tiny_chunks};
+
+/// The plan of `operation` on a view of a ramp, after checking the result. WebGPU's limits are the same everywhere.
+fn plan(operation: Operation, shape: &[u64], view: impl Fn(Tensor) -> Tensor) -> String {
+    let device = open(DeviceOptions { portable: true, ..tiny_chunks() });
+    let [input, reference] = [&device, &*CPU].map(|device: &Device| view(ramp(device, shape)));
+    let (outputs, plan) = explain(|| operation.run(&[&input]).unwrap());
+    for (actual, expected) in outputs.iter().zip(operation.run(&[&reference]).unwrap()) {
+        assert_eq!(actual.to_bytes().unwrap(), expected.to_bytes().unwrap());
+    }
+    plan
+}
+
+#[test]
+fn a_tile_in_one_chunk_runs_narrow() {
+    insta::assert_snapshot!(plan(Operation::max_pool(&Window::new([3]), None), &[60], |x| x));
+}
+
+#[test]
+fn a_tile_across_a_seam_runs_wide() {
+    insta::assert_snapshot!(plan(Operation::max_pool(&Window::new([3]), None), &[150], |x| x));
+}
+
+#[test]
+fn a_window_over_more_chunks_than_can_be_bound_merges_states() {
+    let window = Window::new([800]).stride([100]).padding([50]);
+    insta::assert_snapshot!(plan(Operation::max_pool(&window, Some(Indices::I64)), &[900], |x| x.flip(&[0]).unwrap()));
+}
+
+#[test]
+fn an_output_over_many_chunks_is_staged() {
+    let window = Window::new([12, 1]).stride([1, 1]);
+    insta::assert_snapshot!(plan(Operation::max_pool(&window, None), &[16, 64], |x| x));
+}
+
+#[test]
+fn a_transposition_takes_dispatches_in_proportion_to_its_chunks() {
+    let device = open(tiny_chunks());
+    let input = ramp(&device, &[128, 128]).permute(&[1, 0]).unwrap();
+    let (output, plan) = explain(|| input.contiguous().unwrap());
+    assert_eq!(output.to_vec::<u32>().unwrap(), crate::support::addresses(&input));
+    assert!(plan.matches("workgroups").count() <= input.chunk_count());
+}
+
+/// A wrapped offset would read or write the start of the storage, which holds other values.
+#[test]
+fn offsets_past_2_to_the_32_keep_their_high_word() {
+    const SEAM: u64 = 1 << 32;
+    let storage = Tensor::zeros(&DEFAULT, longstride::DType::U8, &[SEAM + 600]).unwrap();
+    let values: Vec<u8> = (0..1000).map(|at| (at % 199 + 1) as u8).collect();
+    let across = storage.slice(0, SEAM - 400.., 1).unwrap();
+    let (_, plan) = explain(|| across.copy_from(&Tensor::from_slice(&DEFAULT, &[1000], &values).unwrap()).unwrap());
+    assert!(plan.contains("wide"), "{plan}");
+
+    assert_eq!(across.to_vec::<u8>().unwrap(), values);
+    assert_eq!(storage.slice(0, ..1000, 1).unwrap().to_vec::<u8>().unwrap(), [0; 1000]);
+    let maxima: Vec<u8> = values.windows(3).map(|window| *window.iter().max().unwrap()).collect();
+    assert_eq!(across.max_pool(&Window::new([3]).stride([1])).unwrap().to_vec::<u8>().unwrap(), maxima);
+    let ends = storage.as_strided(&[2, 500], &[SEAM as i64, 1], 0).unwrap();
+    let total: i64 = values[400..900].iter().map(|&value| i64::from(value)).sum();
+    assert_eq!(ends.sum(1).unwrap().to_vec::<i64>().unwrap(), [0, total]);
+    assert_eq!(ends.sum(..).unwrap().to_vec::<i64>().unwrap(), [total]);
+}

@@ -36,7 +36,7 @@ fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isi
     let inputs = vec![place(input)];
     let outputs = lowered.outputs.into_iter().map(|(_, view)| place(view)).collect();
     let target = desktop();
-    let plan = plan(&Request { task: lowered.task, inputs, outputs }, &target).unwrap();
+    let plan = plan(&Request { task: lowered.task, inputs, outputs, fresh: true }, &target).unwrap();
 
     assert!(plan.scratch.iter().sum::<u64>() < 256 << 20, "{:?}", plan.scratch);
     for dispatch in &plan.dispatches {

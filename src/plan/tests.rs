@@ -77,6 +77,7 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
     ];
     for (operation, shape, order) in jobs {
         let (plan, chunks) = checked_plan(&operation, DType::F16, shape, order);
-        assert!(plan.dispatches.len() as u64 <= 8 * chunks, "{operation:?}: {} for {chunks}", plan.dispatches.len());
+        // States that do not fit in scratch are made in strips, each of which passes over the chunks.
+        assert!(plan.dispatches.len() as u64 <= 32 * chunks, "{operation:?}: {} for {chunks}", plan.dispatches.len());
     }
 }

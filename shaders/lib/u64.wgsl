@@ -65,12 +65,20 @@ fn u64_leading_zeros(a: U64) -> u32 {
     return select(countLeadingZeros(a.y), 32u + countLeadingZeros(a.x), a.y == 0u);
 }
 
+struct LongDivision {
+    quotient: U64,
+    remainder: U64,
+}
+
 // One step for each bit of the quotient. `divisor` is not 0.
-fn u64_remainder(a: U64, divisor: U64) -> U64 {
+fn u64_divide(a: U64, divisor: U64) -> LongDivision {
+    var quotient = U64();
     var rest = a;
     for (var shift = i32(u64_leading_zeros(divisor)) - i32(u64_leading_zeros(a)); shift >= 0; shift--) {
         let multiple = u64_shl(divisor, u32(shift));
-        rest = select(u64_sub(rest, multiple), rest, u64_less(rest, multiple));
+        let fits = !u64_less(rest, multiple);
+        quotient = u64_shl(quotient, 1u) | U64(u32(fits), 0u);
+        rest = select(rest, u64_sub(rest, multiple), fits);
     }
-    return rest;
+    return LongDivision(quotient, rest);
 }

@@ -52,7 +52,7 @@ fn phase{{ j }}(sample: u32) -> U64 {
     let bits = select(min(sample, 0x3f800000u), 0u, sample > 0x7f800000u);
     let dropped = 150u - (bits >> 23u);
     let scaled = u64_mul(U64((bits & 0x7fffffu) | 0x800000u, 0u), params.window{{ j }}_distance);
-    return u64_remainder(select(U64(), u64_shr(scaled, dropped & 63u), dropped < 64u), params.window{{ j }}_parts);
+    return u64_divide(select(U64(), u64_shr(scaled, dropped & 63u), dropped < 64u), params.window{{ j }}_parts).remainder;
 }
 
 fn window{{ j }}(result: u32, phase: U64) -> Window {

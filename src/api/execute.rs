@@ -61,7 +61,8 @@ pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result
     }
     check_overlap(inputs, outputs)?;
 
-    let idle = outputs.iter().all(|(_, output)| output.is_empty());
+    // A list can name slices that are empty, and is checked all the same.
+    let idle = outputs.iter().all(|(_, it)| it.is_empty()) && !matches!(task, Task::Gather(_) | Task::Scatter(..));
     match device.gpu() {
         Some(gpu) => {
             let [inputs, outputs] = [inputs, outputs].map(|side| operands(side, Storage::on_wgpu).collect::<Vec<_>>());

@@ -1,6 +1,7 @@
 //! Kernel keys, and the WGSL text that each stands for.
 
 mod accessor;
+mod indexed;
 mod operator;
 mod params;
 mod render;
@@ -9,6 +10,7 @@ mod tests;
 mod traversal;
 
 pub(crate) use accessor::*;
+pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
 pub(crate) use traversal::*;

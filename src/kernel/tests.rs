@@ -12,7 +12,7 @@ use crate::{Backend, BufferRange, DType, Device, DeviceOptions, Tensor};
 type Oracle = fn(u64, u64) -> u64;
 
 /// Expressions in `a`, `b`, and `d`: a divisor made from `b`.
-const FUNCTIONS: [(&str, Oracle); 12] = [
+const FUNCTIONS: [(&str, Oracle); 14] = [
     ("u64_add(a, b)", u64::wrapping_add),
     ("u64_sub(a, b)", u64::wrapping_sub),
     ("u64_mul(a, b)", u64::wrapping_mul),
@@ -21,6 +21,8 @@ const FUNCTIONS: [(&str, Oracle); 12] = [
     ("u64_from_i32(bitcast<i32>(a.x))", |a, _| a as i32 as u64),
     ("u64_shl(a, b.x % 64u)", |a, b| a << (b % 64)),
     ("u64_shr(a, b.x % 64u)", |a, b| a >> (b % 64)),
+    ("u64_divide(a, b | U64(1u, 0u)).quotient", |a, b| a / (b | 1)),
+    ("u64_divide(a, b | U64(1u, 0u)).remainder", |a, b| a % (b | 1)),
     ("U64(u32(u64_less(a, b)), 0u)", |a, b| (a < b).into()),
     ("U64(u64_leading_zeros(a), 0u)", |a, _| a.leading_zeros().into()),
     ("U64(divide(a.y >> 1u, d).remainder, 0u)", |a, b| (a >> 33) % divisor(b)),

@@ -4,10 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::{Indexed, Sort};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Traversal {
     Fold(Fold),
+    Indexed(Indexed),
+    Sort(Sort),
 }
 
 impl Traversal {
@@ -15,6 +19,8 @@ impl Traversal {
     pub(super) fn run(&self) -> u64 {
         match self {
             Self::Fold(fold) => fold.run,
+            Self::Indexed(indexed) => indexed.run,
+            Self::Sort(_) => 1,
         }
     }
 }
@@ -23,6 +29,10 @@ impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
+            Self::Indexed(Indexed { pass, lanes, bundle, batch, .. }) => {
+                write!(f, "{pass:?} {}x{batch}", lanes * bundle)
+            }
+            Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
         }
     }
 }

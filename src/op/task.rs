@@ -76,7 +76,9 @@ impl Indexing {
     /// The index operand without the repetitions of a list. Errors give row-major positions in this.
     pub fn as_given(&self, index: &Layout) -> Layout {
         let repeated = (0..index.rank()).filter(|dim| self.list && !self.dims.contains(dim));
-        repeated.fold(index.clone(), |index, dim| index.narrow(dim, 0..index.shape[dim].min(1)))
+        let mut given = index.clone();
+        repeated.for_each(|dim| given.shape[dim] = 1);
+        given
     }
 
     /// The error for the first index that is neither valid nor ignored.

@@ -103,6 +103,11 @@ pub(crate) const STATUS_WORDS: usize = 8;
 /// Reads the status words that a plan left behind.
 pub(crate) trait Check: std::fmt::Debug + Send + Sync {
     fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error>;
+
+    /// Whether a failure leaves zeros in the outputs, instead of what they held.
+    fn wipes_outputs(&self) -> bool {
+        false
+    }
 }
 
 /// The value and the position of the bad index that `status.wgsl` has recorded, if any.

@@ -8,6 +8,7 @@ mod cut;
 mod data;
 mod display;
 mod fold;
+mod index;
 mod job;
 mod launch;
 mod lower;
@@ -20,18 +21,34 @@ mod window;
 pub(crate) use data::*;
 pub use tuning::Tuning;
 
+use crate::op::Task;
 use crate::{DType, Error, Result};
 
 pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
-    let mut tiler = tile::Tiler::new(target);
-    for job in lower::jobs(request, target)? {
-        if job.operator.accumulator() == Some(DType::F64) && !target.features.float64 {
-            return Err(Error::MissingFeature {
-                feature: "f64 arithmetic",
-                remedy: "cast to f32 first, or use the CPU device",
-            });
+    let jobs = match &request.task {
+        Task::Copy => vec![lower::copy(request)],
+        Task::Reduce { reduction, reduced } => vec![lower::reduce::job(*reduction, reduced, request, target)],
+        Task::Pool(pool) => lower::pool::jobs(pool, request, target),
+        Task::PoolBackward(_) => {
+            return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" });
         }
+        Task::Gather(indexing) => return index::plan(indexing, None, request, target),
+        Task::Scatter(indexing, update) => return index::plan(indexing, Some(*update), request, target),
+    };
+    let mut tiler = tile::Tiler::new(target);
+    for job in jobs {
+        require_features(&job, target)?;
         tiler.cover(job);
     }
     Ok(tiler.finish())
+}
+
+fn require_features(job: &job::Job, target: &Target) -> Result<()> {
+    if job.operator.accumulator() == Some(DType::F64) && !target.features.float64 {
+        return Err(Error::MissingFeature {
+            feature: "f64 arithmetic",
+            remedy: "cast to f32 first, or use the CPU device",
+        });
+    }
+    Ok(())
 }

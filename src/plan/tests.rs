@@ -3,7 +3,7 @@
 use super::*;
 use crate::kernel::Features;
 use crate::layout::{Layout, View};
-use crate::{Dims, Indices, Operation, Window};
+use crate::{Combine, Dims, Indices, Operation, Window};
 
 const GIB: u64 = 1 << 30;
 
@@ -20,21 +20,27 @@ fn desktop() -> Target {
     }
 }
 
-/// Plans `operation` on a dense tensor of `shape`, seen in `order`, and checks the plan against the device's limits.
+/// The plan of `operation` on a dense tensor of `shape`, seen in `order`.
 fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isize]) -> (Plan, u64) {
     let input = View { dtype, layout: Layout::dense(shape).unwrap().permute(order).unwrap() };
-    let lowered = operation.lower(&[&input]).unwrap();
+    checked_plan_of(operation, &[input])
+}
+
+/// Plans `operation`, checks the plan against the device's limits, and counts the chunks of its operands.
+fn checked_plan_of(operation: &Operation, inputs: &[View]) -> (Plan, u64) {
+    let lowered = operation.lower(&Vec::from_iter(inputs)).unwrap();
     let mut buffers = 0;
     let mut place = |view: View| {
-        let (len, full) = (view.layout.len(), GIB / view.dtype.size());
+        let (len, full) = (view.layout.span().end, GIB / view.dtype.size());
         let chunks = (0..len).step_by(full as usize).map(|first| {
             buffers += 1;
             Chunk { buffer: buffers - 1, buffer_bytes: GIB, byte_offset: 0, first, len: full.min(len - first) }
         });
         Placed { chunks: chunks.collect(), view }
     };
-    let inputs = vec![place(input)];
-    let outputs = lowered.outputs.into_iter().map(|(_, view)| place(view)).collect();
+    let mut inputs = lowered.inputs.into_iter().map(&mut place).collect();
+    let mut outputs = lowered.outputs.into_iter().map(|(_, view)| place(view)).collect();
+    lowered.task.arrange(&mut inputs, &mut outputs);
     let target = desktop();
     let plan = plan(&Request { task: lowered.task, inputs, outputs, fresh: true }, &target).unwrap();
 
@@ -79,5 +85,42 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
         let (plan, chunks) = checked_plan(&operation, DType::F16, shape, order);
         // States that do not fit in scratch are made in strips, each of which passes over the chunks.
         assert!(plan.dispatches.len() as u64 <= 32 * chunks, "{operation:?}: {} for {chunks}", plan.dispatches.len());
+    }
+}
+
+/// `count` slices of a dense table of `shape`, along its first dimension.
+fn indexed_plan(operation: &Operation, dtype: DType, shape: &[u64], count: u64) -> (Plan, u64) {
+    let dense = |dtype, shape: &[u64]| View { dtype, layout: Layout::dense(shape).unwrap() };
+    let inputs = [dense(dtype, shape), dense(DType::I64, &[count]), dense(dtype, &[&[count], &shape[1..]].concat())];
+    checked_plan_of(operation, &inputs[..operation.inputs().len()])
+}
+
+fn index_operations() -> [Operation; 6] {
+    let reduce = |combine| Operation::index_reduce(0, combine, false);
+    let (select, fill) = (Operation::index_select(0), Operation::index_fill(0, 1));
+    [select, fill, Operation::index_copy(0), Operation::index_add(0, 1), reduce(Combine::Mean), reduce(Combine::Amax)]
+}
+
+#[test]
+fn a_few_indices_into_2_to_the_40_elements_start_few_workgroups() {
+    for operation in index_operations() {
+        for shape in [&[1 << 40][..], &[1 << 28, 1 << 12]] {
+            let (plan, chunks) = indexed_plan(&operation, DType::F16, shape, 8);
+            let workgroups: u32 = plan.dispatches.iter().map(|it| it.workgroups[0] * it.workgroups[1]).sum();
+            assert!(u64::from(workgroups) <= 64 * chunks, "{operation:?}: {workgroups} for {chunks}");
+        }
+    }
+}
+
+#[test]
+fn long_lists_and_wide_rows_stay_within_the_scratch_bound() {
+    let jobs: [(&[u64], u64); 4] =
+        [(&[1000], (1 << 32) + 5), (&[1 << 17, 64], 1 << 25), (&[50_257, 4096], 1 << 20), (&[3, 1 << 33], 2)];
+    for operation in index_operations() {
+        for (shape, count) in jobs {
+            let (plan, chunks) = indexed_plan(&operation, DType::BF16, shape, count);
+            // A chunk is many batches of a sort, and many tiles of carried states.
+            assert!(plan.dispatches.len() as u64 <= 512 * chunks, "{operation:?}: {}", plan.dispatches.len());
+        }
     }
 }

@@ -170,7 +170,13 @@ impl<'a> Tiler<'a> {
         self.scratch_in_use -= 1;
     }
 
-    fn push(&mut self, dispatch: Dispatch) {
+    /// A scratch buffer that stays the caller's until the end of the plan.
+    pub fn reserve_scratch(&mut self) -> u32 {
+        self.scratch_in_use += 1;
+        self.scratch_in_use - 1
+    }
+
+    pub fn push(&mut self, dispatch: Dispatch) {
         for binding in &dispatch.bindings {
             if let Slot::Scratch(slot) = binding.slot {
                 let sizes = &mut self.plan.scratch;

@@ -43,6 +43,22 @@ pub struct Tuning {
     pub dense_bytes: u64,
     /// The most bytes that an invocation stores in a row where stores are much of the traffic.
     pub store_bytes: u64,
+    /// Indices that an invocation requests before it uses the first.
+    pub index_batch: u64,
+    /// Elements that share the lookup of an index where they are not adjacent.
+    pub strided_lanes: u64,
+    /// Bytes that an invocation writes of an indexed row that is not made of whole words.
+    pub ragged_row_bytes: u64,
+    /// Sources of one element that are requested before the first is folded.
+    pub group_run: u64,
+    /// Whether a workgroup pools its bids for a cell.
+    pub claim_pooling: u64,
+    /// Whether a bid looks at its cell first.
+    pub claim_peeking: u64,
+    /// Entries that an invocation sorts.
+    pub sort_rounds: u64,
+    /// Whether sorted entries pass through workgroup memory.
+    pub sort_staged: u64,
 }
 
 impl Default for Tuning {
@@ -66,6 +82,14 @@ impl Default for Tuning {
             column_bytes: 256,
             dense_bytes: 64,
             store_bytes: 16,
+            index_batch: 4,
+            strided_lanes: 4,
+            ragged_row_bytes: 16,
+            group_run: 4,
+            claim_pooling: 1,
+            claim_peeking: 1,
+            sort_rounds: 16,
+            sort_staged: 1,
         }
     }
 }

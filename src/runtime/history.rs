@@ -41,6 +41,8 @@ enum Cause {
 pub(crate) struct CheckTicket {
     pub batch: Arc<Batch>,
     pub slot: u32,
+    /// A failure does not leave the call's outputs as they were.
+    pub wipes: bool,
 }
 
 /// The failures of one device that nobody has been told of, oldest first.
@@ -114,9 +116,9 @@ impl History {
     pub fn written_by(&mut self, work: &mut History, check: Option<&CheckTicket>) {
         self.derive_from(work);
         let had_contents = std::mem::replace(&mut self.has_contents, true);
-        if let Some(CheckTicket { batch, slot }) = check {
+        if let Some(CheckTicket { batch, slot, wipes }) = check {
             let pending = self.pending_in(batch);
-            *(if had_contents { &mut pending.skipping } else { &mut pending.spoiling }) |= 1 << slot;
+            *(if had_contents && !wipes { &mut pending.skipping } else { &mut pending.spoiling }) |= 1 << slot;
         }
     }
 

@@ -41,7 +41,7 @@ impl Engine {
         self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
     }
 
-    fn read(&self, buffer: &wgpu::Buffer) -> Vec<u8> {
+    pub fn read(&self, buffer: &wgpu::Buffer) -> Vec<u8> {
         let staging = self.empty_buffer(buffer.size(), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
         let mut encoder = self.device.create_command_encoder(&Default::default());
         encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, None);

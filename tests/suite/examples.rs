@@ -24,6 +24,11 @@ fn batch_statistics() {
 }
 
 #[test]
+fn embedding() {
+    insta::assert_snapshot!(run("embedding", &["--rows", "500", "--width", "96", "--tokens", "2000"]));
+}
+
+#[test]
 fn large_max_pool_of_generated_images() {
     insta::assert_snapshot!(run("large_max_pool", &["--batch", "1"]));
 }

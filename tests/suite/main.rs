@@ -4,6 +4,7 @@ mod adoption;
 mod bad_input;
 mod examples;
 mod faults;
+mod indexing;
 mod memory;
 mod oracle;
 mod overlap;

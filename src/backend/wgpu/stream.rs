@@ -119,7 +119,7 @@ impl Stream {
         if let Some(check) = &program.plan.check {
             let recording = self.recording(work)?;
             recording.checks.push((slot, check.clone()));
-            ticket = Some(CheckTicket { batch: recording.batch.clone(), slot });
+            ticket = Some(CheckTicket { batch: recording.batch.clone(), slot, wipes: check.wipes_outputs() });
             self.slot += 1;
         }
         self.submit_if_due();

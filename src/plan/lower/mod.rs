@@ -1,29 +1,13 @@
 //! Turns each task into jobs: an operator, axes and operands.
 
-mod pool;
-mod reduce;
+pub(super) mod pool;
+pub(super) mod reduce;
 
 use super::job::{Axis, Job, Operand};
 use super::{Request, Target};
 use crate::kernel::{Kind, Operator};
-use crate::op::Task;
-use crate::{Error, Result};
 
-pub(super) fn jobs(request: &Request, target: &Target) -> Result<Vec<Job>> {
-    Ok(match &request.task {
-        Task::Copy => vec![copy(request)],
-        Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
-        Task::Pool(pool) => pool::jobs(pool, request, target),
-        Task::PoolBackward(_) => {
-            return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" });
-        }
-        Task::Gather(_) | Task::Scatter(..) => {
-            return Err(Error::MissingFeature { feature: "index operations", remedy: "use the CPU device" });
-        }
-    })
-}
-
-fn copy(request: &Request) -> Job {
+pub(super) fn copy(request: &Request) -> Job {
     let (input, output) = (&request.inputs[0].view, &request.outputs[0].view);
     let axes = input.layout.shape.iter().map(|&len| Axis::kept(len)).collect();
     Job::new(Operator::cast(input.dtype, output.dtype), axes, operands(request)).simplified()

@@ -7,7 +7,7 @@ use crate::plan::cut::Cut;
 use crate::plan::job::{Axis, Job, Operand, Reach, Side};
 use crate::plan::{Placed, Request, Target};
 
-pub(super) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
+pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let input = &request.inputs[0].view;
     let batch = &input.layout.shape[..input.layout.rank() - pool.axes.len()];
     let axes = batch.iter().map(|&len| Axis::kept(len)).chain(pool.axes.iter().map(|&it| Axis::windowed(it))).collect();

@@ -7,7 +7,7 @@ use crate::op::Reduction;
 use crate::plan::job::{Axis, Job};
 use crate::plan::{Request, Target};
 
-pub(super) fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
+pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
     let input = &request.inputs[0].view;
     let dims = || input.layout.shape.iter().zip(reduced);
     let axes = dims().map(|(&len, &reduced)| if reduced { Axis::reduced(len) } else { Axis::kept(len) }).collect();

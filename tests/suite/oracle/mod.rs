@@ -3,6 +3,7 @@
 //! `PROPTEST_CASES` sets the number of cases of each test, and `PROPTEST_RNG_SEED` draws other ones.
 
 mod copies;
+mod indices;
 mod operand;
 mod pools;
 mod reductions;

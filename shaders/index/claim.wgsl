@@ -1,0 +1,68 @@
+{#
+Folds a bid for each index into its cell with an integer atomic, whose result does not depend on the order. A bid is a
+position, the key of an extreme, or a term of an integer sum; 0 changes nothing.
+#}
+#set kind = operator.kind.name
+#set fold = "atomicAdd" if kind == "integer" else "atomicMax"
+fn bid_of(slot: Slot) -> u32 {
+#if kind == "cast"
+    return position_of(slot).x + 1u;
+#else
+    let state = lift_element(source_read(slot.source, 0u, 1u)[0]);
+#if kind == "integer"
+    return state.total.x;
+#elif t.update.include_self
+    return state.best;
+#else
+    // Even the lowest key must mark its cell. The highest is a NaN's, and so is the one below it.
+    return min(state.best, 0xfffffffeu) + 1u;
+#endif
+#endif
+}
+
+#if kind != "cast"
+fn lift_element(element: Input) -> State {
+    return lift({{ Run }}(element), 1u, Count(), Count());
+}
+
+#endif
+#if t.pooling
+// Atomics on one address queue up, so a workgroup first pools its bids for the cells that get a desk here.
+const DESK_BITS = 8u;
+var<workgroup> owners: array<atomic<u32>, (1u << DESK_BITS)>;
+var<workgroup> pools: array<atomic<u32>, (1u << DESK_BITS)>;
+
+#endif
+fn visit(first: u32) {
+#if t.pooling
+    atomicStore(&pools[first % WORKGROUP], 0u);
+#endif
+{{ look_up() }}
+#for i in range(t.batch)
+    let cell{{ i }} = slot{{ i }}.cells + found{{ i }}.cells;
+    var bid{{ i }} = select(0u, bid_of(slot{{ i }}), slot{{ i }}.present & found{{ i }}.inside);
+#endfor
+#if t.pooling
+#for i in range(t.batch)
+    let desk{{ i }} = (cell{{ i }} * 0x9e3779b9u) >> (32u - DESK_BITS);
+#endfor
+    atomicStore(&owners[desk0], cell0);
+    workgroupBarrier();
+#for i in range(t.batch)
+    // A desk that nobody took holds anything, but the same for all who look.
+    let pooled{{ i }} = atomicLoad(&owners[desk{{ i }}]) == cell{{ i }};
+    if pooled{{ i }} { {{ fold }}(&pools[desk{{ i }}], bid{{ i }}); }
+#endfor
+    workgroupBarrier();
+#for i in range(t.batch)
+    if pooled{{ i }} { bid{{ i }} = atomicExchange(&pools[desk{{ i }}], 0u); }
+#endfor
+#endif
+#for i in range(t.batch)
+    let known{{ i }} = {{ "atomicLoad(&cells[cell" ~ i ~ "])" if t.peeking and kind == "extreme" else "0u" }};
+#endfor
+#for i in range(t.batch)
+    if bid{{ i }} > known{{ i }} { {{ fold }}(&cells[cell{{ i }}], bid{{ i }}); }
+#endfor
+{{ check_all() -}}
+}

@@ -1,0 +1,26 @@
+{#
+Reads by index, and checks while it does. Where rows are not whole words, an invocation takes a bundle of neighbouring
+slots instead, which fill one word of the output.
+#}
+fn visit(first: u32) {
+{{ look_up() }}
+#for i in range(t.batch * t.bundle)
+    var row{{ i }} = table_read(slot{{ i }}.table + found{{ i }}.table, {{ lane_stride("table") }}, slot{{ i }}.lanes);
+#endfor
+#for i in range(t.batch * t.bundle)
+    if !found{{ i }}.inside { row{{ i }} = {{ Row }}(); }
+#endfor
+#for i in range(0, t.batch * t.bundle, t.bundle)
+#if t.bundle > 1
+    if slot{{ i }}.present {
+        let bundle = array<{{ bits }}, {{ t.bundle }}>({% for j in range(i, i + t.bundle) %}{{ ", " if not loop.first }}row{{ j }}[0]{% endfor %});
+        y_write(slot{{ i }}.y, 1u, min({{ t.bundle }}u, params.slots - slot{{ i }}.number), bundle);
+    }
+#else
+    if slot{{ i }}.present & (found{{ i }}.inside | found{{ i }}.ignored) {
+        y_write(slot{{ i }}.y, {{ lane_stride("y") }}, slot{{ i }}.lanes, row{{ i }});
+    }
+#endif
+#endfor
+{{ check_all() -}}
+}

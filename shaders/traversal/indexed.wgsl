@@ -1,0 +1,128 @@
+{#
+Walks a box of slots for one pass of an index operation; each pass is a file in `index/` that defines `visit`.
+
+A slot is LANES elements that share one index. An invocation visits BATCH slots, WORKGROUP apart. A tile addresses only
+a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest.
+#}
+#from "lib/convert.wgsl" import to_i64
+#set t = traversal
+#set bound = operands | map(attribute="name") | list
+#set bits = types[operator.input].bits
+#set Row = "array<" ~ bits ~ ", LANES>"
+#macro lane_stride(name)
+params.{{ name }}_axis{{ t.lane_axis -}}
+#endmacro
+{# Every index is requested before the first is used. #}
+#macro look_up()
+#for i in range(t.batch * t.bundle)
+    let slot{{ i }} = find_slot((first + {{ i // t.bundle }}u * WORKGROUP) * {{ t.bundle }}u + {{ i % t.bundle }}u);
+    let index{{ i }} = index_of(slot{{ i }});
+#endfor
+#for i in range(t.batch * t.bundle)
+    let found{{ i }} = find(index{{ i }});
+#endfor
+#endmacro
+#macro check_all()
+#for i in range(t.batch * t.bundle)
+    if found{{ i }}.bad { note_bad_index(position_of(slot{{ i }}), params.first_round_done != 0u); }
+#endfor
+#endmacro
+const WORKGROUP = {{ t.workgroup }}u;
+const LANES = {{ t.lanes }}u;
+const BATCH = {{ t.batch }}u;
+
+#if "status" in bound
+#include "lib/status.wgsl"
+#endif
+
+// Slots past the end repeat the last, so that loads need no branch.
+struct Slot {
+    present: bool,
+    number: u32,
+    lanes: u32,
+#for axis in range(t.rank)
+    axis{{ axis }}: u32,
+#endfor
+#for name in t.offsets
+    {{ name }}: u32,
+#endfor
+}
+
+fn find_slot(number: u32) -> Slot {
+    var slot: Slot;
+    slot.present = number < params.slots;
+    slot.number = min(number, params.slots - 1u);
+    var rest = slot.number;
+#for axis in range(t.rank - 1)
+    let split{{ axis }} = divide(rest, params.axis{{ axis }}_steps);
+    slot.axis{{ axis }} = split{{ axis }}.remainder;
+    rest = split{{ axis }}.quotient;
+#endfor
+    slot.axis{{ t.rank - 1 }} = rest;
+    slot.axis{{ t.lane_axis }} *= LANES;
+    slot.lanes = {{ "min(LANES, params.lane_axis_len - slot.axis" ~ t.lane_axis ~ ")" if t.ragged else "LANES" }};
+#for name in t.offsets
+    slot.{{ name }} = params.{{ name }}_origin{% for axis in range(t.rank) %} + slot.axis{{ axis }} * params.{{ name }}_axis{{ axis }}{% endfor %};
+#endfor
+    return slot;
+}
+
+// What an index names. The offsets add to those of its slot, and are 0 unless it is inside the span.
+struct Found {
+    inside: bool,
+    ignored: bool,
+    bad: bool,
+#for name in t.addressed
+    {{ name }}: u32,
+#endfor
+}
+
+fn locate(place: U64, wanted: bool) -> Found {
+    var found: Found;
+    found.inside = wanted;
+    var rest = place;
+#for axis in range(t.span_rank)
+#if not loop.last
+    let split{{ axis }} = u64_divide(rest, params.span{{ axis }}_whole);
+    rest = split{{ axis }}.quotient;
+#endif
+    let along{{ axis }} = u64_sub({{ "rest" if loop.last else "split" ~ axis ~ ".remainder" }}, params.span{{ axis }}_first);
+    found.inside &= u64_less(along{{ axis }}, params.span{{ axis }}_len);
+#endfor
+#for name in t.addressed
+    found.{{ name }} = select(0u, {% for axis in range(t.span_rank) %}{{ " + " if not loop.first }}along{{ axis }}.x * params.{{ name }}_span{{ axis }}{% endfor %}, found.inside);
+#endfor
+    return found;
+}
+
+#if t.index
+fn index_of(slot: Slot) -> U64 {
+    let stored = index_read(slot.index, 0u, 1u)[0];
+    return {{ to_i64(t.index, "stored") }};
+}
+
+// In row-major order, among the indices as they were given.
+fn position_of(slot: Slot) -> U64 {
+    var position = params.position_origin;
+#for axis in range(t.rank)
+    position = u64_add(position, u64_mul(params.position_axis{{ axis }}, U64(slot.axis{{ axis }}, 0u)));
+#endfor
+    return position;
+}
+
+fn find(value: U64) -> Found {
+    let ignored = (params.ignores != 0u) & all(value == params.ignore);
+    let place = select(value, u64_add(value, params.wrap), value.y >= 0x80000000u);
+    var found = locate(place, !ignored);
+    found.ignored = ignored;
+    found.bad = !ignored & !u64_less(place, params.len);
+    return found;
+}
+
+#endif
+#include "index/" ~ t.pass ~ ".wgsl"
+
+@compute @workgroup_size(WORKGROUP)
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
+    visit(workgroup_number(id) * WORKGROUP * BATCH + invocation);
+}

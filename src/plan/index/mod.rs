@@ -1,0 +1,282 @@
+//! Plans gathers and scatters.
+//!
+//! An operation is one [`Job`] whose axes have a [`Role`] each. The tensor that is addressed, `table`, lies on the side
+//! of the taps: a tile covers a span of the indexed dimensions and skips the indices outside it, so that every offset
+//! in a kernel is a u32 however large the table is.
+//!
+//! Writes take one of three routes. A constant is stored as it is. Where the order of the sources does not matter and
+//! the destination is not much larger than the list, they claim cells with integer atomics. All else is sorted by
+//! destination and folded in groups.
+
+mod groups;
+mod lower;
+mod sort;
+mod tile;
+mod walk;
+
+use std::sync::Arc;
+
+use super::job::{Axis, Job, Operand, Side, len};
+use super::tile::Tiler;
+use super::{Check, Plan, Request, STATUS_WORDS, Target, first_bad_index};
+use crate::kernel::{Holds, Kind, Operator, Param, Pass, Updating, WORD};
+use crate::op::{Indexing, Update};
+use crate::{DType, Error, Result};
+
+/// Clearing and reading this many cells costs about as much as sorting one index.
+const CELLS_PER_INDEX: u64 = 32;
+
+/// Rows of this many elements are folded faster in groups than element by element.
+const GROUPED_ROW: u64 = 8;
+
+/// What moving along an axis does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    /// Moves through the table, under the same index.
+    Column,
+    /// Moves through the table, to a line with indices of its own.
+    Line,
+    /// Moves to the next index of a line.
+    List,
+    /// An indexed dimension of the table.
+    Span,
+}
+
+struct Planner<'a> {
+    indexing: &'a Indexing,
+    index_type: DType,
+    update: Updating,
+    roles: Vec<Role>,
+    /// The length of each axis before any cut.
+    whole: Vec<u64>,
+    /// The job that checks every index, until it has been planned.
+    check: Option<Job>,
+    /// The name of each scratch buffer, and its slot.
+    scratch: Vec<(&'static str, u32)>,
+    target: &'a Target,
+    tiler: Tiler<'a>,
+}
+
+/// The plan of a scatter that does `update`, or else of a gather.
+pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Request, target: &Target) -> Result<Plan> {
+    let mut tiler = Tiler::new(target);
+    if update == Some(Update::Unpool) {
+        let output = &request.outputs[0];
+        tiler.cover(zeroing(output.view.dtype, &output.view.layout.shape, Operand::output("y", output)));
+    }
+    let index = &request.inputs[0].view;
+    let listed_len = indexing.as_given(&index.layout).len();
+    if listed_len == 0 {
+        return Ok(tiler.finish());
+    }
+    let (job, roles) = lower::job(indexing, update, request, target);
+    super::require_features(&job, target)?;
+    let listed = only_indices(&job);
+    let mut planner = Planner {
+        indexing,
+        index_type: index.dtype,
+        update: lower::updating(update),
+        roles,
+        whole: job.axes.iter().map(|axis| len(axis.range(Side::Taps))).collect(),
+        check: Some(listed.clone()),
+        scratch: Vec::new(),
+        target,
+        tiler,
+    };
+
+    let short = listed_len < u32::MAX.into() && !target.force_wide;
+    let in_round = |mut job: Job, first_round_done: bool| {
+        job.constants.set("first_round_done", Param::Word(first_round_done.into()));
+        job
+    };
+    if !short {
+        planner.cover(in_round(listed.clone(), false), Pass::Check);
+    }
+    let (job, mut report) = (in_round(job, true), listed.clone());
+    planner.check = Some(in_round(listed, true));
+    match update {
+        _ if index.layout.is_empty() => planner.check_first(),
+        None => {
+            report = job.without("table");
+            planner.cover(job, Pass::Gather);
+        }
+        Some(Update::Fill(_)) => {
+            planner.check_first();
+            planner.cover(job, Pass::Store);
+        }
+        Some(_) if planner.suits_claims(&job, short) => planner.claim(job),
+        Some(_) => planner.cover(job, Pass::Groups),
+    }
+    planner.cover(report, Pass::Report);
+    let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };
+    Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
+}
+
+#[derive(Debug)]
+struct RangeCheck {
+    indexing: Indexing,
+    wipes: bool,
+}
+
+impl Check for RangeCheck {
+    fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error> {
+        first_bad_index(status).map(|(value, position)| self.indexing.out_of_range(value, position))
+    }
+
+    fn wipes_outputs(&self) -> bool {
+        self.wipes
+    }
+}
+
+impl Planner<'_> {
+    /// Passes that read indices check them too, which is enough unless the table is written before the last is read.
+    fn check_first(&mut self) {
+        if let Some(check) = self.check.take() {
+            self.cover(check, Pass::Check);
+        }
+    }
+
+    /// Whether the bids fit a word, and the cells are few enough. Positions fit if the list is `short`.
+    fn suits_claims(&self, job: &Job, short: bool) -> bool {
+        let (dtype, Updating { scaled, include_self, mean }) = (job.operator.input, self.update);
+        let elementwise = dtype.size() <= WORD && self.count(job, Role::Column) < GROUPED_ROW;
+        let order_free = match job.operator.kind {
+            Kind::Cast => short,
+            Kind::Extreme { .. } => elementwise && (include_self || !matches!(dtype, DType::I32 | DType::U32)),
+            Kind::Integer { multiply } => {
+                elementwise && include_self && !(multiply || mean || scaled && dtype == DType::Bool)
+            }
+            _ => false,
+        };
+        let (span, room) = (self.count(job, Role::Span), self.scratch_bytes() / WORD);
+        let few = span.saturating_mul(self.count(job, Role::Line)) <= room / CELLS_PER_INDEX;
+        order_free && span <= room && (few || span / CELLS_PER_INDEX <= self.count(job, Role::List))
+    }
+
+    fn claim(&mut self, job: Job) {
+        let by_position = job.operator.kind == Kind::Cast;
+        let mut bidding = job.without("table");
+        let mut cells = job.operand("table").clone();
+        if by_position {
+            bidding = self.collapsed(&bidding.without("source"), Role::Column);
+            cells.strides = self.strides_on(&cells, |role| role != Role::Column);
+        }
+        (cells.name, cells.holds) = ("cells", Holds::Plain("atomic<u32>", WORD));
+        if cells.bytes(&job.axes) > self.scratch_bytes()
+            && let Some(cut) = self.halve(&job, &[Role::Line, Role::Column])
+        {
+            self.check_first();
+            return cut.apply(&job).into_iter().for_each(|half| self.claim(half));
+        }
+        let cells = self.zeroed(&job, &cells);
+        self.cover(bidding.with(cells.clone()), Pass::Claim);
+        let cells = Operand { holds: Holds::Plain("u32", WORD), writes: false, ..cells };
+        if by_position { self.cover(job.with(cells), Pass::Store) } else { self.settle(&job, &[cells]) }
+    }
+
+    /// Updates this tile of the table from what has been collected in scratch.
+    fn settle(&mut self, job: &Job, collected: &[Operand]) {
+        let mut settling = self.collapsed(job, Role::List);
+        for axis in self.axes(Role::Span) {
+            settling.axes[axis] = Axis { results: job.axes[axis].taps.clone(), ..Axis::kept(0) };
+        }
+        let inputs = collected.iter().map(|operand| Operand { writes: false, ..operand.clone() });
+        let operands = inputs.chain([job.operand("table").clone()]);
+        settling.operands = operands.map(|operand| Operand { side: Side::Results, ..operand }).collect();
+        self.cover(settling, Pass::Settle);
+    }
+
+    /// This tile of `operand` in the scratch buffer of its name, which is cleared.
+    fn zeroed(&mut self, job: &Job, operand: &Operand) -> Operand {
+        let packed = operand.in_scratch(&job.axes, self.slot(operand.name));
+        let words = Operand { holds: Holds::Elements(WORD), offset: 0, strides: vec![1], ..packed.clone() };
+        self.tiler.cover(zeroing(DType::U32, &[packed.bytes(&job.axes) / WORD], words));
+        packed
+    }
+
+    fn slot(&mut self, name: &'static str) -> u32 {
+        let known = self.scratch.iter().find(|(other, _)| *other == name).map(|&(_, slot)| slot);
+        known.unwrap_or_else(|| {
+            let slot = self.tiler.reserve_scratch();
+            self.scratch.push((name, slot));
+            slot
+        })
+    }
+
+    /// The unit of the scratch bound: two for each side of a sort, and one each for partial results, for cells or
+    /// carried states, and for the staged operands together.
+    fn scratch_bytes(&self) -> u64 {
+        self.target.tuning.scratch_bytes.min(self.target.binding_bytes / 2)
+    }
+
+    /// From the outermost in.
+    fn axes(&self, role: Role) -> Vec<usize> {
+        (0..self.roles.len()).filter(|&axis| self.roles[axis] == role).collect()
+    }
+
+    /// The coordinates that a tile has on all axes of a role.
+    fn count(&self, job: &Job, role: Role) -> u64 {
+        self.axes(role).into_iter().map(|axis| job.extent(axis)).product()
+    }
+
+    /// The tile with only the first coordinate on the axes of a role.
+    fn collapsed(&self, job: &Job, role: Role) -> Job {
+        job.collapsed(self.axes(role))
+    }
+
+    fn strides_on(&self, operand: &Operand, wanted: impl Fn(Role) -> bool) -> Vec<i64> {
+        operand.strides.iter().zip(&self.roles).map(|(&stride, &role)| if wanted(role) { stride } else { 0 }).collect()
+    }
+}
+
+impl Job {
+    fn operand(&self, name: &str) -> &Operand {
+        &self.operands[self.operands.iter().take_while(|operand| operand.name != name).count()]
+    }
+
+    /// What an index addresses: the table, or what stands in for it.
+    fn addressed(&self) -> Option<&Operand> {
+        self.operands.iter().find(|operand| operand.side == Side::Taps)
+    }
+
+    fn extent(&self, axis: usize) -> u64 {
+        len(self.axes[axis].range(Side::Taps))
+    }
+
+    fn with(mut self, operand: Operand) -> Self {
+        self.operands.push(operand);
+        self
+    }
+
+    fn without(&self, name: &str) -> Self {
+        let operands = self.operands.iter().filter(|operand| operand.name != name).cloned().collect();
+        Self { operands, ..self.clone() }
+    }
+
+    fn collapsed(&self, axes: impl IntoIterator<Item = usize>) -> Self {
+        let mut job = self.clone();
+        axes.into_iter().for_each(|axis| job.axes[axis].results.end = job.axes[axis].results.start + 1);
+        job
+    }
+}
+
+/// The job that visits each index once. Its kernels serve every type of table.
+fn only_indices(job: &Job) -> Job {
+    let index = job.operand("index");
+    let listed = job.collapsed((0..job.axes.len()).filter(|&axis| index.strides[axis] == 0));
+    Job { operator: no_operator(), operands: vec![index.clone()], ..listed }
+}
+
+fn no_operator() -> Operator {
+    Operator::cast(DType::U32, DType::U32)
+}
+
+/// A copy with no taps stores zeros.
+fn zeroing(dtype: DType, shape: &[u64], output: Operand) -> Job {
+    let y = Operand { name: "y", side: Side::Results, writes: true, ..output };
+    let x = Operand { name: "x", side: Side::Taps, writes: false, ..y.clone() };
+    let mut job =
+        Job::new(Operator::cast(dtype, dtype), shape.iter().map(|&len| Axis::kept(len)).collect(), vec![x, y]);
+    job.push_axis(Axis::reduced(0), 0);
+    job
+}

@@ -1,0 +1,99 @@
+//! Cuts one pass of an index operation into tiles that can be bound.
+
+use super::{Planner, Role};
+use crate::kernel::Pass;
+use crate::plan::Target;
+use crate::plan::bind::{Bound, Misfit, bind, touched};
+use crate::plan::cut::Cut;
+use crate::plan::job::{Home, Job, Operand, Side, len};
+
+/// The most bindings that a kernel has beside the operands of its job.
+const FURTHER_BINDINGS: u32 = 3;
+
+/// What to do with a tile.
+enum Step {
+    Run(Vec<Bound>),
+    Cut(Cut),
+    /// Move this operand through scratch.
+    Stage(usize),
+}
+
+impl Planner<'_> {
+    pub(super) fn cover(&mut self, job: Job, pass: Pass) {
+        match self.next_step(&job, pass) {
+            Step::Run(bounds) if pass == Pass::Groups => self.fold_groups(&job, &bounds),
+            Step::Run(bounds) => self.tiler.push(self.walk(&job, &bounds, pass)),
+            Step::Cut(cut) if pass == Pass::Groups => self.cut_groups(&job, cut),
+            Step::Cut(cut) => self.cover_halves(&job, cut, pass),
+            Step::Stage(operand) => self.stage(job, operand, pass),
+        }
+    }
+
+    pub(super) fn cover_halves(&mut self, job: &Job, cut: Cut, pass: Pass) {
+        cut.apply(job).into_iter().for_each(|half| self.cover(half, pass));
+    }
+
+    fn next_step(&self, job: &Job, pass: Pass) -> Step {
+        if let Some(cut) = if pass == Pass::Groups { self.cut_for_sorting(job) } else { self.cut_for_time(job) } {
+            return Step::Cut(cut);
+        }
+        let room = Target { storage_bindings: self.target.storage_bindings - FURTHER_BINDINGS, ..self.target.clone() };
+        let misfit = match bind(job, &room) {
+            Ok(bounds) => return Step::Run(bounds),
+            Err(misfit) => misfit,
+        };
+        let operands = || job.operands.iter().enumerate().filter(|(_, it)| matches!(it.home, Home::Chunks(_)));
+        let small = |operand: &Operand| operand.bytes(&job.axes) <= self.scratch_bytes() / 2;
+        let chunks = |operand| touched(job, operand);
+        // The table comes last, since each of its pieces has to read all the indices of a tile again.
+        let culprit = match misfit {
+            Misfit::Aliased(_) => operands().max_by_key(|(_, it)| (it.side == Side::Results, it.writes)),
+            Misfit::TooManyChunks => {
+                operands().max_by_key(|(_, it)| (chunks(it).len() > 1, it.side == Side::Results, chunks(it).len()))
+            }
+        };
+        let (index, operand) = culprit.unwrap_or((0, job.x()));
+        let alone = pass != Pass::Groups && operands().filter(|(_, it)| chunks(it).len() > 1).count() == 1;
+        match misfit {
+            Misfit::Aliased(_) if small(operand) => Step::Stage(index),
+            Misfit::Aliased(_) => Step::Cut(Cut::middle(job, job.axes_by_span(operand)[0], Side::Results)),
+            _ if operand.side == Side::Results && small(operand) && !alone => Step::Stage(index),
+            _ => Step::Cut(Cut::at_seam(job, operand, chunks(operand)[chunks(operand).len() / 2].first)),
+        }
+    }
+
+    fn cut_for_time(&self, job: &Job) -> Option<Cut> {
+        let longest = (0..job.axes.len()).max_by_key(|&axis| len(&job.axes[axis].results))?;
+        (job.results() > self.target.tuning.dispatch_visits).then(|| Cut::middle(job, longest, Side::Results))
+    }
+
+    /// Halves an axis of the first of `roles` that has a long one: the outermost of a list, to keep its order, and else
+    /// the outermost in the table's memory.
+    pub(super) fn halve(&self, job: &Job, roles: &[Role]) -> Option<Cut> {
+        let strides = &job.addressed()?.strides;
+        roles.iter().find_map(|&role| {
+            let long = self.axes(role).into_iter().filter(|&axis| job.extent(axis) > 1);
+            let axis = long.max_by_key(|&axis| (strides[axis].unsigned_abs(), job.axes[axis].position_stride))?;
+            Some(Cut::middle(job, axis, if role == Role::Span { Side::Taps } else { Side::Results }))
+        })
+    }
+
+    fn stage(&mut self, job: Job, index: usize, pass: Pass) {
+        let original = &job.operands[index];
+        let copy = original.in_scratch(&job.axes, self.slot(original.name));
+        if !(original.writes && pass == Pass::Gather && self.spans_all(&job)) {
+            self.tiler.cover(job.copying(original, &copy));
+        }
+        let mut staged = job.clone();
+        staged.operands[index] = copy.clone();
+        self.cover(staged, pass);
+        if original.writes {
+            self.tiler.cover(job.copying(&copy, original));
+        }
+    }
+
+    /// Whether every valid index is inside this tile's span.
+    pub(super) fn spans_all(&self, job: &Job) -> bool {
+        self.count(job, Role::Span) == self.indexing.len
+    }
+}

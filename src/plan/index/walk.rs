@@ -1,0 +1,220 @@
+//! Dispatches of `indexed.wgsl`, which explains slots, lanes and spans.
+
+use super::{Planner, Role};
+use crate::kernel::{Holds, Indexed, Param, Pass, QUAD, Traversal, Updating, WORD};
+use crate::plan::Dispatch;
+use crate::plan::bind::Bound;
+use crate::plan::job::{Job, Operand, Side, len};
+use crate::plan::launch::{Launch, Runs, alignment};
+
+/// `claim.wgsl` has a desk for each invocation.
+const WORKGROUP: u64 = 256;
+
+/// Slots per invocation of a report, which nearly always has nothing to do and should start few workgroups.
+const REPORT_BATCH: u64 = 1024;
+
+/// The most states that an invocation keeps in registers.
+const FOLDED_LANES: u64 = 8;
+
+/// One dispatch, while its operands are being added.
+pub(super) struct Walk<'a> {
+    planner: &'a Planner<'a>,
+    job: &'a Job,
+    bounds: &'a [Bound],
+    /// The axes that are walked and their lengths, the fastest first.
+    lines: Vec<(usize, u64)>,
+    key: Indexed,
+    pub launch: Launch<'a>,
+}
+
+impl Planner<'_> {
+    /// A pass that visits each coordinate of a tile, and binds all its operands.
+    pub(super) fn walk(&self, job: &Job, bounds: &[Bound], pass: Pass) -> Dispatch {
+        let lens: Vec<u64> = job.axes.iter().map(|axis| len(&axis.results)).collect();
+        let mut walk = Walk::new(self, job, bounds, pass, &lens);
+        job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
+        walk.launch.status(!matches!(pass, Pass::Store | Pass::Settle));
+        walk.finish(job.results())
+    }
+}
+
+impl<'a> Walk<'a> {
+    /// Walks `lens` coordinates of each axis of a tile.
+    pub fn new(planner: &'a Planner, job: &'a Job, bounds: &'a [Bound], pass: Pass, lens: &[u64]) -> Self {
+        let tuning = &planner.target.tuning;
+        let written = job.operands.iter().position(|it| it.writes).filter(|_| pass != Pass::Claim);
+        let leader = &job.operands[written.unwrap_or(0)];
+        // A list moves through the table as its indices do.
+        let span_stride = planner.axes(Role::Span).last().map_or(0, |&axis| leader.strides[axis].unsigned_abs());
+        let distance = |axis: usize| match (planner.roles[axis], leader.side) {
+            _ if pass == Pass::Keys => (job.axes[axis].position_stride, 0),
+            (Role::List, Side::Taps) => (span_stride, job.axes[axis].position_stride),
+            _ => (leader.strides[axis].unsigned_abs(), 0),
+        };
+        let mut lines: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
+        lines.sort_by_key(|&(axis, _)| distance(axis));
+        lines.extend(lines.is_empty().then_some((0, 1)));
+
+        let updates = matches!(pass, Pass::Claim | Pass::Groups | Pass::Settle);
+        let key = Indexed {
+            pass,
+            update: if updates { planner.update } else { Updating::default() },
+            index: None,
+            workgroup: WORKGROUP,
+            rank: lines.len(),
+            span_rank: 0,
+            lane_axis: 0,
+            lanes: 1,
+            ragged: false,
+            bundle: 1,
+            batch: 1,
+            run: if pass == Pass::Groups { tuning.group_run } else { 1 },
+            fan: super::groups::FAN,
+            pooling: pass == Pass::Claim && tuning.claim_pooling > 0,
+            peeking: pass == Pass::Claim && tuning.claim_peeking > 0,
+            offsets: Vec::new(),
+            addressed: Vec::new(),
+        };
+        let mut walk = Self { planner, job, bounds, lines, key, launch: Launch::new(job, planner.target) };
+        if let (Pass::Gather | Pass::Store | Pass::Groups, Some(written)) = (pass, written) {
+            walk.widen(leader, &bounds[written]);
+        }
+        walk.key.batch = match pass {
+            Pass::Report => REPORT_BATCH,
+            Pass::Groups | Pass::Settle => 1,
+            _ if walk.slots() < tuning.busy_invocations => 1,
+            _ => tuning.index_batch,
+        };
+        walk
+    }
+
+    /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
+    fn widen(&mut self, output: &Operand, bound: &Bound) {
+        let (size, pass) = (self.job.operator.input.size(), self.key.pass);
+        let stride = |line: usize| output.strides[self.lines[line].0];
+        let column = (0..self.lines.len()).find(|&line| self.planner.roles[self.lines[line].0] == Role::Column);
+        let row = self.lines[0].1;
+        let in_rows = column == Some(0) && stride(0) == 1;
+        let others = output.steps(&self.job.axes).filter(|&(len, stride)| len > 1 && stride != 1).map(|it| it.1);
+        let unit = alignment(size, others.chain([row as i64, output.origin(&self.job.axes) - bound.base]));
+        let dense = self
+            .lines
+            .iter()
+            .try_fold(1, |step, &(axis, len)| (output.strides[axis] == step).then_some(step * len as i64));
+        let bundles = pass == Pass::Gather && size < WORD && dense.is_some() && self.planner.spans_all(self.job);
+        let lanes = match column {
+            _ if in_rows && pass == Pass::Groups => (QUAD / size).min(FOLDED_LANES),
+            _ if in_rows && unit >= WORD => unit / size,
+            _ if bundles => return self.key.bundle = WORD / size,
+            _ if in_rows => self.planner.target.tuning.ragged_row_bytes / size,
+            Some(1..) => self.planner.target.tuning.strided_lanes,
+            _ => return,
+        };
+        let len = self.lines[column.unwrap_or(0)].1;
+        self.key.lane_axis = column.unwrap_or(0);
+        self.key.lanes = lanes.min(len.next_power_of_two());
+        self.key.ragged = !len.is_multiple_of(self.key.lanes);
+    }
+
+    fn steps(&self, line: usize) -> u64 {
+        self.lines[line].1.div_ceil(if line == self.key.lane_axis { self.key.lanes } else { 1 })
+    }
+
+    fn slots(&self) -> u64 {
+        (0..self.lines.len()).map(|line| self.steps(line)).product()
+    }
+
+    /// Binds an operand of the tile, through which the slots move by `strides`.
+    pub fn bind(&mut self, name: &'static str, strides: &[i64]) {
+        let at = self.job.operands.iter().take_while(|operand| operand.name != name).count();
+        let (operand, bound) = (&self.job.operands[at], &self.bounds[at]);
+        let runs = self.runs(operand);
+        if operand.writes && self.key.update.include_self && matches!(operand.holds, Holds::Elements(_)) {
+            self.launch.update(operand, bound, runs);
+        } else {
+            self.launch.access(operand, bound, runs);
+        }
+        self.step(name, strides, operand.side == Side::Taps);
+        if name == "index" {
+            self.describe_indices();
+        }
+    }
+
+    /// Gives each slot a number that is not the offset of a bound operand.
+    pub fn number(&mut self, name: &'static str, strides: &[i64], addressed: bool) {
+        self.launch.params.set(format!("{name}_origin"), Param::Word(0));
+        self.step(name, strides, addressed);
+    }
+
+    fn step(&mut self, name: &'static str, strides: &[i64], addressed: bool) {
+        self.key.offsets.push(name);
+        for (line, &(axis, _)) in self.lines.iter().enumerate() {
+            self.launch.params.set(format!("{name}_axis{line}"), Param::wrapping(strides[axis]));
+        }
+        if addressed {
+            self.key.addressed.push(name);
+            for (span, axis) in self.planner.axes(Role::Span).into_iter().rev().enumerate() {
+                self.launch.params.set(format!("{name}_span{span}"), Param::wrapping(strides[axis]));
+            }
+        }
+    }
+
+    fn runs(&self, operand: &Operand) -> Runs {
+        let Indexed { lanes, bundle, ragged, lane_axis, .. } = self.key;
+        if bundle > 1 && operand.writes {
+            let ragged = !self.slots().is_multiple_of(bundle);
+            return Runs { lanes: bundle, stride: 1, ragged, steps: vec![bundle as i64] };
+        }
+        let (lanes, lane_axis) = (if operand.name == "index" { 1 } else { lanes }, self.lines[lane_axis].0);
+        let step = |(axis, (len, stride)): (usize, (u64, i64))| {
+            let lanes = if axis == lane_axis { lanes } else { 1 };
+            (len > lanes).then_some(stride * lanes as i64)
+        };
+        let steps = operand.steps(&self.job.axes).enumerate().filter_map(step).collect();
+        Runs { lanes, stride: operand.strides[lane_axis], ragged, steps }
+    }
+
+    fn describe_indices(&mut self) {
+        let (indexing, axes, params) = (self.planner.indexing, &self.job.axes, &mut self.launch.params);
+        self.key.index = Some(self.planner.index_type.name());
+        params.set("len", Param::Pair(indexing.len));
+        params.set("wrap", Param::Pair(indexing.valid().start.unsigned_abs()));
+        params.set("ignores", Param::Word(indexing.ignore.is_some().into()));
+        params.set("ignore", Param::Pair(indexing.ignore.unwrap_or(0) as u64));
+        let origin = axes.iter().map(|axis| axis.results.start * axis.position_stride).sum();
+        params.set("position_origin", Param::Pair(origin));
+        for (line, &(axis, _)) in self.lines.iter().enumerate() {
+            params.set(format!("position_axis{line}"), Param::Pair(axes[axis].position_stride));
+        }
+    }
+
+    /// Groups are named by keys, which count from the start of the tile's span; indices count from that of the table.
+    fn describe_spans(&mut self) {
+        for axis in self.planner.axes(Role::Span).into_iter().rev() {
+            let (span, taps) = (self.key.span_rank, &self.job.axes[axis].taps);
+            let (first, whole) =
+                if self.key.pass == Pass::Groups { (0, len(taps)) } else { (taps.start, self.planner.whole[axis]) };
+            for (name, value) in [("first", first), ("len", len(taps)), ("whole", whole)] {
+                self.launch.params.set(format!("span{span}_{name}"), Param::Pair(value));
+            }
+            self.key.span_rank += 1;
+        }
+    }
+
+    /// `elements` is about how many the kernel moves.
+    pub fn finish(mut self, elements: u64) -> Dispatch {
+        if !self.key.addressed.is_empty() || self.key.pass == Pass::Groups {
+            self.describe_spans();
+        }
+        for line in 0..self.lines.len() - 1 {
+            self.launch.params.set(format!("axis{line}_steps"), Param::divisor(self.steps(line)));
+        }
+        let slots = self.slots();
+        self.launch.params.set("slots", Param::word(slots));
+        self.launch.params.set("lane_axis_len", Param::word(self.lines[self.key.lane_axis].1));
+        let workgroups = slots.div_ceil(WORKGROUP * self.key.batch * self.key.bundle);
+        // The table counts only as far as it is touched.
+        let work = if self.key.pass == Pass::Report { 0 } else { 2 * elements * self.job.operator.input.size() };
+        Dispatch { work, ..self.launch.finish(Traversal::Indexed(self.key), workgroups, 0) }
+    }
+}

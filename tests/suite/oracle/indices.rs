@@ -1,0 +1,189 @@
+use longstride::{Combine, IndexDim};
+
+use super::*;
+
+const IGNORED: i64 = 1_000_000;
+
+/// The values of an index tensor.
+#[derive(Clone, Debug)]
+struct Draw {
+    dtype: DType,
+    arrangement: Arrangement,
+    seed: u64,
+    /// Indices name only this many positions.
+    hot: u64,
+    wrap: bool,
+    ignore: bool,
+    /// One in this many is out of range.
+    bad: Option<u64>,
+}
+
+fn draws() -> impl Strategy<Value = Draw> {
+    let dtype = prop::sample::select(vec![DType::I32, DType::U32, DType::I64]);
+    let hot = prop_oneof![3 => Just(u64::MAX), 1 => 1..4u64];
+    let (sometimes, bad) = (|| prop::bool::weighted(0.3), prop::option::weighted(0.15, 1..40u64));
+    (dtype, Arrangement::for_inputs(), any::<u64>(), hot, sometimes(), sometimes(), bad).prop_map(
+        |(dtype, arrangement, seed, hot, wrap, ignore, bad)| Draw { dtype, arrangement, seed, hot, wrap, ignore, bad },
+    )
+}
+
+impl Draw {
+    fn upload(&self, device: &Device, shape: &[u64], len: u64) -> Tensor {
+        let value = |at: u64| {
+            let hash = mix(mix(at) ^ self.seed);
+            let position = (mix((hash % self.hot) ^ self.seed) % len) as i64;
+            match (hash >> 32) % 8 {
+                _ if self.bad.is_some_and(|rarity| (hash >> 40).is_multiple_of(rarity)) => position + len as i64,
+                0 if self.ignore => IGNORED,
+                1..4 if self.wrap && self.dtype != DType::U32 => position - len as i64,
+                _ => position,
+            }
+        };
+        let Operand { strides, offset, storage_len, .. } = Operand::new(self.dtype, shape, &self.arrangement, 0, false);
+        let values = Tensor::from_slice(&Device::cpu(), &[storage_len], &Vec::from_iter((0..storage_len).map(value)));
+        let bytes = values.unwrap().cast(self.dtype).unwrap().to_bytes().unwrap();
+        let storage = Tensor::from_bytes(device, self.dtype, &[storage_len], &bytes).unwrap();
+        storage.as_strided(shape, &strides, offset).unwrap()
+    }
+}
+
+/// A table, and the slices or elements of it that are moved.
+#[derive(Clone, Debug)]
+struct Access {
+    table: Operand,
+    moved: Operand,
+    dim: usize,
+    list: bool,
+    draw: Draw,
+}
+
+fn accesses(wanted: fn(&DType) -> bool) -> impl Strategy<Value = Access> {
+    // The longest lists fill several tiles of a sort, and have groups with two levels of partial results.
+    let counts = prop_oneof![6 => lengths(), 1 => 4_000..20_000u64];
+    let sizes = (shapes(), any::<prop::sample::Index>(), counts).prop_map(|(mut shape, dim, count)| {
+        shape.extend(shape.is_empty().then_some(1));
+        let dim = dim.index(shape.len());
+        shape[dim] = shape[dim].max(1);
+        let mut moved = shape.clone();
+        moved[dim] = count.min(40_000 * shape[dim] / shape.iter().product::<u64>().max(1));
+        (shape, moved, dim)
+    });
+    let layouts = (Arrangement::for_outputs(), Arrangement::for_inputs());
+    (dtypes(wanted), sizes, layouts, any::<bool>(), prop::bool::weighted(0.3), draws()).prop_map(
+        |(dtype, (shape, moved, dim), layouts, list, special, draw)| {
+            let table = Operand::new(dtype, &shape, &layouts.0, !draw.seed, special);
+            Access { table, moved: Operand::new(dtype, &moved, &layouts.1, draw.seed, special), dim, list, draw }
+        },
+    )
+}
+
+impl Access {
+    fn dim(&self) -> IndexDim {
+        let dim = IndexDim::from(self.dim as isize).wrap(self.draw.wrap);
+        if self.draw.ignore { dim.ignore(IGNORED) } else { dim }
+    }
+
+    fn index(&self, device: &Device) -> Tensor {
+        let shape = if self.list { &self.moved.shape[self.dim..=self.dim] } else { &self.moved.shape };
+        self.draw.upload(device, shape, self.table.shape[self.dim])
+    }
+
+    /// Compares the whole storage of the table after `operation`, whether that fails or not.
+    fn check_write(&self, setup: &Setup, operation: &Operation, nearness: Match) -> TestCaseResult {
+        compare(setup, nearness, true, |device| {
+            let ((storage, table), index) = (self.table.upload_with_storage(device), self.index(device));
+            let inputs = [&table, &index, &self.moved.upload(device)];
+            (storage, operation.run_into(&inputs[..operation.inputs().len()], &[]))
+        })
+    }
+
+    fn reduce(&self, combine: Combine, include_self: bool) -> Operation {
+        let operation = if self.list { Operation::index_reduce } else { Operation::scatter_reduce };
+        operation(self.dim(), combine, include_self)
+    }
+}
+
+/// `run` gives a tensor and the outcome of the call that wrote it. The reference has its errors at once.
+fn compare(
+    setup: &Setup,
+    nearness: Match,
+    in_place: bool,
+    run: impl Fn(&Device) -> (Tensor, longstride::Result<()>),
+) -> TestCaseResult {
+    let (expected, outcome) = run(&Device::cpu());
+    let ((actual, called), plan) = explain(|| run(&setup.device()));
+    let plan = Vec::from_iter(plan.lines().filter(|line| !line.starts_with(' ')).take(40)).join("\n");
+    prop_assert_eq!(called.and_then(|()| actual.to_bytes().map(drop)), outcome.clone(), "{}", plan);
+    if in_place || outcome.is_ok() {
+        prop_assert_eq!(first_difference(&actual, &expected, nearness), None, "{}", plan);
+    }
+    Ok(())
+}
+
+fn guarded(dtype: DType, shape: &[u64], arrangement: &Arrangement, device: &Device) -> (Tensor, Tensor) {
+    Operand::new(dtype, shape, arrangement, 7, false).upload_with_storage(device)
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn reads_match(setup in setups(), access in accesses(|_| true), table in Arrangement::for_inputs(), into in Arrangement::for_outputs()) {
+        let operation = if access.list { Operation::index_select(access.dim()) } else { Operation::gather(access.dim()) };
+        let table = Operand::new(access.table.dtype, &access.table.shape, &table, access.table.seed, true);
+        compare(&setup, Match::Exact, false, |device| {
+            let (storage, output) = guarded(table.dtype, &access.moved.shape, &into, device);
+            (storage, operation.run_into(&[&table.upload(device), &access.index(device)], &[&output]))
+        })?;
+    }
+
+    #[test]
+    fn plain_writes_match(setup in setups(), access in accesses(|_| true), fill: bool) {
+        let operation = match access.list {
+            true if fill => Operation::index_fill(access.dim(), 1),
+            true => Operation::index_copy(access.dim()),
+            false => Operation::scatter(access.dim()),
+        };
+        access.check_write(&setup, &operation, Match::Exact)?;
+    }
+
+    #[test]
+    fn sums_and_means_match(setup in setups(), access in accesses(|_| true), mean: bool, include_self: bool, alpha in -3..4i32) {
+        let operation = match (mean, include_self && access.list) {
+            (true, _) => access.reduce(Combine::Mean, include_self),
+            (false, true) => Operation::index_add(access.dim(), alpha),
+            (false, false) => access.reduce(Combine::Sum, include_self),
+        };
+        // The terms are quarters, so every partial sum is exact.
+        access.check_write(&setup.able_to_add(access.table.dtype), &operation, Match::Rounded { scale: 0.0 })?;
+    }
+
+    #[test]
+    fn extremes_and_integer_products_match(
+        setup in setups(),
+        access in accesses(|dtype| !dtype.is_complex()),
+        combine in prop::sample::select(vec![Combine::Amax, Combine::Amin, Combine::Prod]),
+        include_self: bool,
+    ) {
+        // Long floating-point products overflow, at a point that depends on their order.
+        let combine = if combine == Combine::Prod && access.table.dtype.is_float() { Combine::Amax } else { combine };
+        access.check_write(&setup, &access.reduce(combine, include_self), Match::Exact)?;
+    }
+
+    #[test]
+    fn unpools_match(
+        setup in setups(),
+        input in operands(dtypes(|_| true), prop::collection::vec(1..9u64, 3..=5)),
+        plane in prop::collection::vec(1..20u64, 1..=3),
+        draw in draws(),
+        into in Arrangement::for_outputs(),
+    ) {
+        let (draw, operation) = (Draw { wrap: false, ignore: false, ..draw }, Operation::max_unpool(&plane));
+        let shape = [&input.shape[..input.shape.len() - plane.len()], &plane].concat();
+        compare(&setup, Match::Exact, false, |device| {
+            let (storage, output) = guarded(input.dtype, &shape, &into, device);
+            let indices = draw.upload(device, &input.shape, plane.iter().product());
+            (storage, operation.run_into(&[&input.upload(device), &indices], &[&output]))
+        })?;
+    }
+}

@@ -11,6 +11,9 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 
+#if guarded
+#include "lib/status.wgsl"
+#endif
 #for x in operands
 #if x.plain
 @group(0) @binding({{ x.binding }})

@@ -1,5 +1,8 @@
 // Writes the first `count` values, `stride` apart.
 fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.element_type }}, {{ x.lanes }}>) {
+#if guarded
+    if check_failed() { return; }
+#endif
 #if x.packing
 #set words = (x.lanes * x.size + 3) // 4
 #for word in range(words)

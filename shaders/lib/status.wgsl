@@ -12,6 +12,11 @@ fn note_bad_index(position: U64, first_round_done: bool) {
     }
 }
 
+// For a kernel that does not know positions. A search for the first must follow.
+fn note_failure() {
+    atomicMax(&status[1], 1u);
+}
+
 fn first_bad_position() -> U64 {
     return ~U64(atomicLoad(&status[0]), atomicLoad(&status[1]));
 }

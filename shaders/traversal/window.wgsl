@@ -18,6 +18,16 @@ fn clipped(start: i32, end: i32, extent: u32) -> Window {
 }
 #endmacro
 
+#macro phase(j)
+// `floor(sample * distance) % parts`, exactly, with the f32 `sample` clamped to [0, 1] and NaN as 0.
+fn phase{{ j }}(sample: u32) -> U64 {
+    let bits = select(min(sample, 0x3f800000u), 0u, sample > 0x7f800000u);
+    let dropped = 150u - (bits >> 23u);
+    let scaled = u64_mul(U64((bits & 0x7fffffu) | 0x800000u, 0u), params.window{{ j }}_distance);
+    return u64_divide(select(U64(), u64_shr(scaled, dropped & 63u), dropped < 64u), params.window{{ j }}_parts).remainder;
+}
+#endmacro
+
 #macro window(j, rule)
 #if rule == "sliding"
 fn window{{ j }}(result: u32) -> Window {
@@ -47,14 +57,7 @@ fn window{{ j }}(result: u32) -> Window {
     return clipped(boundary{{ j }}(result).whole, next.whole + i32(any(next.remainder != U64())), params.window{{ j }}_extent);
 }
 #else
-// `floor(sample * distance) % parts`, exactly, with the f32 `sample` clamped to [0, 1] and NaN as 0.
-fn phase{{ j }}(sample: u32) -> U64 {
-    let bits = select(min(sample, 0x3f800000u), 0u, sample > 0x7f800000u);
-    let dropped = 150u - (bits >> 23u);
-    let scaled = u64_mul(U64((bits & 0x7fffffu) | 0x800000u, 0u), params.window{{ j }}_distance);
-    return u64_divide(select(U64(), u64_shr(scaled, dropped & 63u), dropped < 64u), params.window{{ j }}_parts).remainder;
-}
-
+{{ phase(j) }}
 fn window{{ j }}(result: u32, phase: U64) -> Window {
     let boundary = boundary{{ j }}(result);
     let start = boundary.whole + i32(!u64_less(u64_add(boundary.remainder, phase), params.window{{ j }}_parts));

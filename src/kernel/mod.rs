@@ -1,6 +1,7 @@
 //! Kernel keys, and the WGSL text that each stands for.
 
 mod accessor;
+mod backward;
 mod indexed;
 mod operator;
 mod params;
@@ -10,6 +11,7 @@ mod tests;
 mod traversal;
 
 pub(crate) use accessor::*;
+pub(crate) use backward::*;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
@@ -34,6 +36,8 @@ pub(crate) struct Kernel {
     pub operator: Operator,
     /// In the order of their bindings.
     pub operands: Vec<Accessor>,
+    /// Its accessors write nothing once a check has failed.
+    pub guarded: bool,
     pub params: Vec<Field>,
     pub features: Features,
 }

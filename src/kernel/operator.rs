@@ -34,6 +34,8 @@ pub(crate) enum Kind {
         smallest: bool,
         magnitudes: bool,
     },
+    /// The largest magnitude, and how many elements have it, both in the accumulator's type.
+    Peak,
     /// The last output is the position.
     ArgExtreme {
         smallest: bool,
@@ -97,6 +99,7 @@ impl Kind {
             Self::Integer { .. } => "integer",
             Self::Count { .. } => "count",
             Self::Extreme { .. } => "extreme",
+            Self::Peak => "peak",
             Self::ArgExtreme { .. } => "arg_extreme",
             Self::Moments { .. } => "moments",
             Self::ScaledSum { .. } => "scaled_sum",
@@ -133,7 +136,7 @@ impl Operator {
         let value = self.accumulator().map_or(element, DType::size);
         let (members, widest) = match self.kind {
             Kind::Cast | Kind::Product | Kind::Extreme { .. } => (self.outputs.len(), value),
-            Kind::Sum { divide: Divide::ByCount, .. } => (2, value.max(count)),
+            Kind::Sum { divide: Divide::ByCount, .. } | Kind::Peak => (2, value.max(count)),
             Kind::Sum { .. } => (1, value),
             Kind::Integer { .. } => (1, DType::I64.size()),
             Kind::Count { .. } => (1, count),
@@ -147,6 +150,11 @@ impl Operator {
     /// A parameter of the shader's type `Count`.
     pub fn count(&self, value: u64) -> Param {
         if self.long { Param::Pair(value) } else { Param::Word(value as u32) }
+    }
+
+    /// A parameter that divides the shader's type `Count`.
+    pub fn divisor(&self, value: u64) -> Param {
+        if self.long { Param::LongDivisor(value) } else { Param::divisor(value) }
     }
 
     /// A parameter of the shader's type `RealBits`.

@@ -11,6 +11,8 @@ pub(crate) enum Param {
     Pair(u64),
     /// From 1 to 2^31.
     Divisor(u32),
+    /// From 1 up.
+    LongDivisor(u64),
 }
 
 impl Param {
@@ -36,6 +38,7 @@ impl Param {
             Self::Word(_) => "u32",
             Self::Pair(_) => "U64",
             Self::Divisor(_) => "Divisor",
+            Self::LongDivisor(_) => "LongDivisor",
         }
     }
 
@@ -43,6 +46,7 @@ impl Param {
         match self {
             Self::Word(value) => vec![value],
             Self::Pair(value) => vec![value as u32, (value >> 32) as u32],
+            Self::LongDivisor(value) => [value, u64::MAX / value].map(|pair| Self::Pair(pair).words()).concat(),
             Self::Divisor(value) => {
                 let rounded_up = u64::from(value).next_power_of_two();
                 let multiplier = ((rounded_up - u64::from(value)) << 32) / u64::from(value) + 1;

@@ -19,6 +19,8 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "access/read.wgsl",
     "access/storage.wgsl",
     "access/write.wgsl",
+    "backward/placement.wgsl",
+    "backward/share.wgsl",
     "index/check.wgsl",
     "index/claim.wgsl",
     "index/gather.wgsl",
@@ -45,12 +47,15 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/lift_each.wgsl",
     "operator/moments.wgsl",
     "operator/operator.wgsl",
+    "operator/peak.wgsl",
     "operator/product.wgsl",
     "operator/scaled_sum.wgsl",
     "operator/sum.wgsl",
+    "traversal/audit.wgsl",
     "traversal/fold.wgsl",
     "traversal/indexed.wgsl",
     "traversal/sort.wgsl",
+    "traversal/spread.wgsl",
     "traversal/window.wgsl",
 ];
 
@@ -100,6 +105,7 @@ impl Kernel {
             operands, outputs, operator, merges,
             traversal => self.traversal,
             run => self.traversal.run(),
+            guarded => self.guarded,
             params => self.params,
             features => self.features,
         };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Indexed, Sort};
+use super::{Audit, Indexed, Sort, Spread};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -12,6 +12,8 @@ pub(crate) enum Traversal {
     Fold(Fold),
     Indexed(Indexed),
     Sort(Sort),
+    Spread(Spread),
+    Audit(Audit),
 }
 
 impl Traversal {
@@ -20,7 +22,7 @@ impl Traversal {
         match self {
             Self::Fold(fold) => fold.run,
             Self::Indexed(indexed) => indexed.run,
-            Self::Sort(_) => 1,
+            Self::Sort(_) | Self::Spread(_) | Self::Audit(_) => 1,
         }
     }
 }
@@ -33,6 +35,8 @@ impl fmt::Display for Traversal {
                 write!(f, "{pass:?} {}x{batch}", lanes * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
+            Self::Spread(Spread { lanes, batch, capacity, .. }) => write!(f, "spread {lanes}x{batch} into {capacity}"),
+            Self::Audit(_) => write!(f, "audit"),
         }
     }
 }

@@ -12,6 +12,7 @@ mod window;
 
 pub(crate) use geometry::*;
 pub use index::IndexDim;
+pub(crate) use modular::gcd;
 pub(crate) use operation::Lowered;
 pub use operation::Operation;
 pub use pool::Indices;

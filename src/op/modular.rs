@@ -1,6 +1,6 @@
 //! Number theory that keeps the work for dilated windows logarithmic.
 
-pub(super) fn gcd(a: u64, b: u64) -> u64 {
+pub(crate) fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 

@@ -61,7 +61,7 @@ pub(super) fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
     let bindings: Vec<(usize, Binding)> = (bounds.iter().enumerate())
         .flat_map(|(operand, bound)| bound.chunks.iter().map(move |chunk| (operand, chunk.binding.clone())))
         .collect();
-    if bindings.len() > target.storage_bindings as usize {
+    if bindings.len() + usize::from(job.status.is_some()) > target.storage_bindings as usize {
         return Err(Misfit::TooManyChunks);
     }
     for (index, (operand, written)) in bindings.iter().enumerate().filter(|(_, (_, binding))| binding.writable) {

@@ -69,6 +69,13 @@ impl Cut {
                 let end = window.outputs_reading(range.start..across.end.max(range.start + 1)).end;
                 Self::near(job, index, Side::Results, first..end)
             }
+            (_, Reach::Readers(window))
+                if len(&window.inputs_read(range.start..range.start + 1)) * 4 <= len(&axis.results) =>
+            {
+                let first = window.inputs_read(across.start.min(range.end - 1)..range.end).start;
+                let end = window.inputs_read(range.start..across.end.max(range.start + 1)).end;
+                Self::near(job, index, Side::Results, first..end)
+            }
             _ => Self::near(job, index, Side::Taps, across),
         }
     }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::backward::{self, Backward};
 use super::{Chunk, Placed, window};
 use crate::kernel::{Holds, Operator, Params};
 use crate::op::{AxisWindow, IndexForm};
@@ -20,6 +21,17 @@ pub(super) struct Job {
     /// The position of coordinate 0, for operators that report positions.
     pub position: u64,
     pub position_form: IndexForm,
+    pub backward: Option<Backward>,
+    pub status: Option<Status>,
+}
+
+/// What a job does with the status words of its call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Status {
+    /// It checks indices.
+    Reports,
+    /// It writes nothing once a check has failed.
+    Guards,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +51,8 @@ pub(super) enum Reach {
     /// All of them; there is one result.
     Reduced,
     Window(AxisWindow),
+    /// The results are the inputs of these windows, and their taps the windows that read them.
+    Readers(AxisWindow),
 }
 
 /// The two sets of coordinates of a job.
@@ -81,7 +95,14 @@ impl Axis {
     }
 
     pub fn windowed(window: AxisWindow) -> Self {
-        let results = 0..window.outputs;
+        Self::of_windows(window, 0..window.outputs)
+    }
+
+    pub fn readers(window: AxisWindow) -> Self {
+        Self { reach: Reach::Readers(window), results: 0..window.inputs, taps: 0..window.outputs, position_stride: 0 }
+    }
+
+    pub fn of_windows(window: AxisWindow, results: Range<u64>) -> Self {
         Self { reach: Reach::Window(window), taps: window.inputs_read(results.clone()), results, position_stride: 0 }
     }
 
@@ -94,12 +115,13 @@ impl Axis {
     pub fn taps_per_result(&self) -> u64 {
         match self.reach {
             Reach::Window(_) => window::longest(self),
+            Reach::Readers(_) => backward::readers(self),
             _ => len(&self.taps),
         }
     }
 
     fn is_window(&self) -> bool {
-        matches!(self.reach, Reach::Window(_))
+        matches!(self.reach, Reach::Window(_) | Reach::Readers(_))
     }
 }
 
@@ -168,7 +190,8 @@ impl Operand {
 
 impl Job {
     pub fn new(operator: Operator, axes: Vec<Axis>, operands: Vec<Operand>) -> Self {
-        Self { operator, constants: Params::default(), axes, operands, position: 0, position_form: IndexForm::Plane }
+        let (constants, position_form) = (Params::default(), IndexForm::Plane);
+        Self { operator, constants, axes, operands, position: 0, position_form, backward: None, status: None }
     }
 
     pub fn x(&self) -> &Operand {
@@ -179,9 +202,9 @@ impl Job {
         self.operands.iter().filter(|operand| operand.writes)
     }
 
-    /// The first output.
+    /// The first output, or `x` if the job only checks it.
     pub fn y(&self) -> &Operand {
-        &self.operands[self.operands.iter().take_while(|operand| !operand.writes).count()]
+        self.outputs().next().unwrap_or(self.x())
     }
 
     pub fn results(&self) -> u64 {
@@ -297,7 +320,13 @@ impl Job {
     /// The same results, each with one tap in `x`.
     fn reading(&self, x: Operand) -> Self {
         let axes = self.axes.iter().map(|axis| Axis { results: axis.results.clone(), ..Axis::kept(0) }).collect();
-        Self { axes, operands: [x].into_iter().chain(self.outputs().cloned()).collect(), ..self.clone() }
+        let operands = [x].into_iter().chain(self.outputs().cloned()).collect();
+        Self { axes, operands, backward: None, status: self.guard(), ..self.clone() }
+    }
+
+    /// The status of the jobs that finish this one's work.
+    fn guard(&self) -> Option<Status> {
+        self.status.filter(|&status| status == Status::Guards)
     }
 
     /// The job that copies this tile of an operand between two of its homes.
@@ -310,6 +339,7 @@ impl Job {
         });
         let from = Operand { name: "x", side: Side::Taps, writes: false, ..from.clone() };
         let to = Operand { name: "y", side: Side::Results, writes: true, ..to.clone() };
-        Self::new(Operator::cast(dtype, dtype), axes.collect(), vec![from, to]).simplified()
+        Self { status: self.guard(), ..Self::new(Operator::cast(dtype, dtype), axes.collect(), vec![from, to]) }
+            .simplified()
     }
 }

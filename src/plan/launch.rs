@@ -3,9 +3,19 @@
 use std::sync::Arc;
 
 use super::bind::Bound;
-use super::job::{Job, Operand};
+use super::job::{Job, Operand, Status};
 use super::{Binding, Dispatch, STATUS_WORDS, Slot, Target};
 use crate::kernel::{Accessor, Holds, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
+
+/// A traversal, fitted to one tile.
+pub(super) trait Walk {
+    /// With more than one part, the dispatch emits the states of each.
+    fn parts(&self) -> u64 {
+        1
+    }
+
+    fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch;
+}
 
 /// The runs in which a traversal accesses an operand.
 pub(super) struct Runs {
@@ -88,11 +98,15 @@ impl<'a> Launch<'a> {
         let height = workgroups.div_ceil(self.target.workgroups_per_dimension.into());
         let width = workgroups.div_ceil(height);
         self.params.set("grid_width", Param::word(width));
+        if let Some(status) = self.job.status {
+            self.status(status == Status::Reports);
+        }
         let (fields, params) = self.params.lay_out();
         let kernel = Kernel {
             traversal,
             operator: self.job.operator.clone(),
             operands: self.operands,
+            guarded: self.job.status == Some(Status::Guards),
             params: fields,
             features: self.target.features,
         };

@@ -3,6 +3,7 @@
 //! A task is lowered to a [`job::Job`], which [`tile`] cuts until each piece can be bound, and each piece becomes a
 //! dispatch of the traversal that suits its strides.
 
+mod backward;
 mod bind;
 mod cut;
 mod data;
@@ -29,9 +30,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
         Task::Copy => vec![lower::copy(request)],
         Task::Reduce { reduction, reduced } => vec![lower::reduce::job(*reduction, reduced, request, target)],
         Task::Pool(pool) => lower::pool::jobs(pool, request, target),
-        Task::PoolBackward(_) => {
-            return Err(Error::MissingFeature { feature: "pool backward", remedy: "use the CPU device" });
-        }
+        Task::PoolBackward(pool) => lower::pool_backward::jobs(pool, request, target),
         Task::Gather(indexing) => return index::plan(indexing, None, request, target),
         Task::Scatter(indexing, update) => return index::plan(indexing, Some(*update), request, target),
     };
@@ -40,7 +39,11 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
         require_features(&job, target)?;
         tiler.cover(job);
     }
-    Ok(tiler.finish())
+    let mut plan = tiler.finish();
+    if plan.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).any(|binding| binding.slot == Slot::Status) {
+        plan.check = Some(std::sync::Arc::new(backward::Verdict));
+    }
+    Ok(plan)
 }
 
 fn require_features(job: &job::Job, target: &Target) -> Result<()> {

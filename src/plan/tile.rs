@@ -1,10 +1,13 @@
 //! Cuts a job into tiles that can be bound, merging states or staging through scratch where cutting is not enough.
 
+use super::backward;
 use super::bind::{Bound, Misfit, bind, touched};
 use super::cut::Cut;
 use super::fold::Folding;
 use super::job::{Job, Side};
+use super::launch::Walk;
 use super::{Dispatch, Plan, Slot, Target};
+use crate::kernel::Operator;
 
 /// How many parts one merge takes: more would need more scratch, fewer more passes.
 const FAN_IN: std::ops::RangeInclusive<u64> = 4..=32;
@@ -24,10 +27,12 @@ pub(super) struct Tiler<'a> {
 
 /// What to do with a tile.
 enum Step {
-    Run(Box<Folding>, Vec<Bound>),
+    Run(Box<dyn Walk>, Vec<Bound>),
     Cut(Cut),
     /// Move this operand through scratch.
     Stage(usize),
+    /// Find the norms of an Lp pool's windows first, with this operator.
+    FindNorms(Operator),
 }
 
 impl<'a> Tiler<'a> {
@@ -52,15 +57,24 @@ impl<'a> Tiler<'a> {
 
     fn carry_out(&mut self, job: Job) {
         match self.next_step(&job) {
-            Step::Run(folding, bounds) if folding.parts == 1 => self.push(folding.dispatch(&job, &bounds, self.target)),
-            Step::Run(folding, bounds) => self.run_in_parts(&job, &folding, bounds),
+            Step::Run(walk, bounds) if walk.parts() == 1 => self.push(walk.dispatch(&job, &bounds, self.target)),
+            Step::Run(walk, bounds) => self.run_in_parts(&job, &*walk, bounds),
             Step::Cut(cut) if cut.side == Side::Taps => self.merge_pieces(&job, cut),
             Step::Cut(cut) => cut.apply(&job).into_iter().for_each(|half| self.cover(half)),
             Step::Stage(operand) => self.stage(job, operand),
+            Step::FindNorms(operator) => self.with_scratch(|tiler, norms| {
+                tiler.with_scratch(|tiler, ties| {
+                    backward::with_norms(job, operator, [norms, ties]).into_iter().for_each(|step| tiler.cover(step));
+                });
+            }),
         }
     }
 
     fn next_step(&self, job: &Job) -> Step {
+        if let Some(operator) = backward::missing_norms(job) {
+            let room = (self.scratch_bytes() / operator.state_bytes()).max(1);
+            return backward::for_arithmetic(job, room).map_or(Step::FindNorms(operator), Step::Cut);
+        }
         let seamed = job.operands.iter().map(|operand| (operand, touched(job, operand))).filter(|it| it.1.len() > 1);
         let seam_cut = (seamed.clone().max_by_key(|(_, chunks)| chunks.len()))
             .map(|(operand, chunks)| Cut::at_seam(job, operand, chunks[chunks.len() / 2].first));
@@ -87,6 +101,13 @@ impl<'a> Tiler<'a> {
     }
 
     fn step_when_bound(&self, job: &Job, bounds: Vec<Bound>) -> Step {
+        if let Some(backward) = job.backward {
+            return match backward.walk(job, self.target) {
+                Ok(walk) if walk.parts() <= self.parts_that_fit(job).max(1) => Step::Run(walk, bounds),
+                Ok(_) => Step::Cut(Cut::smaller(job)),
+                Err(cut) => Step::Cut(cut),
+            };
+        }
         if let Some(cut) = Cut::for_windows(job) {
             return Step::Cut(cut);
         }
@@ -94,21 +115,21 @@ impl<'a> Tiler<'a> {
             return Step::Cut(Cut::smaller(job));
         }
         let folding = Folding::choose(job, self.target);
-        if folding.parts > self.parts_that_fit(job).max(1) {
+        if folding.parts() > self.parts_that_fit(job).max(1) {
             return Step::Cut(Cut::smaller(job));
         }
         folding.peel(job, &bounds, &self.target.tuning).map_or_else(|| Step::Run(Box::new(folding), bounds), Step::Cut)
     }
 
     /// One dispatch emits the states of all parts, and a second merges them.
-    fn run_in_parts(&mut self, job: &Job, folding: &Folding, mut bounds: Vec<Bound>) {
+    fn run_in_parts(&mut self, job: &Job, walk: &dyn Walk, mut bounds: Vec<Bound>) {
         self.with_scratch(|tiler, slot| {
             let states = job.states(slot);
             let emitting = job.emitting(states.clone());
             bounds.truncate(emitting.operands.len() - 1);
-            bounds.push(Bound::scratch(slot, &states, folding.parts * job.results()));
-            tiler.push(folding.dispatch(&emitting, &bounds, tiler.target));
-            tiler.cover(job.merging(&states, folding.parts));
+            bounds.push(Bound::scratch(slot, &states, walk.parts() * job.results()));
+            tiler.push(walk.dispatch(&emitting, &bounds, tiler.target));
+            tiler.cover(job.merging(&states, walk.parts()));
         });
     }
 

@@ -59,6 +59,15 @@ pub struct Tuning {
     pub sort_rounds: u64,
     /// Whether sorted entries pass through workgroup memory.
     pub sort_staged: u64,
+    /// Bytes of sums that a workgroup of a backward pass holds.
+    pub box_bytes: u64,
+    pub spread_workgroup: u64,
+    /// Planes for which an invocation of a backward pass places a window once.
+    pub spread_lanes: u64,
+    /// Windows that it requests before it uses the first.
+    pub spread_batch: u64,
+    pub spread_store_bytes: u64,
+    pub row_cost: u64,
 }
 
 impl Default for Tuning {
@@ -90,6 +99,12 @@ impl Default for Tuning {
             claim_peeking: 1,
             sort_rounds: 16,
             sort_staged: 1,
+            box_bytes: 32 << 10,
+            spread_workgroup: 256,
+            spread_lanes: 4,
+            spread_batch: 2,
+            spread_store_bytes: 16,
+            row_cost: 150,
         }
     }
 }

@@ -38,7 +38,7 @@ pub(super) enum TileWindow {
 }
 
 impl TileSliding {
-    fn new(window: Sliding, axis: &Axis) -> Self {
+    pub fn new(window: Sliding, axis: &Axis) -> Self {
         let taps_before = |distance: i128| (distance.max(0) as u128).div_ceil(window.dilation.into()) as u64;
         let start = i128::from(axis.results.start * window.stride) - i128::from(window.before + axis.taps.start);
         let travel = i128::from((len(&axis.results) - 1) * window.stride);
@@ -166,6 +166,10 @@ pub(super) fn longest(axis: &Axis) -> u64 {
 
 /// Shrinks the tile's taps to those that its results read, so that the gaps of a dilated window cost nothing.
 pub(super) fn tighten(axis: &mut Axis) {
+    if let Reach::Readers(window) = axis.reach {
+        let readers = window.outputs_reading(axis.results.clone());
+        axis.taps = axis.taps.start.max(readers.start)..axis.taps.end.min(readers.end);
+    }
     let Reach::Window(window) = axis.reach else { return };
     let read = window.inputs_read(axis.results.clone());
     axis.taps = axis.taps.start.max(read.start)..axis.taps.end.min(read.end);

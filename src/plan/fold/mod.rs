@@ -10,7 +10,7 @@ use self::team::Teams;
 use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Job, Operand, Side};
-use super::launch::{Launch, Runs, alignment};
+use super::launch::{Launch, Runs, Walk, alignment};
 use super::{Dispatch, Target, Tuning};
 use crate::kernel::{Block, Fold, Param, QUAD, TapAxis, TapWindow, Traversal};
 use crate::op::IndexForm;
@@ -23,7 +23,6 @@ pub(super) struct Folding {
     space: Space,
     shape: BlockShape,
     teams: Teams,
-    pub parts: u64,
 }
 
 impl Folding {
@@ -31,7 +30,7 @@ impl Folding {
         let mut space = Space::of(job);
         let shape = BlockShape::choose(job, &mut space, &target.tuning);
         let teams = Teams::choose(job, &space, &shape, target);
-        Self { parts: teams.parts, space, shape, teams }
+        Self { space, shape, teams }
     }
 
     /// A cut that splits off the ragged end, or the unaligned start, of an output that is otherwise whole units.
@@ -49,17 +48,6 @@ impl Folding {
         let at = if head > 0 { head } else { line.len / lanes * lanes };
         let axis = line.axis.filter(|_| worthwhile && line.group == 1 && at < line.len)?;
         Some(Cut { axis, side: Side::Results, at: job.axes[axis].results.start + at })
-    }
-
-    pub fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
-        let mut launch = Launch::new(job, target);
-        for (operand, bound) in job.operands.iter().zip(bounds) {
-            launch.access(operand, bound, self.runs(operand));
-        }
-        self.space.describe(job, &self.shape, &mut launch.params);
-        self.teams.describe(&mut launch.params);
-        launch.params.set("part_stride", Param::word(job.results()));
-        launch.finish(Traversal::Fold(self.key(job)), self.teams.workgroups(), job.results() * job.taps_per_result())
     }
 
     fn ragged_lanes(&self) -> bool {
@@ -115,5 +103,22 @@ impl Folding {
             adjacent_teammates: adjacent_teammates && self.teams.teamwork,
             positions_in_window: job.position_form == IndexForm::Window,
         }
+    }
+}
+
+impl Walk for Folding {
+    fn parts(&self) -> u64 {
+        self.teams.parts
+    }
+
+    fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
+        let mut launch = Launch::new(job, target);
+        for (operand, bound) in job.operands.iter().zip(bounds) {
+            launch.access(operand, bound, self.runs(operand));
+        }
+        self.space.describe(job, &self.shape, &mut launch.params);
+        self.teams.describe(&mut launch.params);
+        launch.params.set("part_stride", Param::word(job.results()));
+        launch.finish(Traversal::Fold(self.key(job)), self.teams.workgroups(), job.results() * job.taps_per_result())
     }
 }

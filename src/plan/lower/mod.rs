@@ -1,6 +1,7 @@
 //! Turns each task into jobs: an operator, axes and operands.
 
 pub(super) mod pool;
+pub(super) mod pool_backward;
 pub(super) mod reduce;
 
 use super::job::{Axis, Job, Operand};

@@ -1,0 +1,140 @@
+//! Dispatches of `spread.wgsl` and `audit.wgsl`: the backward pass of a pool, and the check of its indices.
+
+mod audit;
+mod boxes;
+mod placement;
+mod spread;
+
+pub(super) use audit::Auditing;
+pub(super) use placement::readers;
+
+use self::placement::Placement;
+use self::spread::Spreading;
+use super::cut::Cut;
+use super::job::{Axis, Job, Operand, Reach, Side, len};
+use super::launch::Walk;
+use super::{Check, STATUS_WORDS, Target, first_bad_index};
+use crate::Error;
+use crate::kernel::{Holds, Kind, Operator, Param, Params, SavedIndices, Share, Windows};
+use crate::op::Divisor;
+
+/// What a job does instead of folding its taps.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Backward {
+    Max(SavedIndices),
+    Average(Divisor),
+    /// With the operator that finds the norms.
+    Lp(Kind),
+    Audit(Auditing),
+}
+
+/// The error that an audit has found.
+#[derive(Debug)]
+pub(super) struct Verdict;
+
+impl Check for Verdict {
+    fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error> {
+        first_bad_index(status).map(|(value, position)| Error::IndexOutsideWindow { value, position })
+    }
+}
+
+impl Backward {
+    /// Fails with a cut if the tile is too large for one dispatch.
+    pub fn walk(self, job: &Job, target: &Target) -> Result<Box<dyn Walk>, Cut> {
+        let most = target.tuning.dispatch_visits;
+        match (self, for_arithmetic(job, most)) {
+            (_, Some(cut)) => Err(cut),
+            (Self::Audit(auditing), _) => Ok(Box::new(auditing)),
+            _ if job.results().saturating_mul(job.taps_per_result()) > most => Err(Cut::smaller(job)),
+            _ => Ok(Box::new(Spreading::choose(job, self, target)?)),
+        }
+    }
+
+    fn indices(self) -> Option<SavedIndices> {
+        if let Self::Max(indices) = self { Some(indices) } else { None }
+    }
+
+    fn share(self) -> Share {
+        match self {
+            Self::Average(Divisor::Fixed(_)) => Share::ByConstant,
+            Self::Average(_) => Share::ByCount,
+            Self::Lp(_) => Share::Lp,
+            _ => Share::Named,
+        }
+    }
+}
+
+/// The job's axes in the memory order of `operand`, the fastest first.
+fn line_order(job: &Job, operand: &Operand) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..job.axes.len()).collect();
+    order.sort_by_key(|&axis| (len(&job.axes[axis].results) == 1, operand.strides[axis].unsigned_abs()));
+    order
+}
+
+/// The constants of `placement.wgsl`, and its parameters.
+fn describe_windows(job: &Job, indices: Option<SavedIndices>, order: &[usize], params: &mut Params) -> Windows {
+    let (mut lines, mut plane, mut positions) = (Vec::new(), Vec::new(), 1u64);
+    for (line, &axis) in order.iter().enumerate() {
+        let placement = Placement::of(&job.axes[axis]);
+        if let Some(placement) = &placement {
+            let radix = placement.radix(indices.is_some_and(|indices| indices.in_window));
+            placement.describe(line, radix, &job.operator, params);
+            positions = positions.saturating_mul(radix);
+            plane.push(line);
+        }
+        lines.push(placement.map(|placement| placement.key()));
+        for operand in &job.operands {
+            params.set(format!("{}_line{line}", operand.name), Param::wrapping(operand.strides[axis]));
+        }
+    }
+    params.set("positions", job.operator.count(positions));
+    plane.sort_by_key(|&line| std::cmp::Reverse(order[line]));
+    Windows { lines, plane, indices }
+}
+
+/// For an Lp pool whose norms are still to be found, the operator that finds them.
+pub(super) fn missing_norms(job: &Job) -> Option<Operator> {
+    let Some(Backward::Lp(kind)) = job.backward else { return None };
+    let outputs = vec![job.operator.accumulator()?; if kind == Kind::Peak { 2 } else { 1 }];
+    job.operands.iter().all(|it| it.name != "norm").then(|| Operator { kind, outputs, ..job.operator.clone() })
+}
+
+/// The forward pool of a tile's windows into scratch buffers, and the tile reading them from there.
+pub(super) fn with_norms(mut job: Job, operator: Operator, slots: [u32; 2]) -> [Job; 2] {
+    let forward = |axis: &Axis| match axis.reach {
+        Reach::Readers(window) => Axis::of_windows(window, axis.taps.clone()),
+        _ => axis.clone(),
+    };
+    let mut operands = vec![Operand { name: "x", side: Side::Taps, ..job.operands[1].clone() }];
+    for ((dtype, slot), [written, read]) in operator.outputs.iter().zip(slots).zip([["y", "norm"], ["z", "ties"]]) {
+        let strides = job.y().strides.iter().map(|stride| stride.abs().max(1)).collect();
+        let holds = Holds::Elements(dtype.size());
+        let norms = Operand { name: read, holds, strides, ..job.x().clone() }.in_scratch(&job.axes, slot);
+        operands.push(Operand { name: written, side: Side::Results, writes: true, ..norms.clone() });
+        job.operands.insert(job.operands.len() - 1, norms);
+    }
+    let axes = job.axes.iter().map(forward).collect();
+    [Job { constants: job.constants.clone(), ..Job::new(operator, axes, operands) }.simplified(), job]
+}
+
+/// The windows of a tile, in all of its planes.
+fn windows(job: &Job) -> u64 {
+    job.x().steps(&job.axes).fold(1, |count, (len, _)| len.saturating_mul(count))
+}
+
+/// A cut that leaves each half with fewer windows, of which there are several.
+fn fewer_windows(job: &Job) -> Cut {
+    let index = job.axes_by_span(job.x())[0];
+    let axis = &job.axes[index];
+    let long = job.x().side == Side::Taps && Placement::of(axis).is_some_and(|it| it.span() >= len(&axis.results));
+    Cut::middle(job, index, if long { Side::Taps } else { Side::Results })
+}
+
+/// A cut for a tile whose windows are too many to number, or to place in 64 bits.
+pub(super) fn for_arithmetic(job: &Job, most_windows: u64) -> Option<Cut> {
+    if windows(job) > most_windows {
+        return Some(fewer_windows(job));
+    }
+    let axis = job.axes.iter().position(|axis| Placement::of(axis).is_some_and(|placement| !placement.fits()))?;
+    Some(Cut::middle(job, axis, job.x().side))
+}

@@ -1,0 +1,118 @@
+//! The jobs of a pool's backward pass, and of the check of its indices.
+
+use super::pool::{self, sample_operands};
+use super::{operands, operator, reduce};
+use crate::kernel::{Divide, Kind, Operator, SavedIndices, Term};
+use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
+use crate::plan::backward::{Auditing, Backward};
+use crate::plan::job::{Axis, Job, Operand, Reach, Side, Status};
+use crate::plan::{Request, Target};
+
+pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
+    if let Some(forward) = as_forward(pool) {
+        return pool::jobs(&forward, request, target);
+    }
+    let shape = &request.outputs[0].view.layout.shape;
+    let batch = shape[..shape.len() - pool.axes.len()].iter().map(|&len| Axis::kept(len));
+    let axes = batch.chain(pool.axes.iter().map(|&window| Axis::readers(window))).collect();
+    let sum = operator(Kind::Sum { term: Term::Value, divide: Divide::No }, 0, request, target);
+    let operator = Operator { long: sum.long || is_long(&pool.axes), ..sum };
+    let mut job = Job::new(operator, axes, operands(request));
+    let (backward, constants) = match pool.pooling {
+        Pooling::Max { indices } => return max_jobs(job, pool, indices == Some(IndexForm::Window), request),
+        Pooling::Average { divisor } => match constant_divisor(divisor, &pool.axes) {
+            Some(value) => (Backward::Average(Divisor::Fixed(1)), vec![("divisor", value)]),
+            None => (Backward::Average(divisor), Vec::new()),
+        },
+        Pooling::Lp { p } => {
+            job.operands.insert(1, Operand { side: Side::Results, ..Operand::input("input", &request.inputs[1]) });
+            let norm = if p.get().is_finite() { reduce::norm(p.get(), job.operator.input) } else { Kind::Peak };
+            // WGSL has no constant for either of the last two.
+            (Backward::Lp(norm), vec![("power", p.get()), ("infinity", f64::INFINITY), ("nan", f64::NAN)])
+        }
+    };
+    constants.into_iter().for_each(|(name, value)| job.constants.set(name, job.operator.real(value)));
+    vec![finished(job, backward, None)]
+}
+
+/// Into a fresh output, the indices are checked on the way, and searched only if one is bad.
+fn max_jobs(mut job: Job, pool: &Pool, in_window: bool, request: &Request) -> Vec<Job> {
+    let index = Operand::input("index", &request.inputs[1]);
+    let samples = request.inputs.get(2).map_or_else(Vec::new, |samples| sample_operands(pool, samples));
+    job.operands.splice(1..1, [index.clone()].into_iter().chain(samples.clone()));
+    let indices = SavedIndices { dtype: request.inputs[1].view.dtype.name(), in_window };
+    let status = if request.fresh { Status::Reports } else { Status::Guards };
+
+    let spread = finished(job.clone(), Backward::Max(indices), Some(status));
+    if request.inputs[1].view.layout.len() == 0 {
+        return vec![spread];
+    }
+
+    let mut search = job;
+    search.operands = [Operand { side: Side::Results, ..index }].into_iter().chain(samples).collect();
+    let mut windows = 1;
+    for axis in search.axes.iter_mut().rev() {
+        if let Reach::Readers(window) = axis.reach {
+            *axis = Axis::windowed(window);
+        }
+        axis.position_stride = windows;
+        windows *= axis.results.end;
+    }
+    let first_round = u32::from(windows <= 1 << 32);
+    let round = |round| {
+        let after_failure = request.fresh || round > first_round;
+        finished(search.clone(), Backward::Audit(Auditing { indices, round, after_failure }), Some(Status::Reports))
+    };
+    let mut jobs: Vec<Job> = (first_round..=2).map(round).collect();
+    jobs.insert(if request.fresh { 0 } else { jobs.len() }, spread);
+    jobs
+}
+
+fn finished(job: Job, backward: Backward, status: Option<Status>) -> Job {
+    let mut job = Job { backward: Some(backward), status, ..job }.simplified();
+    // Lanes lie along a batch axis, so there must be one.
+    if job.axes.iter().all(|axis| axis.reach != Reach::Kept) {
+        job.push_axis(Axis::kept(1), 0);
+    }
+    job
+}
+
+/// Whether a position or a step in the placing of windows can reach 2^31.
+fn is_long(axes: &[AxisWindow]) -> bool {
+    let largest = |axis: &AxisWindow| match axis.rule {
+        WindowRule::Sliding(it) => (axis.inputs + it.extent()).saturating_add(it.stride).saturating_mul(4),
+        _ => (axis.inputs + 4).saturating_mul(axis.outputs + 4),
+    };
+    let positions = axes.iter().fold(1, |count, axis| axis.inputs.max(axis.longest()).saturating_mul(count));
+    axes.iter().map(largest).fold(positions, u64::max) >= 1 << 31
+}
+
+/// The divisor, if it is the same for every window.
+fn constant_divisor(divisor: Divisor, axes: &[AxisWindow]) -> Option<f64> {
+    let taps = |axis: &AxisWindow| {
+        let count = |output| {
+            if divisor == Divisor::TapsInInput { axis.taps(output, 0).count } else { axis.padded_taps(output) }
+        };
+        let regular = axis.rule != WindowRule::Adaptive || axis.inputs.is_multiple_of(axis.outputs);
+        let whole = regular && [0, axis.outputs.checked_sub(1)?].map(count) == [axis.longest(); 2];
+        whole.then_some(axis.longest() as f64)
+    };
+    if let Divisor::Fixed(value) = divisor { Some(value as f64) } else { axes.iter().map(taps).product() }
+}
+
+/// At stride 1 and with one divisor, the gradient of an average is the same average with the padding turned around.
+fn as_forward(pool: &Pool) -> Option<Pool> {
+    let Pooling::Average { divisor } = pool.pooling else { return None };
+    constant_divisor(divisor, &pool.axes)?;
+    let transposed = |axis: &AxisWindow| {
+        let WindowRule::Sliding(sliding @ Sliding { stride: 1, .. }) = axis.rule else { return None };
+        let [before, after] = [sliding.before, sliding.after].map(|padding| sliding.extent() - 1 - padding);
+        let rule = WindowRule::Sliding(Sliding { before, after, ..sliding });
+        // With fewer windows, most of a turned one would be padding, and with a dilation maybe all of it.
+        (axis.outputs >= sliding.extent().div_ceil(2))
+            .then_some(AxisWindow { inputs: axis.outputs, outputs: axis.inputs, rule })
+            .filter(|_| axis.outputs >= sliding.dilation)
+    };
+    let divisor = if divisor == Divisor::TapsInInput { Divisor::TapsInPaddedInput } else { divisor };
+    Some(Pool { pooling: Pooling::Average { divisor }, axes: pool.axes.iter().map(transposed).collect::<Option<_>>()? })
+}

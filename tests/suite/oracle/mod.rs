@@ -2,6 +2,7 @@
 //!
 //! `PROPTEST_CASES` sets the number of cases of each test, and `PROPTEST_RNG_SEED` draws other ones.
 
+mod backward;
 mod copies;
 mod indices;
 mod operand;
@@ -95,8 +96,19 @@ pub fn check(
     into: Option<&Arrangement>,
     nearness: Match,
 ) -> TestCaseResult {
+    check_uploads(setup, operation, |device| inputs.iter().map(|input| input.upload(device)).collect(), into, nearness)
+}
+
+/// As [`check`], on the inputs that `upload` makes on each device.
+pub fn check_uploads(
+    setup: &Setup,
+    operation: &Operation,
+    upload: impl Fn(&Device) -> Vec<Tensor>,
+    into: Option<&Arrangement>,
+    nearness: Match,
+) -> TestCaseResult {
     let run = |device: &Device| -> longstride::Result<Vec<Tensor>> {
-        let inputs: Vec<Tensor> = inputs.iter().map(|input| input.upload(device)).collect();
+        let inputs = upload(device);
         let inputs: Vec<&Tensor> = inputs.iter().collect();
         let Some(arrangement) = into else { return operation.run(&inputs) };
         let specs: Vec<_> = inputs.iter().map(|input| input.spec()).collect();

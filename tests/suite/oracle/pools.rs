@@ -27,11 +27,11 @@ pub fn windows(rank: usize) -> impl Strategy<Value = Window> {
     })
 }
 
-fn sliding(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {
+pub fn sliding(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {
     (1..=3usize).prop_flat_map(move |rank| (pooled(wanted, rank), windows(rank)))
 }
 
-fn adaptive(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Vec<u64>)> {
+pub fn adaptive(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Vec<u64>)> {
     (1..=3usize).prop_flat_map(move |rank| (pooled(wanted, rank), prop::collection::vec(1..12u64, rank)))
 }
 
@@ -56,7 +56,7 @@ pub fn divisors() -> impl Strategy<Value = Divisor> {
     prop::sample::select(vec![Divisor::TapsInInput, Divisor::TapsInPaddedInput, Divisor::Fixed(-3)])
 }
 
-fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
+pub fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
     prop::option::weighted(0.3, Arrangement::for_outputs())
 }
 

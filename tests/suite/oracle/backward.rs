@@ -1,0 +1,193 @@
+use longstride::{Divisor, Error, Indices, Window};
+
+use super::pools::{adaptive, divisors, fractional, index_forms, outputs, sliding};
+use super::*;
+
+const FLOAT: fn(&DType) -> bool = |dtype| dtype.is_float();
+
+/// A pool of an input, and the layouts of the gradient and of the indices that its backward pass is given.
+#[derive(Clone, Debug)]
+struct Case {
+    pool: Operation,
+    /// The input, and the samples of a fractional pool.
+    inputs: Vec<Operand>,
+    grad: Arrangement,
+    indices: Arrangement,
+}
+
+impl Case {
+    fn forward(&self, device: &Device) -> longstride::Result<Vec<Tensor>> {
+        let inputs: Vec<Tensor> = self.inputs.iter().map(|input| input.upload(device)).collect();
+        self.pool.run(&inputs.iter().collect::<Vec<_>>())
+    }
+
+    fn backward(&self) -> Operation {
+        self.pool.backward(&self.inputs[0].upload(&Device::cpu()).spec()).unwrap()
+    }
+
+    /// The inputs of the backward pass on `device`, given the outputs of the pool on any device.
+    fn saved(&self, device: &Device, outputs: &[Tensor]) -> Vec<Tensor> {
+        let Operand { dtype, seed, special, .. } = self.inputs[0];
+        let operand = |name: &&str| match *name {
+            "grad" => Operand::new(dtype, outputs[0].shape(), &self.grad, !seed, special).upload(device),
+            "indices" => rearranged(device, &outputs[1], &self.indices),
+            _ => self.inputs.last().unwrap().upload(device),
+        };
+        self.backward().inputs().iter().map(operand).collect()
+    }
+
+    fn check(&self, setup: Setup, into: Option<&Arrangement>) -> TestCaseResult {
+        let outputs = self.forward(&Device::cpu());
+        prop_assume!(outputs.is_ok());
+        let (setup, outputs) = (setup.able_to_add(self.inputs[0].dtype), outputs.unwrap());
+        let nearness = Match::Rounded { scale: 8.0 * Operand::LARGEST };
+        check_uploads(&setup, &self.backward(), |device| self.saved(device, &outputs), into, nearness)
+    }
+}
+
+fn rearranged(device: &Device, tensor: &Tensor, arrangement: &Arrangement) -> Tensor {
+    let (cpu, dtype) = (Device::cpu(), tensor.dtype());
+    let operand = Operand::new(dtype, tensor.shape(), arrangement, 0, false);
+    let (storage, view) = operand.upload_with_storage(&cpu);
+    view.copy_from(&Tensor::from_bytes(&cpu, dtype, tensor.shape(), &tensor.to_bytes().unwrap()).unwrap()).unwrap();
+    let storage = Tensor::from_bytes(device, dtype, storage.shape(), &storage.to_bytes().unwrap()).unwrap();
+    storage.as_strided(&operand.shape, &operand.strides, operand.offset).unwrap()
+}
+
+fn cases(pools: impl Strategy<Value = (Operation, Vec<Operand>)> + 'static) -> BoxedStrategy<Case> {
+    let parts = (pools.boxed(), Arrangement::for_inputs().boxed(), Arrangement::for_outputs().boxed());
+    parts.prop_map(|((pool, inputs), grad, indices)| Case { pool, inputs, grad, indices }).boxed()
+}
+
+fn max_pools() -> impl Strategy<Value = Case> {
+    let forms = || prop_oneof![3 => index_forms(), 1 => Just(Indices::U32)].prop_map(Some);
+    cases(prop_oneof![
+        3 => (sliding(FLOAT), forms()).prop_map(|((x, window), form)| (Operation::max_pool(&window, form), vec![x])),
+        1 => (adaptive(FLOAT), forms()).prop_map(|((x, size), form)| (Operation::adaptive_max_pool(&size, form), vec![x])),
+        1 => (fractional(FLOAT), forms()).prop_map(|((x, samples, kernel, size), form)| {
+            (Operation::fractional_max_pool(&kernel, &size, form), vec![x, samples])
+        }),
+    ])
+}
+
+fn average_pools() -> impl Strategy<Value = Case> {
+    cases(prop_oneof![
+        2 => (sliding(FLOAT), divisors()).prop_map(|((x, window), divisor)| (Operation::avg_pool(&window, divisor), vec![x])),
+        1 => adaptive(FLOAT).prop_map(|(x, size)| (Operation::adaptive_avg_pool(&size), vec![x])),
+    ])
+}
+
+fn lp_pools() -> impl Strategy<Value = Case> {
+    let powers = prop::sample::select(vec![1.0, 1.5, 2.0, 3.0, f64::INFINITY]);
+    cases((sliding(FLOAT), powers).prop_map(|((x, window), p)| (Operation::lp_pool(&window, p), vec![x])))
+}
+
+fn on_cpu<T: longstride::Element>(tensor: &Tensor, dtype: DType) -> Vec<T> {
+    let copy = Tensor::from_bytes(&Device::cpu(), tensor.dtype(), tensor.shape(), &tensor.to_bytes().unwrap());
+    copy.unwrap().cast(dtype).unwrap().to_vec().unwrap()
+}
+
+/// The sum of the products of two tensors' elements, and that of their magnitudes.
+fn dot(a: &Tensor, b: &Tensor) -> (f64, f64) {
+    let products = on_cpu::<f64>(a, DType::F64).into_iter().zip(on_cpu::<f64>(b, DType::F64)).map(|(a, b)| a * b);
+    products.fold((0.0, 0.0), |(sum, size), product| (sum + product, size + product.abs()))
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn max_pool_gradients_match(setup in setups(), case in max_pools(), into in outputs()) {
+        case.check(setup, into.as_ref())?;
+    }
+
+    #[test]
+    fn average_pool_gradients_match(setup in setups(), case in average_pools(), into in outputs()) {
+        case.check(setup, into.as_ref())?;
+    }
+
+    #[test]
+    fn lp_pool_gradients_match(setup in setups(), case in lp_pools(), into in outputs()) {
+        case.check(setup, into.as_ref())?;
+    }
+
+    /// Every pool scales with its input, so `<pool(x), grad> = <x, backward(grad)>`. The reference plays no part.
+    #[test]
+    fn backward_is_the_adjoint_of_forward(setup in setups(), mut case in prop_oneof![max_pools(), average_pools(), lp_pools()]) {
+        (case.inputs[0].dtype, case.inputs[0].special) = (DType::F32, false);
+        let device = setup.device();
+        let outputs = case.forward(&device);
+        prop_assume!(!matches!(outputs, Err(Error::InvalidArgument { .. })));
+        let outputs = outputs.unwrap();
+        let saved = case.saved(&device, &outputs);
+        let gradient = case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap().remove(0);
+        let (forward, size) = dot(&outputs[0], &saved[0]);
+        let (backward, other_size) = dot(&case.inputs[0].upload(&device), &gradient);
+        prop_assert!((forward - backward).abs() <= 1e-5 * (size + other_size), "{forward} is not {backward}");
+    }
+
+    #[test]
+    fn the_first_bad_index_is_reported_and_nothing_is_written(
+        setup in setups(),
+        case in max_pools(),
+        faults in prop::collection::vec((any::<usize>(), prop::sample::select(vec![-9, -1, 1, 2, 40, 1 << 31, 1 << 32])), 1..6),
+        into in prop::option::of(Arrangement::for_outputs()),
+    ) {
+        let (cpu, input) = (Device::cpu(), &case.inputs[0]);
+        let outputs = case.forward(&cpu);
+        prop_assume!(outputs.is_ok());
+        let mut outputs = outputs.unwrap();
+        let mut indices: Vec<i64> = on_cpu(&outputs[1], DType::I64);
+        let count = indices.len();
+        faults.iter().for_each(|&(at, error)| indices[at % count] += error);
+        outputs[1] = Tensor::from_slice(&cpu, outputs[1].shape(), &indices).unwrap().cast(outputs[1].dtype()).unwrap();
+        let expected = case.backward().run(&case.saved(&cpu, &outputs).iter().collect::<Vec<_>>()).err();
+        prop_assume!(expected.is_some());
+
+        let device = setup.able_to_add(input.dtype).device();
+        let saved = case.saved(&device, &outputs);
+        let saved: Vec<&Tensor> = saved.iter().collect();
+        if let Some(arrangement) = into {
+            let (storage, view) = Operand::new(input.dtype, &input.shape, &arrangement, 7, false).upload_with_storage(&device);
+            let before = storage.to_bytes().unwrap();
+            case.backward().run_into(&saved, &[&view]).unwrap();
+            prop_assert_eq!(storage.to_bytes().err(), expected);
+            prop_assert!(storage.to_bytes().unwrap() == before);
+        } else {
+            let gradient = case.backward().run(&saved).unwrap().remove(0);
+            prop_assert_eq!([gradient.to_bytes().err(), gradient.to_bytes().err()], [expected.clone(), expected]);
+        }
+    }
+}
+
+#[test]
+fn extreme_windows_match() {
+    const HUGE: u64 = 1 << 40;
+    let sliding = [
+        // Every input is read by more windows than are added in sequence.
+        (Window::new([700]).stride([1]).padding([699]), vec![2, 5]),
+        (Window::new([HUGE]).stride([HUGE / 4]).padding([HUGE - 3]), vec![3, 7]),
+        (Window::new([3, 2]).stride([1, HUGE]).dilation([HUGE, 3]).padding([HUGE, 0]), vec![6, 9]),
+        // A box lies between the taps of a window.
+        (Window::new([3]).stride([2]).dilation([5001]), vec![20_000]),
+        (Window::new([90, 90]).stride([7, 11]), vec![100, 110]),
+    ];
+    let pools = sliding.into_iter().flat_map(|(window, shape)| {
+        let max = |form| Operation::max_pool(&window, Some(form));
+        let average = Operation::avg_pool(&window, Divisor::TapsInInput);
+        [max(Indices::I64), max(Indices::Compact), average, Operation::lp_pool(&window, 2.0)]
+            .map(|pool| (pool, shape.clone()))
+    });
+    let adaptive = [
+        (Operation::adaptive_avg_pool(&[150, 140]), vec![2, 3]),
+        (Operation::adaptive_max_pool(&[70_001], Some(Indices::Compact)), vec![100_003]),
+    ];
+    for (number, (pool, shape)) in pools.chain(adaptive).enumerate() {
+        let input = Operand::new(DType::F32, &shape, &Arrangement::default(), 1, false);
+        let case = Case { pool, inputs: vec![input], grad: Arrangement::default(), indices: Arrangement::default() };
+        let chunk_bytes = (number % 3 == 1).then_some(4096);
+        let options = DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, ..Default::default() };
+        case.check(Setup { options, tuning: Tuning::default() }, None)
+            .unwrap_or_else(|error| panic!("{case:?}: {error}"));
+    }
+}

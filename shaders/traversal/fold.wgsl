@@ -23,7 +23,7 @@ const LANES = {{ t.lanes }}u;
 struct Slot {
     lanes: u32,
     position: Count,
-#for x in operands
+#for x in operands if not x.plain
     {{ x.name }}: u32,
 #endfor
 #for axis in t.taps
@@ -48,7 +48,7 @@ fn find_slot(index: u32) -> Slot {
     var slot: Slot;
     slot.lanes = {{ "min(LANES, params.lane_axis_len - result" ~ t.lane_axis ~ ")" if t.ragged_lanes else "LANES" }};
     slot.position = params.position_origin;
-#for x in operands
+#for x in operands if not x.plain
     slot.{{ x.name }} = params.{{ x.name }}_origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
 #endfor
 #for axis in range(t.result_rank)

@@ -28,11 +28,6 @@ struct LongDivisor {
     reciprocal: U64,
 }
 
-struct LongDivision {
-    quotient: U64,
-    remainder: U64,
-}
-
 fn long_divide(dividend: U64, divisor: LongDivisor) -> LongDivision {
     // The upper half of the product with the reciprocal is at most one too small.
     let factor = divisor.reciprocal;

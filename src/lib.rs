@@ -23,3 +23,10 @@ pub use runtime::MemoryStats;
 pub use scalar::Scalar;
 /// The version of wgpu whose devices and buffers can be adopted.
 pub use wgpu;
+
+/// Runs the Rust blocks of the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/tensors.md")]
+#[doc = include_str!("../docs/reductions.md")]
+struct Manual;

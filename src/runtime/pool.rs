@@ -8,6 +8,11 @@ const SMALLEST_DEFAULT_LIMIT: u64 = 1 << 30;
 /// Each buffer also costs host memory, whatever its size.
 const MAX_BUFFERS: usize = 1 << 14;
 
+/// A call that reuses a buffer of its own batch waits behind a barrier for the call before it, which costs some
+/// microseconds. So buffers up to this size rest until the next batch, as long as few bytes were freed in this one.
+const RESTING_BUFFER_BYTES: u64 = 4 << 20;
+const RESTING_BYTES: u64 = 64 << 20;
+
 /// The size of the buffer that serves `bytes`: a multiple of 256, and beyond that at most an eighth or 2 MiB larger.
 pub(crate) fn size_class(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).clamp(256, 2 << 20))
@@ -18,6 +23,9 @@ pub(crate) struct Pool<K, B> {
     by_size: BTreeMap<(K, u64, u64), B>,
     by_age: BTreeMap<u64, (K, u64)>,
     clock: u64,
+    /// The clock when the last batch was submitted, and the bytes of small buffers freed since.
+    batch_start: u64,
+    resting: u64,
     cached: u64,
     limit: Option<u64>,
     most_in_use: u64,
@@ -27,7 +35,17 @@ pub(crate) struct Pool<K, B> {
 impl<K: Copy + Ord, B> Pool<K, B> {
     pub fn new() -> Self {
         let (by_size, by_age) = Default::default();
-        Self { by_size, by_age, clock: 0, cached: 0, limit: None, most_in_use: 0, evicted: Vec::new() }
+        Self {
+            by_size,
+            by_age,
+            clock: 0,
+            batch_start: 0,
+            resting: 0,
+            cached: 0,
+            limit: None,
+            most_in_use: 0,
+            evicted: Vec::new(),
+        }
     }
 
     pub fn cached(&self) -> u64 {
@@ -48,9 +66,26 @@ impl<K: Copy + Ord, B> Pool<K, B> {
         self.most_in_use = self.most_in_use.max(bytes);
     }
 
+    pub fn start_batch(&mut self) {
+        (self.batch_start, self.resting) = (self.clock, 0);
+    }
+
     pub fn take(&mut self, kind: K, bytes: u64) -> Option<B> {
-        let (&(.., age), _) = self.by_size.range((kind, bytes, 0)..=(kind, bytes, u64::MAX)).next_back()?;
+        let age = self.newest(kind, bytes, u64::MAX)?;
         self.remove(age)
+    }
+
+    /// As [`Self::take`], for a buffer that a dispatch will write.
+    pub fn take_rested(&mut self, kind: K, bytes: u64) -> Option<B> {
+        match self.newest(kind, bytes, self.batch_start) {
+            Some(age) => self.remove(age),
+            None if bytes <= RESTING_BUFFER_BYTES && self.resting < RESTING_BYTES.min(self.limit() / 2) => None,
+            None => self.take(kind, bytes),
+        }
+    }
+
+    fn newest(&self, kind: K, bytes: u64, freed_by: u64) -> Option<u64> {
+        self.by_size.range((kind, bytes, 0)..=(kind, bytes, freed_by)).next_back().map(|(&(.., age), _)| age)
     }
 
     pub fn put(&mut self, kind: K, bytes: u64, buffer: B) {
@@ -59,6 +94,7 @@ impl<K: Copy + Ord, B> Pool<K, B> {
         }
         self.clock += 1;
         self.cached += bytes;
+        self.resting += if bytes <= RESTING_BUFFER_BYTES { bytes } else { 0 };
         self.by_size.insert((kind, bytes, self.clock), buffer);
         self.by_age.insert(self.clock, (kind, bytes));
         self.evict_down_to(self.limit());

@@ -19,15 +19,25 @@ fn in_use_cached_peak(device: &Device) -> [u64; 3] {
 fn freed_buffers_are_reused_until_they_are_trimmed() {
     let device = open(Default::default());
     for _ in 0..10 {
-        let _held = mebibytes(&device, 4);
-        assert_eq!(in_use_cached_peak(&device), [4, 0, 4]);
+        let _held = mebibytes(&device, 8);
+        assert_eq!(in_use_cached_peak(&device), [8, 0, 8]);
     }
-    assert_eq!(in_use_cached_peak(&device), [0, 4, 4]);
+    assert_eq!(in_use_cached_peak(&device), [0, 8, 8]);
     device.trim_cache();
-    assert_eq!(in_use_cached_peak(&device), [0, 0, 4]);
+    assert_eq!(in_use_cached_peak(&device), [0, 0, 8]);
     device.reset_peak();
     assert_eq!(in_use_cached_peak(&device), [0, 0, 0]);
     assert_eq!(device.wait(), Ok(()));
+}
+
+#[test]
+fn small_buffers_are_reused_from_the_next_batch_on() {
+    let device = open(Default::default());
+    for _ in 0..10 {
+        (0..3).for_each(|_| drop(mebibytes(&device, 1)));
+        device.flush().unwrap();
+        assert_eq!(in_use_cached_peak(&device), [0, 3, 3]);
+    }
 }
 
 #[test]

@@ -39,7 +39,8 @@ impl Buffers {
     }
 
     pub fn reuse(&self, purpose: Purpose, bytes: u64) -> Option<Block> {
-        self.pool.lock().take(purpose, size_class(bytes))
+        let (mut pool, bytes) = (self.pool.lock(), size_class(bytes));
+        if purpose == Purpose::Storage { pool.take_rested(purpose, bytes) } else { pool.take(purpose, bytes) }
     }
 
     fn create(&self, driver: &Driver, purpose: Purpose, bytes: u64) -> Result<Block> {

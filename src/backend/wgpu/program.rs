@@ -13,8 +13,8 @@ use crate::runtime::Cache;
 
 const CACHED_PIPELINES: usize = 512;
 
-/// A loop's buffers come back from the pool in a short cycle, so a few sets of bind groups serve it.
-const CACHED_BINDINGS: usize = 4;
+/// A loop's buffers come back from the pool in a cycle that is at most as long as a batch.
+const CACHED_BINDINGS: usize = 80;
 
 /// A longer plan takes far longer to run than to bind.
 const MAX_DISPATCHES_WITH_CACHED_BINDINGS: usize = 64;
@@ -128,7 +128,7 @@ impl Program {
             return Ok(groups.clone());
         }
         let groups = self.bind(driver, slots)?;
-        recent.truncate(CACHED_BINDINGS - 1);
+        recent.truncate((CACHED_BINDINGS / self.steps.len().max(1)).max(3));
         recent.insert(0, (buffers().cloned().collect(), groups.clone()));
         Ok(groups)
     }

@@ -237,6 +237,7 @@ impl Stream {
     }
 
     fn submit(&mut self) {
+        self.buffers.pool.lock().start_batch();
         let Some(Recording { pass, mut encoder, receipt, batch, checks, uploads, .. }) = self.recording.take() else {
             return;
         };

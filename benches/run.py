@@ -67,6 +67,7 @@ def parse_options() -> argparse.Namespace:
     add("--out", type=Path, metavar="DIR", help="keep the raw JSON lines here")
     add("--timeout", type=positive, default=120, metavar="SECONDS", help="for each workload (default: %(default)s)")
     add("--round", default="0.02", metavar="SECONDS", help="shorter rounds of our calls are quicker and noisier")
+    add("--warm-up", default="0.3", metavar="SECONDS", help="enough for an idle GPU to raise its clock")
     add("--runner", metavar="PATH", help="a built examples/replay, instead of building it")
     add("--backend", default="wgpu", help="the runner's device (default: %(default)s)")
     add("--chunk-bytes", metavar="N", help="the largest chunk of storage")
@@ -83,7 +84,7 @@ def build_runner() -> list[str]:
 
 def runner_command(options: argparse.Namespace) -> list[str]:
     command = [options.runner] if options.runner else build_runner()
-    command += ["--backend", options.backend, "--time", "--round", options.round]
+    command += ["--backend", options.backend, "--time", "--round", options.round, "--warm-up", options.warm_up]
     command += ["--chunk-bytes", options.chunk_bytes] if options.chunk_bytes else []
     return command + ["--wide"] * options.wide + ["--portable"] * options.portable
 

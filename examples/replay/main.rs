@@ -36,9 +36,8 @@ struct Options {
     /// Add the seconds per call, and the device's name, to each result.
     #[arg(long)]
     time: bool,
-    /// The least that one round of timed calls takes.
-    #[arg(long, value_name = "SECONDS", default_value_t = 0.02)]
-    round: f64,
+    #[command(flatten)]
+    durations: timing::Durations,
     /// The planner's thresholds for every case. A case's variants override single fields of it.
     #[arg(long, value_name = "JSON", default_value = "{}")]
     tuning: String,
@@ -61,7 +60,7 @@ struct Runner {
     device: Device,
     tuning: Object,
     time: bool,
-    round: f64,
+    durations: timing::Durations,
 }
 
 impl Runner {
@@ -92,7 +91,7 @@ impl Runner {
             json!({ "outputs": report(if in_place { std::slice::from_ref(inputs[0]) } else { &outputs })? });
         drop(outputs);
         if self.time {
-            let (seconds, outputs) = timing::seconds_per_call(&self.device, self.round, call)?;
+            let (seconds, outputs) = timing::seconds_per_call(&self.device, self.durations, call)?;
             result["seconds"] = seconds.into();
             if !in_place {
                 result["outputs"] = report(&outputs)?.into();
@@ -100,7 +99,7 @@ impl Runner {
         }
         if let Some(variants) = &case.variants {
             let time = |variant| {
-                self.tune(variant).and_then(|()| Ok(timing::seconds_per_call(&self.device, self.round, call)?.0))
+                self.tune(variant).and_then(|()| Ok(timing::seconds_per_call(&self.device, self.durations, call)?.0))
             };
             let outcome = |variant| time(variant).map_or_else(|error| json!(format!("{error:#}")), Value::from);
             result["variants"] = variants.iter().map(outcome).collect();
@@ -137,7 +136,7 @@ fn main() -> Result<()> {
     let Options { backend, chunk_bytes, wide, portable, .. } = options;
     let device = Device::open(&DeviceOptions { backend: Some(backend), chunk_bytes, wide, portable })?;
     let tuning = serde_json::from_str(&options.tuning).context("--tuning is not a JSON object")?;
-    let runner = Runner { device, tuning, time: options.time, round: options.round };
+    let runner = Runner { device, tuning, time: options.time, durations: options.durations };
     runner.tune(&Object::new())?;
     for line in std::io::stdin().lock().lines() {
         let case: Value = serde_json::from_str(&line?).context("a line is not JSON")?;

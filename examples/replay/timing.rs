@@ -6,15 +6,26 @@ use longstride::{Device, Result, Tensor};
 
 const ROUNDS: usize = 5;
 
+/// How long calls are repeated.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Durations {
+    /// Calls before the timed ones. An idle GPU takes some tenths of a second to raise its clock.
+    #[arg(long, value_name = "SECONDS", default_value_t = 0.3)]
+    warm_up: f64,
+    /// The least that one round of timed calls takes.
+    #[arg(long, value_name = "SECONDS", default_value_t = 0.02)]
+    round: f64,
+}
+
 /// The median over rounds of back-to-back calls, and the outputs of the last call.
 pub fn seconds_per_call(
     device: &Device,
-    round_seconds: f64,
+    Durations { warm_up, round }: Durations,
     call: impl Fn() -> Result<Vec<Tensor>>,
 ) -> Result<(f64, Vec<Tensor>)> {
     let mut outputs = call()?;
     device.wait()?;
-    let (mut calls, mut rounds) = (1, Vec::new());
+    let (begun, mut calls, mut rounds) = (Instant::now(), 1, Vec::new());
     while rounds.len() < ROUNDS {
         let start = Instant::now();
         for _ in 0..calls {
@@ -22,9 +33,11 @@ pub fn seconds_per_call(
             outputs = call()?;
         }
         device.wait()?;
-        match start.elapsed().as_secs_f64() {
-            seconds if seconds >= round_seconds => rounds.push(seconds / f64::from(calls)),
-            seconds => calls = (1.1 * f64::from(calls) * round_seconds / seconds).ceil() as u32,
+        let seconds = start.elapsed().as_secs_f64();
+        if seconds < round {
+            calls = (1.1 * f64::from(calls) * round / seconds).ceil() as u32;
+        } else if (start - begun).as_secs_f64() >= warm_up {
+            rounds.push(seconds / f64::from(calls));
         }
     }
     rounds.sort_by(f64::total_cmp);

@@ -44,6 +44,16 @@ fn tying_key(bits: Key) -> Key {
     let sign = key_spread_sign(value);
     return key_min(key_add(key_sub(value ^ (sign & ~KEY_SIGN), sign), KEY_INFINITY), TIED_NAN);
 }
+#if pad
+
+// The tying keys of two elements at half the cost, except that a NaN has any key from TIED_NAN up.
+fn paired_keys(first: u32, second: u32) -> vec2<u32> {
+    let pair = (first | (second << 16u)){{ " ^ 0x80008000u" if descending }};
+    let negative = (pair >> 15u) & 0x10001u;
+    let biased = (pair ^ (negative * 0x7fffu) ^ 0x80008000u) + negative;
+    return vec2(biased << 16u, biased & 0xffff0000u) - (KEY_SIGN - KEY_INFINITY);
+}
+#endif
 #else
 #set flip = type.sign if not descending else 2 ** (8 * type.size) - 1 - type.sign
 
@@ -56,7 +66,7 @@ fn bits_of_key(key: Key) -> Key {
 }
 
 fn tying_key(bits: Key) -> Key {
-    return key_of(bits){{ " << 16u" if type.size == 1 }};
+    return key_of(bits){{ " << 24u" if type.size == 1 }};
 }
 #endif
 #endmacro

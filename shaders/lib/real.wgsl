@@ -66,6 +66,7 @@ fn value_of(element: Input) -> Value {
 #if value.complex
 fn value_bits(x: Value) -> U64 { return bitcast<U64>(x); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x.x) | real_is_nan(x.y); }
+fn value_is_finite(x: Value) -> bool { return real_is_finite(x.x) & real_is_finite(x.y); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return Value(quotient(x.x, divisor), quotient(x.y, divisor)); }
 fn squared_magnitude(x: Value) -> Real { return dot(x, x); }
 
@@ -79,6 +80,7 @@ fn magnitude(x: Value) -> Real {
 #else
 fn value_bits(x: Value) -> RealBits { return real_bits(x); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x); }
+fn value_is_finite(x: Value) -> bool { return real_is_finite(x); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor); }
 fn squared_magnitude(x: Value) -> Real { return x * x; }
 fn magnitude(x: Value) -> Real { return abs(x); }

@@ -20,19 +20,29 @@ fn later_wins(key: Key) -> bool {
     return {{ "key_equal(key, TIED_NAN)" if last_nan else "false" }};
 }
 
-#if types[operator.input].size <= 2
+#set narrow = types[operator.input].size <= 2
+#if narrow
 // The low half of the key is free to break ties, so one maximum finds both the key and its place in the run.
-fn ranked(element: Input, index: u32) -> u32 {
-    let key = tying_key(element);
-    return key | select(0xffffu - index, index, later_wins(key));
+fn ranked(key: Key, index: u32) -> u32 {
+#if types[operator.input].float
+    return min(key + (0xffffu - index), TIED_NAN + {{ "index" if last_nan else "(0xffffu - index)" }});
+#else
+    return key | (0xffffu - index);
+#endif
 }
 
 #endif
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
-#if types[operator.input].size <= 2
-    var best = ranked(run[0], 0u);
-#for i in range(1, run)
-    if {{ i }}u < count { best = max(best, ranked(run[{{ i }}], {{ i }}u)); }
+#if narrow
+    var best = 0u;
+#for pair in range(run) | batch(2)
+#set paired = pair | length == 2 and types[operator.input].float
+#if paired
+    let keys{{ pair[0] }} = paired_keys(run[{{ pair[0] }}], run[{{ pair[1] }}]);
+#endif
+#for i in pair
+    if {{ "true" if i == 0 else i ~ "u < count" }} { best = max(best, ranked({{ "keys" ~ pair[0] ~ "[" ~ loop.index0 ~ "]" if paired else "tying_key(run[" ~ i ~ "])" }}, {{ i }}u)); }
+#endfor
 #endfor
     let key = best & 0xffff0000u;
     let index = select(~best, best, later_wins(key)) & 0xffffu;

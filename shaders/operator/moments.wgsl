@@ -20,15 +20,30 @@ fn identity() -> State {
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = State();
-    state.pivot = value_of(run[0]);
     state.count = count_from(count);
+    // The pivot is finite, so that an infinity reaches the mean as itself and the variance as NaN.
+    let leading = value_of(run[0]);
+    let finite = value_is_finite(leading);
+    state.pivot = select(Value(), leading, finite);
+    var total = select(leading, Value(), finite);
 #for i in range(1, run)
     let deviation{{ i }} = value_of(run[{{ i }}]) - state.pivot;
-    if {{ i }}u < count { state.offset += deviation{{ i }}; }
+    if {{ i }}u < count { total += deviation{{ i }}; }
 #endfor
-    state.offset /= Real(count);
-    // An infinity or a NaN makes the variance NaN, also where fast-math would fold `pivot - pivot` to zero.
-    let finite = real_is_finite({{ "state.pivot.x) & real_is_finite(state.pivot.y" if types[operator.accumulator].complex else "state.pivot" }});
+    state.offset = total / Real(count);
+#if types[types[operator.input].real].size <= 2
+    // The accumulator has more digits to spare than this difference can cancel.
+    var squares = select(real_from_bits(REAL_NAN), Real(), finite);
+#for i in range(1, run)
+    if {{ i }}u < count { squares += squared_magnitude(deviation{{ i }}); }
+#endfor
+    // Squares that overflow stay infinite, unless a value was.
+    let excess = select(squared_magnitude(state.offset) * Real(count), Real(), value_is_finite(total) & !real_is_finite(squares));
+    state.squares = abs(squares - excess);
+#if with_mean
+    state.sum = state.pivot * Real(count) + total;
+#endif
+#else
     state.squares = select(real_from_bits(REAL_NAN), squared_magnitude(state.offset), finite);
 #for i in range(1, run)
     if {{ i }}u < count { state.squares += squared_magnitude(deviation{{ i }} - state.offset); }
@@ -36,6 +51,7 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 #for i in range(run) if with_mean
     if {{ i }}u < count { state.sum += value_of(run[{{ i }}]); }
 #endfor
+#endif
     return state;
 }
 

@@ -117,7 +117,11 @@ impl Chooser<'_> {
 
     fn rows(&self, space: &Space) -> BlockShape {
         let tap = space.taps[0];
-        let run = if tap.stride(self.job.x()) == 1 { (QUAD / self.size).min(tap.len) } else { 1 };
+        // Longer runs spread the cost of combining large states, and of shifting rows that are not aligned.
+        let costly = self.job.operator.state_bytes() >= self.tuning.costly_state_bytes
+            || !(tap.len * self.size).is_multiple_of(QUAD);
+        let bytes = if costly && tap.len * self.size > self.tuning.long_run_from { 2 * QUAD } else { QUAD };
+        let run = if tap.stride(self.job.x()) == 1 { (bytes / self.size).min(tap.len) } else { 1 };
         let many_stores = self.job.taps_per_result() * self.size < RARE_STORES && !space.results[0].windowed;
         BlockShape::new(Block::Rows, if many_stores { self.word_lanes } else { 1 }, run)
     }

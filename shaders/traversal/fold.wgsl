@@ -44,9 +44,9 @@ struct Slot {
 
 fn find_slot(index: u32) -> Slot {
 {{ coordinates("result", t.result_rank, "index") }}
-    result{{ t.lane_axis }} *= LANES;
+    result0 *= LANES;
     var slot: Slot;
-    slot.lanes = {{ "min(LANES, params.lane_axis_len - result" ~ t.lane_axis ~ ")" if t.ragged_lanes else "LANES" }};
+    slot.lanes = {{ "min(LANES, params.result0_len - result0)" if t.ragged_lanes else "LANES" }};
     slot.position = params.position_origin;
 #for x in operands if not x.plain
     slot.{{ x.name }} = params.{{ x.name }}_origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
@@ -97,13 +97,13 @@ fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 #if t.block == "rows"
     return {{ Block }}(
 #for lane in range(t.lanes)
-        x_read(at + min({{ lane }}u, slot.lanes - 1u) * params.x_result{{ t.lane_axis }}, params.x_tap0, count),
+        x_read(at + min({{ lane }}u, slot.lanes - 1u) * params.x_result0, params.x_tap0, count),
 #endfor
     );
 #else
 #if t.block == "columns"
 #for tap in range(run)
-    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result{{ t.lane_axis }}, slot.lanes);
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result0, slot.lanes);
 #endfor
 #else
     let dense = x_read(at, 1u, slot.lanes * count);
@@ -123,7 +123,7 @@ fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
     let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
     var states = {{ States }}(
 #for lane in range(t.lanes)
-        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result{{ t.lane_axis }}, {{ lane }}u)), params.position_tap0),
+        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result0, {{ lane }}u)), params.position_tap0),
 #endfor
     );
 #if missing_blocks
@@ -240,7 +240,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if busy & (member == 0u) {
 #for x in outputs
 #set finish = "finish" ~ loop.index0
-        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result{{ t.lane_axis }}, slot.lanes, array<{{ x.element_type }}, LANES>(
+        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result0, slot.lanes, array<{{ x.element_type }}, LANES>(
 #for lane in range(t.lanes)
             {{ finish }}(states[{{ lane }}]),
 #endfor

@@ -56,6 +56,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/indexed.wgsl",
     "traversal/sort.wgsl",
     "traversal/spread.wgsl",
+    "traversal/transpose.wgsl",
     "traversal/window.wgsl",
 ];
 

@@ -10,6 +10,7 @@ use super::{Audit, Indexed, Sort, Spread};
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Traversal {
     Fold(Fold),
+    Transpose(Transpose),
     Indexed(Indexed),
     Sort(Sort),
     Spread(Spread),
@@ -21,6 +22,7 @@ impl Traversal {
     pub(super) fn run(&self) -> u64 {
         match self {
             Self::Fold(fold) => fold.run,
+            Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run,
             Self::Sort(_) | Self::Spread(_) | Self::Audit(_) => 1,
         }
@@ -31,6 +33,7 @@ impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
+            Self::Transpose(Transpose { across, down, .. }) => write!(f, "transpose {across}x{down}"),
             Self::Indexed(Indexed { pass, lanes, bundle, batch, .. }) => {
                 write!(f, "{pass:?} {}x{batch}", lanes * bundle)
             }
@@ -53,8 +56,6 @@ pub(crate) struct Fold {
     /// Blocks that are loaded together after that.
     pub batch: u64,
     pub result_rank: usize,
-    /// The result axis along which a slot's lanes lie.
-    pub lane_axis: usize,
     pub taps: Vec<TapAxis>,
     pub ragged_lanes: bool,
     pub ragged_runs: bool,
@@ -62,6 +63,17 @@ pub(crate) struct Fold {
     pub teamwork: bool,
     pub adjacent_teammates: bool,
     pub positions_in_window: bool,
+}
+
+/// The constants of `transpose.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Transpose {
+    pub workgroup: u64,
+    pub across: u64,
+    pub down: u64,
+    pub ragged_across: bool,
+    pub ragged_down: bool,
+    pub outer_rank: usize,
 }
 
 /// How a block is loaded.

@@ -16,6 +16,7 @@ mod lower;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod transpose;
 mod tuning;
 mod window;
 

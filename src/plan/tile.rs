@@ -6,6 +6,7 @@ use super::cut::Cut;
 use super::fold::Folding;
 use super::job::{Job, Side};
 use super::launch::Walk;
+use super::transpose::Transposing;
 use super::{Dispatch, Plan, Slot, Target};
 use crate::kernel::Operator;
 
@@ -113,6 +114,9 @@ impl<'a> Tiler<'a> {
         }
         if job.results().saturating_mul(job.taps_per_result().max(1)) > self.target.tuning.dispatch_visits {
             return Step::Cut(Cut::smaller(job));
+        }
+        if let Some(transposing) = Transposing::choose(job, self.target) {
+            return Step::Run(Box::new(transposing), bounds);
         }
         let folding = Folding::choose(job, self.target);
         if folding.parts() > self.parts_that_fit(job).max(1) {

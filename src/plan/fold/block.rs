@@ -8,9 +8,6 @@ use crate::plan::job::{Job, Operand};
 /// The most lanes, and the longest run: longer ones cost registers and compile time, and gain nothing.
 const WIDEST: u64 = 16;
 
-/// The bytes that memory moves at once.
-const SECTOR: u64 = 32;
-
 /// Past this many bytes of taps per result, stores are too rare for their width to matter.
 const RARE_STORES: u64 = 1024;
 
@@ -19,7 +16,6 @@ pub(super) struct BlockShape {
     pub block: Block,
     pub lanes: u64,
     pub run: u64,
-    pub lane_axis: usize,
     /// Whether neighbouring invocations take neighbouring blocks of a slot, rather than neighbouring slots.
     pub adjacent_teammates: bool,
     pub generic: bool,
@@ -38,7 +34,7 @@ struct Chooser<'a> {
 
 impl BlockShape {
     fn new(block: Block, lanes: u64, run: u64) -> Self {
-        Self { block, lanes, run, lane_axis: 0, adjacent_teammates: block == Block::Rows, generic: false }
+        Self { block, lanes, run, adjacent_teammates: block == Block::Rows, generic: false }
     }
 
     /// May regroup the lines of `space` to suit the block.
@@ -71,7 +67,7 @@ impl BlockShape {
         } else if tap.axis.is_some() && distance(tap.stride(x)) <= distance(result.stride(x)) {
             chooser.rows(space)
         } else {
-            chooser.transposing(space).unwrap_or_else(|| chooser.columns(space))
+            chooser.columns(space)
         }
     }
 }
@@ -124,14 +120,6 @@ impl Chooser<'_> {
         let run = if tap.stride(self.job.x()) == 1 { (bytes / self.size).min(tap.len) } else { 1 };
         let many_stores = self.job.taps_per_result() * self.size < RARE_STORES && !space.results[0].windowed;
         BlockShape::new(Block::Rows, if many_stores { self.word_lanes } else { 1 }, run)
-    }
-
-    /// A copy whose input and output run along different axes: neighbours read side by side, and each writes a sector.
-    fn transposing(&self, space: &Space) -> Option<BlockShape> {
-        let y = self.job.y();
-        let lane_axis = space.results.iter().position(|line| line.stride(y) == 1).filter(|&axis| axis > 0)?;
-        let lanes = (SECTOR / y.size()).min(WIDEST).min(space.results[lane_axis].len.next_power_of_two()).max(1);
-        space.taps[0].axis.is_none().then_some(BlockShape { lane_axis, ..BlockShape::new(Block::Columns, lanes, 1) })
     }
 
     fn columns(&self, space: &Space) -> BlockShape {

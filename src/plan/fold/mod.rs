@@ -35,7 +35,7 @@ impl Folding {
 
     /// A cut that splits off the ragged end, or the unaligned start, of an output that is otherwise whole units.
     pub fn peel(&self, job: &Job, bounds: &[Bound], tuning: &Tuning) -> Option<Cut> {
-        let (lanes, line) = (self.shape.lanes, &self.space.results[self.shape.lane_axis]);
+        let (lanes, line) = (self.shape.lanes, &self.space.results[0]);
         let (y, bound) = job.operands.iter().zip(bounds).find(|(operand, _)| operand.writes)?;
         let unit = (lanes * y.size()).min(QUAD);
         let mut others = self.space.results.iter().filter(|other| other.axis != line.axis && other.len > 1);
@@ -51,13 +51,12 @@ impl Folding {
     }
 
     fn ragged_lanes(&self) -> bool {
-        !self.space.results[self.shape.lane_axis].len.is_multiple_of(self.shape.lanes)
+        !self.space.results[0].len.is_multiple_of(self.shape.lanes)
     }
 
     fn runs(&self, operand: &Operand) -> Runs {
-        let BlockShape { block, lanes, run, lane_axis, .. } = self.shape;
-        let (lane_stride, tap_stride) =
-            (self.space.results[lane_axis].stride(operand), self.space.taps[0].stride(operand));
+        let BlockShape { block, lanes, run, .. } = self.shape;
+        let (lane_stride, tap_stride) = (self.space.results[0].stride(operand), self.space.taps[0].stride(operand));
         let mut steps = self.space.block_steps(&self.shape, operand);
         let (lanes, stride) = match block {
             _ if operand.side == Side::Results => (lanes, lane_stride),
@@ -75,7 +74,7 @@ impl Folding {
     }
 
     fn key(&self, job: &Job) -> Fold {
-        let BlockShape { block, lanes, run, lane_axis, adjacent_teammates, generic } = self.shape;
+        let BlockShape { block, lanes, run, adjacent_teammates, generic } = self.shape;
         let tap_axis = |tap: &space::TapLine| TapAxis {
             window: tap.window.map(|window| TapWindow { rule: window.rule(), result_axis: self.space.moved_by(tap) }),
         };
@@ -94,7 +93,6 @@ impl Folding {
             whole_batch,
             batch,
             result_rank: self.space.results.len(),
-            lane_axis,
             taps: self.space.taps.iter().map(tap_axis).collect(),
             ragged_lanes: self.ragged_lanes(),
             ragged_runs,

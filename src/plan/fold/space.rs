@@ -96,7 +96,7 @@ impl Space {
 
     /// For each result line, its slots and the results in one of them.
     pub fn slot_steps(&self, shape: &BlockShape) -> impl Iterator<Item = (u64, u64)> {
-        let width = |index: usize| if index == shape.lane_axis { shape.lanes } else { 1 };
+        let width = |index: usize| if index == 0 { shape.lanes } else { 1 };
         self.results.iter().enumerate().map(move |(index, line)| (line.len.div_ceil(width(index)), width(index)))
     }
 
@@ -150,6 +150,6 @@ impl Space {
             _ => axis.range(Side::Taps).start * axis.position_stride,
         });
         params.set("position_origin", position(job.position + starts.sum::<u64>()));
-        params.set("lane_axis_len", Param::word(self.results[shape.lane_axis].len));
+        params.set("result0_len", Param::word(self.results[0].len));
     }
 }

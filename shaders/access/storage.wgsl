@@ -28,11 +28,12 @@ fn {{ x.name }}_resolve(offset: U64) -> vec2<u32> {
 }
 
 fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
-    return {{ x.name }}_resolve(u64_add(params.{{ x.name }}_base, U64(at, 0u)));
+#set at = "clamp(at, params." ~ x.name ~ "_lowest, params." ~ x.name ~ "_highest)" if x.clamped else "at"
+    return {{ x.name }}_resolve(u64_add(params.{{ x.name }}_base, U64({{ at }}, 0u)));
 }
 #else
 fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
-    return vec2(0u, at);
+    return vec2(0u, {{ "min(at, params." ~ x.name ~ "_highest)" if x.clamped else "at" }});
 }
 #endif
 

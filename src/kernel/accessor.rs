@@ -23,6 +23,8 @@ pub(crate) struct Accessor {
     /// Offsets are u32 pairs, resolved against `chunks` bindings.
     pub wide: bool,
     pub chunks: u32,
+    /// Reads may stray from the tile, and then give other elements of it.
+    pub clamped: bool,
     pub lanes: u64,
     /// Without it, elements are accessed one by one, at any stride.
     pub packing: Option<Packing>,

@@ -6,6 +6,7 @@ mod indexed;
 mod operator;
 mod params;
 mod render;
+mod stencil;
 #[cfg(test)]
 mod tests;
 mod traversal;
@@ -15,6 +16,7 @@ pub(crate) use backward::*;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
+pub(crate) use stencil::*;
 pub(crate) use traversal::*;
 
 use serde::Serialize;

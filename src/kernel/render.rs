@@ -49,6 +49,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/operator.wgsl",
     "operator/peak.wgsl",
     "operator/product.wgsl",
+    "operator/rank.wgsl",
     "operator/scaled_sum.wgsl",
     "operator/sum.wgsl",
     "traversal/audit.wgsl",
@@ -57,6 +58,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/sort.wgsl",
     "traversal/spread.wgsl",
     "traversal/transpose.wgsl",
+    "traversal/stencil.wgsl",
     "traversal/window.wgsl",
 ];
 
@@ -159,6 +161,7 @@ fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {
         writes => accessor.writes,
         writable => accessor.writable,
         wide => accessor.wide,
+        clamped => accessor.clamped,
         chunks => accessor.chunks,
         lanes => accessor.lanes,
         packing => accessor.packing,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Audit, Indexed, Sort, Spread};
+use super::{Audit, Indexed, Sort, Spread, Stencil};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -15,6 +15,7 @@ pub(crate) enum Traversal {
     Sort(Sort),
     Spread(Spread),
     Audit(Audit),
+    Stencil(Stencil),
 }
 
 impl Traversal {
@@ -24,7 +25,7 @@ impl Traversal {
             Self::Fold(fold) => fold.run,
             Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run,
-            Self::Sort(_) | Self::Spread(_) | Self::Audit(_) => 1,
+            Self::Sort(_) | Self::Spread(_) | Self::Audit(_) | Self::Stencil(_) => 1,
         }
     }
 }
@@ -40,6 +41,7 @@ impl fmt::Display for Traversal {
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { lanes, batch, capacity, .. }) => write!(f, "spread {lanes}x{batch} into {capacity}"),
             Self::Audit(_) => write!(f, "audit"),
+            Self::Stencil(stencil) => stencil.fmt(f),
         }
     }
 }

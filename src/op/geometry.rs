@@ -146,7 +146,7 @@ impl AxisWindow {
     pub fn inputs_read(&self, outputs: Range<u64>) -> Range<u64> {
         let last = outputs.end - 1;
         if let WindowRule::Sliding(window) = self.rule {
-            let end = (last * window.stride).saturating_add(window.extent() - window.before);
+            let end = (last * window.stride).saturating_add(window.extent()).saturating_sub(window.before);
             return (outputs.start * window.stride).saturating_sub(window.before)..end.min(self.inputs);
         }
         let last = self.taps(last, self.last_phase());

@@ -215,6 +215,10 @@ impl Job {
         self.axes.iter().fold(1, |count, axis| axis.taps_per_result().saturating_mul(count))
     }
 
+    pub fn visits(&self) -> u64 {
+        self.results().saturating_mul(self.taps_per_result())
+    }
+
     pub fn bytes(&self) -> u64 {
         self.operands.iter().fold(0, |bytes, operand| operand.bytes(&self.axes).saturating_add(bytes))
     }
@@ -287,6 +291,13 @@ impl Job {
         let spans: Vec<_> = operand.steps(&self.axes).map(|(len, stride)| (len, stride.unsigned_abs())).collect();
         let mut axes: Vec<usize> = (0..spans.len()).filter(|&axis| spans[axis].0 > 1).collect();
         axes.sort_by_key(|&axis| Reverse(((spans[axis].0 - 1) * spans[axis].1, spans[axis].0)));
+        axes
+    }
+
+    /// The axes from the innermost in `x` outwards. Broadcast axes cost no traffic, so they go outside.
+    pub fn axes_by_stride(&self) -> Vec<usize> {
+        let mut axes: Vec<usize> = (0..self.axes.len()).collect();
+        axes.sort_by_key(|&axis| (self.x().strides[axis].unsigned_abs().wrapping_sub(1), self.y().strides[axis].abs()));
         axes
     }
 

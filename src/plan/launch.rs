@@ -65,6 +65,7 @@ impl<'a> Launch<'a> {
             holds: operand.holds,
             writes: operand.writes,
             updates: false,
+            clamped: false,
             writable: bound.chunks[0].binding.writable,
             wide: bound.wide,
             chunks: bound.chunks.len() as u32,
@@ -80,10 +81,20 @@ impl<'a> Launch<'a> {
         self.operands.iter_mut().rev().take(1).for_each(|accessor| accessor.updates = true);
     }
 
+    /// As [`Self::access`], for an input whose runs start `shift` elements further on and may stray from the tile.
+    pub fn access_around(&mut self, operand: &Operand, bound: &Bound, shift: i64, runs: Runs) {
+        let footprint = operand.footprint(&self.job.axes);
+        for (name, element) in [("lowest", footprint.start), ("highest", footprint.end - 1)] {
+            self.params.set(format!("{}_{name}", operand.name), Param::wrapping(element as i64 - bound.base));
+        }
+        self.access(&Operand { offset: operand.offset + shift, ..operand.clone() }, bound, runs);
+        self.operands.iter_mut().rev().take(1).for_each(|accessor| accessor.clamped = true);
+    }
+
     /// Binds the first `len` values of a scratch buffer, or of the status words, as the plain array `name`.
     pub fn array(&mut self, name: &'static str, holds: Holds, slot: Slot, len: u64, writes: bool) {
-        let (updates, writable, wide, chunks, lanes, packing) = (false, writes, false, 1, 1, None);
-        self.operands.push(Accessor { name, holds, writes, updates, writable, wide, chunks, lanes, packing });
+        let (updates, writable, wide, clamped, chunks, lanes, packing) = (false, writes, false, false, 1, 1, None);
+        self.operands.push(Accessor { name, holds, writes, updates, writable, wide, clamped, chunks, lanes, packing });
         self.bindings.push(Binding { slot, bytes: 0..(len * holds.size()).next_multiple_of(QUAD), writable });
     }
 

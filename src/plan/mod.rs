@@ -8,11 +8,13 @@ mod bind;
 mod cut;
 mod data;
 mod display;
+mod factor;
 mod fold;
 mod index;
 mod job;
 mod launch;
 mod lower;
+mod stencil;
 #[cfg(test)]
 mod tests;
 mod tile;

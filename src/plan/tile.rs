@@ -3,9 +3,11 @@
 use super::backward;
 use super::bind::{Bound, Misfit, bind, touched};
 use super::cut::Cut;
+use super::factor::{Factoring, Split};
 use super::fold::Folding;
 use super::job::{Job, Side};
 use super::launch::Walk;
+use super::stencil;
 use super::transpose::Transposing;
 use super::{Dispatch, Plan, Slot, Target};
 use crate::kernel::Operator;
@@ -29,6 +31,9 @@ pub(super) struct Tiler<'a> {
 /// What to do with a tile.
 enum Step {
     Run(Box<dyn Walk>, Vec<Bound>),
+    Stencil(Dispatch),
+    Passes(Box<[Job; 2]>),
+    Split(Split),
     Cut(Cut),
     /// Move this operand through scratch.
     Stage(usize),
@@ -60,7 +65,12 @@ impl<'a> Tiler<'a> {
         match self.next_step(&job) {
             Step::Run(walk, bounds) if walk.parts() == 1 => self.push(walk.dispatch(&job, &bounds, self.target)),
             Step::Run(walk, bounds) => self.run_in_parts(&job, &*walk, bounds),
-            Step::Cut(cut) if cut.side == Side::Taps => self.merge_pieces(&job, cut),
+            Step::Stencil(dispatch) => self.push(dispatch),
+            Step::Passes(passes) => self.with_scratch(|tiler, _| passes.into_iter().for_each(|pass| tiler.cover(pass))),
+            Step::Split(split) => self.merge_pieces(&job, |_, job, _| split.apply(&job).into()),
+            Step::Cut(cut) if cut.side == Side::Taps => {
+                self.merge_pieces(&job, |tiler, job, room| tiler.pieces(job, cut, room))
+            }
             Step::Cut(cut) => cut.apply(&job).into_iter().for_each(|half| self.cover(half)),
             Step::Stage(operand) => self.stage(job, operand),
             Step::FindNorms(operator) => self.with_scratch(|tiler, norms| {
@@ -112,6 +122,9 @@ impl<'a> Tiler<'a> {
         if let Some(cut) = Cut::for_windows(job) {
             return Step::Cut(cut);
         }
+        if let Some(step) = self.step_sharing_taps(job, &bounds) {
+            return step;
+        }
         if job.results().saturating_mul(job.taps_per_result().max(1)) > self.target.tuning.dispatch_visits {
             return Step::Cut(Cut::smaller(job));
         }
@@ -123,6 +136,27 @@ impl<'a> Tiler<'a> {
             return Step::Cut(Cut::smaller(job));
         }
         folding.peel(job, &bounds, &self.target.tuning).map_or_else(|| Step::Run(Box::new(folding), bounds), Step::Cut)
+    }
+
+    /// A way to fold windows without visiting each tap of each result by itself.
+    fn step_sharing_taps(&self, job: &Job, bounds: &[Bound]) -> Option<Step> {
+        let tuning = &self.target.tuning;
+        if job.visits() < tuning.specialize_from {
+            return None;
+        }
+        let factoring = Factoring::of(job, self.scratch_in_use);
+        let between = if let Some(Factoring::Passes(passes)) = &factoring {
+            passes[0].y().bytes(&passes[0].axes)
+        } else {
+            job.bytes()
+        };
+        let budget = between.saturating_mul(2).saturating_add(job.bytes()).saturating_mul(tuning.stencil_instructions);
+        Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
+            (Some((dispatch, cost)), factoring) if factoring.is_none() || cost <= budget => Step::Stencil(dispatch),
+            (_, Some(Factoring::Split(split))) => Step::Split(split),
+            (_, Some(Factoring::Passes(passes))) if between <= self.scratch_bytes() => Step::Passes(passes),
+            (_, factoring) => factoring.map(|_| Step::Cut(Cut::smaller(job)))?,
+        })
     }
 
     /// One dispatch emits the states of all parts, and a second merges them.
@@ -138,14 +172,14 @@ impl<'a> Tiler<'a> {
     }
 
     /// Folds pieces of the taps one after another, and merges their states.
-    fn merge_pieces(&mut self, job: &Job, cut: Cut) {
+    fn merge_pieces(&mut self, job: &Job, pieces: impl FnOnce(&Self, Job, u64) -> Vec<Job>) {
         let room = self.parts_that_fit(job).min(*FAN_IN.end());
         if room < *FAN_IN.start() && job.results() > 1 {
             return Cut::smaller(job).apply(job).into_iter().for_each(|half| self.cover(half));
         }
         self.with_scratch(|tiler, slot| {
             let states = job.states(slot);
-            let pieces = tiler.pieces(job.emitting(states.clone()), cut, room.max(2));
+            let pieces = pieces(tiler, job.emitting(states.clone()), room.max(2));
             let parts = pieces.len() as u64;
             for (part, mut piece) in pieces.into_iter().enumerate() {
                 let sink = piece.operands.len() - 1;

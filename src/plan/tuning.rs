@@ -71,6 +71,23 @@ pub struct Tuning {
     pub spread_batch: u64,
     pub spread_store_bytes: u64,
     pub row_cost: u64,
+    /// Invocations per workgroup of a stencil.
+    pub stencil_workgroup: u64,
+    /// The most bytes of states in a stencil's block, which live in registers.
+    pub stencil_state_bytes: u64,
+    /// The most loads for a stencil's block, which are all unrolled.
+    pub stencil_loads: u64,
+    /// Two passes are faster than a stencil that takes more instructions than this for each byte of traffic.
+    pub stencil_instructions: u64,
+    pub plain_stencil: u64,
+    pub partial_store: u64,
+    pub access: u64,
+    pub relay_from: u64,
+    pub relay_bytes: u64,
+    pub relay_workgroup: u64,
+    pub relay_percent: u64,
+    pub staged_bytes: u64,
+    pub staged_word: u64,
 }
 
 impl Default for Tuning {
@@ -110,6 +127,19 @@ impl Default for Tuning {
             spread_batch: 2,
             spread_store_bytes: 16,
             row_cost: 150,
+            stencil_workgroup: 128,
+            stencil_state_bytes: 128,
+            stencil_loads: 64,
+            stencil_instructions: 16,
+            plain_stencil: 0,
+            partial_store: 64,
+            access: 12,
+            relay_from: 10,
+            relay_bytes: 32 << 10,
+            relay_workgroup: 256,
+            relay_percent: 120,
+            staged_bytes: 96,
+            staged_word: 9,
         }
     }
 }

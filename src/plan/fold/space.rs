@@ -60,11 +60,8 @@ impl TapLine {
 
 impl Space {
     pub fn of(job: &Job) -> Self {
-        let mut order: Vec<usize> = (0..job.axes.len()).collect();
-        // Broadcast axes cost no traffic, so they go outside.
-        order.sort_by_key(|&axis| (job.x().strides[axis].unsigned_abs().wrapping_sub(1), job.y().strides[axis].abs()));
         let (mut results, mut taps) = (Vec::new(), Vec::new());
-        for index in order {
+        for index in job.axes_by_stride() {
             let (axis, window) = (&job.axes[index], TileWindow::of(&job.axes[index]));
             if window.is_some() || len(&axis.results) > 1 {
                 results.push(ResultLine {

@@ -36,7 +36,13 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         }
         _ => vec![job],
     };
-    jobs.into_iter().map(|job| without_plain_windows(job).simplified()).collect()
+    let plain = pool
+        .axes
+        .iter()
+        .map(as_plain)
+        .collect::<Option<Vec<Sliding>>>()
+        .filter(|_| target.tuning.plain_stencil == 0 || pool.axes.iter().all(|it| it.outputs == 1));
+    jobs.into_iter().map(|job| without_windows(job, plain.as_deref().unwrap_or_default()).simplified()).collect()
 }
 
 /// One operand for each fractional axis whose windows depend on a sample.
@@ -90,17 +96,17 @@ fn as_unpadded(window: &AxisWindow) -> Option<Sliding> {
     (sliding.before == 0 && window.taps(window.outputs - 1, 0).count == sliding.kernel).then_some(sliding)
 }
 
-/// Windows without padding or overlap are a kept axis and a reduced one, for which the kernels are simpler.
-fn without_plain_windows(mut job: Job) -> Job {
-    for index in 0..job.axes.len() {
-        let Axis { reach: Reach::Window(window), results, position_stride, .. } = job.axes[index].clone() else {
-            continue;
-        };
-        let Some(sliding) = as_unpadded(&window).filter(|it| it.stride >= it.extent() || window.outputs == 1) else {
-            continue;
-        };
+/// The same, if the windows do not overlap either.
+fn as_plain(window: &AxisWindow) -> Option<Sliding> {
+    as_unpadded(window).filter(|it| it.stride >= it.extent() || window.outputs == 1)
+}
+
+/// Makes each of the last axes, whose windows are `plain`, a kept axis and a reduced one: a reduction is simpler.
+fn without_windows(mut job: Job, plain: &[Sliding]) -> Job {
+    for (index, sliding) in (job.axes.len() - plain.len()..).zip(plain) {
+        let Axis { results, taps, position_stride, .. } = job.axes[index].clone();
         // Neither matters for a lone window or a lone tap, where they may be too large to multiply.
-        let (stride, dilation) = (sliding.stride.min(window.inputs), sliding.dilation.min(window.inputs));
+        let (stride, dilation) = (sliding.stride.min(taps.end), sliding.dilation.min(taps.end));
         let (moves, spacing) = if job.position_form == IndexForm::Plane { (stride, dilation) } else { (0, 1) };
         let pitch = job.x().strides[index];
         job.axes[index] = Axis { results, position_stride: position_stride * moves, ..Axis::kept(0) };

@@ -8,6 +8,7 @@ mod indices;
 mod operand;
 mod pools;
 mod reductions;
+mod windows;
 
 use longstride::{Backend, DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
 use num_complex::Complex;

@@ -27,6 +27,27 @@ pub fn windows(rank: usize) -> impl Strategy<Value = Window> {
     })
 }
 
+/// Windows of up to hundreds of taps that overlap, over a longer input.
+fn long_windows() -> impl Strategy<Value = (Operand, Window)> {
+    let axis = (40..400u64, 1..3u64, 1..3u64, any::<[u64; 2]>(), 0..900u64);
+    (axis, 1..5u64).prop_flat_map(|((kernel, stride, dilation, padding, slack), channels)| {
+        let extent = dilation * (kernel - 1) + 1;
+        let window = Window::new([kernel]).stride([stride]).dilation([dilation]);
+        let input = operands(dtypes(|dtype| dtype.is_float()), Just(vec![1, channels, extent + slack]));
+        (input, Just(window.asymmetric_padding([padding.map(|pad| pad % extent)])))
+    })
+}
+
+/// A stencil takes most small windows whole. With fewer loads it relays them, and with none they go tap by tap.
+fn setups() -> impl Strategy<Value = Setup> {
+    let loads = prop_oneof![2 => Just(Tuning::default().stencil_loads), 1 => Just(4), 1 => Just(0)];
+    (super::setups(), loads, prop::bool::weighted(0.2)).prop_map(|(mut setup, loads, in_passes)| {
+        setup.tuning.stencil_loads = loads;
+        setup.tuning.stencil_instructions = if in_passes { 0 } else { 1 << 20 };
+        setup
+    })
+}
+
 pub fn sliding(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {
     (1..=3usize).prop_flat_map(move |rank| (pooled(wanted, rank), windows(rank)))
 }
@@ -110,5 +131,19 @@ proptest! {
     ) {
         let operation = Operation::fractional_max_pool(&kernel, &size, indices);
         check(&setup, &operation, &[&input, &samples], into.as_ref(), Match::Exact)?;
+    }
+}
+
+proptest! {
+    // Each case takes several kernels.
+    #![proptest_config(Config { cases: config().cases / 4, ..config() })]
+
+    #[test]
+    fn long_windows_match(setup in setups(), (input, window) in long_windows(), divisor in prop::option::of(divisors()), indices in prop::option::of(index_forms())) {
+        let (operation, nearness) = match divisor.filter(|_| indices.is_none()) {
+            Some(divisor) => (Operation::avg_pool(&window, divisor), AVERAGE),
+            None => (Operation::max_pool(&window, indices), Match::Exact),
+        };
+        check(&setup.able_to_add(input.dtype), &operation, &[&input], None, nearness)?;
     }
 }

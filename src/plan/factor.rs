@@ -1,0 +1,146 @@
+//! Folds large windows that overlap in two passes, so that neighbouring results share most of the work.
+
+use super::job::{Axis, Job, Operand, Side, len};
+use super::window::{TileSliding, TileWindow, tighten};
+use crate::kernel::{Divide, Holds, Kind, Operator, Rule, Term};
+use crate::op::{AxisWindow, IndexForm, Sliding, WindowRule};
+
+/// A pass per axis must visit this many times fewer elements than one pass.
+const SEPARATE_SAVING: u64 = 2;
+
+/// The same for two passes along one axis, which save less time than visits.
+const NESTED_SAVING: u64 = 4;
+
+/// The taps of the inner one of two nested windows.
+const INNER_TAPS: std::ops::RangeInclusive<u64> = 4..=32;
+
+pub(super) enum Factoring {
+    /// The first leaves partial results in scratch, and the second folds windows of those.
+    Passes(Box<[Job; 2]>),
+    /// Only the first taps of the windows can be folded in passes.
+    Split(Split),
+}
+
+/// Splits each window along `axis` after `taps` taps.
+#[derive(Clone, Copy)]
+pub(super) struct Split {
+    axis: usize,
+    sliding: TileSliding,
+    taps: u64,
+}
+
+impl Factoring {
+    /// A factoring through scratch buffer `slot`, if one saves enough.
+    pub fn of(job: &Job, slot: u32) -> Option<Self> {
+        let windows =
+            job.axes_by_stride().into_iter().filter_map(|axis| Some((axis, TileWindow::of(&job.axes[axis])?)));
+        let by_sample = windows.clone().any(|(_, window)| matches!(window.rule(), Rule::Fractional { .. }));
+        // States carry positions in the plane, which mean the same in both passes.
+        if by_sample || job.position_form == IndexForm::Window {
+            return None;
+        }
+        let mut moving = windows.filter(|&(axis, _)| len(&job.axes[axis].results) > 1);
+        Self::separate(job, moving.clone().skip(1).map(|(axis, _)| axis), slot).or_else(|| {
+            moving.find_map(|(axis, window)| match window {
+                TileWindow::Sliding(sliding) => Self::nested(job, axis, sliding, slot),
+                TileWindow::Spread(_) => None,
+            })
+        })
+    }
+
+    /// Leaves the windows of the `later` axes to the second pass.
+    fn separate(job: &Job, later: impl Iterator<Item = usize>, slot: u32) -> Option<Self> {
+        let (mut first, mut second) = (job.axes.clone(), kept_results(job));
+        for axis in later {
+            (first[axis], second[axis]) = (kept(&job.axes[axis], Side::Taps), job.axes[axis].clone());
+        }
+        passes(job, [first, second], slot, SEPARATE_SAVING)
+    }
+
+    /// A long window is a dilated window of short ones.
+    fn nested(job: &Job, axis: usize, sliding: TileSliding, slot: u32) -> Option<Self> {
+        let TileSliding { stride, dilation, kernel, .. } = sliding;
+        let inner = INNER_TAPS.rev().filter(|taps| taps * taps <= kernel).min_by_key(|&taps| kernel % taps > 0)?;
+        let outer = TileSliding { origin: 0, dilation: inner * dilation, kernel: kernel / inner, ..sliding };
+        let job = with_windows(job, axis, sliding);
+        let between = (len(&job.axes[axis].results) - 1) * stride + outer.span();
+        let (mut first, mut second) = (job.axes.clone(), kept_results(&job));
+        let inner_windows = TileSliding { stride: 1, kernel: inner, ..sliding };
+        first[axis] = windowed(&job.axes[axis], inner_windows, job.axes[axis].taps.end, between);
+        second[axis] = windowed(&job.axes[axis], outer, between, job.axes[axis].results.end);
+        let passes = passes(&job, [first, second], slot, NESTED_SAVING)?;
+        Some(if kernel % inner == 0 {
+            passes
+        } else {
+            Self::Split(Split { axis, sliding, taps: outer.kernel * inner })
+        })
+    }
+}
+
+impl Split {
+    pub fn apply(self, job: &Job) -> [Job; 2] {
+        let Self { axis, sliding, taps } = self;
+        let origin = sliding.origin + i128::from(taps * sliding.dilation);
+        [TileSliding { kernel: taps, ..sliding }, TileSliding { origin, kernel: sliding.kernel - taps, ..sliding }]
+            .map(|part| with_windows(job, axis, part))
+    }
+}
+
+/// The job as two passes over these axes, if they visit `saving` times fewer elements.
+fn passes(job: &Job, [first, second]: [Vec<Axis>; 2], slot: u32, saving: u64) -> Option<Factoring> {
+    let (inner, outer, holds) = operators(job);
+    let first = Job { operator: inner, axes: first, ..job.clone() };
+    let second = Job { operator: outer, axes: second, ..job.clone() };
+    (first.visits().saturating_add(second.visits()) <= job.visits() / saving).then(|| {
+        let between = Operand { name: "y", holds, ..job.y().in_scratch(&first.axes, slot) };
+        let x = Operand { name: "x", side: Side::Taps, writes: false, ..between.clone() };
+        let second = Job { operands: [x].into_iter().chain(job.outputs().cloned()).collect(), ..second };
+        Factoring::Passes(Box::new([first.emitting(between).simplified(), second.simplified()]))
+    })
+}
+
+/// The tile with other windows along an axis, whose coordinates start anew at 0.
+fn with_windows(job: &Job, index: usize, sliding: TileSliding) -> Job {
+    let (mut job, axis) = (job.clone(), &job.axes[index]);
+    let first_tap = axis.taps.end.min(axis.taps.start + sliding.origin.max(0) as u64);
+    for operand in &mut job.operands {
+        let start = if operand.side == Side::Taps { first_tap } else { axis.results.start };
+        operand.offset += start as i64 * operand.strides[index];
+    }
+    job.position += first_tap * axis.position_stride;
+    job.axes[index] = windowed(axis, sliding, axis.taps.end - first_tap, len(&axis.results));
+    job
+}
+
+/// `axis` with these windows, of which the first starts at or before input 0. Some may lie wholly outside.
+fn windowed(axis: &Axis, sliding: TileSliding, inputs: u64, outputs: u64) -> Axis {
+    let TileSliding { origin, stride, dilation, kernel, .. } = sliding;
+    let rule = WindowRule::Sliding(Sliding { kernel, stride, dilation, before: (-origin).max(0) as u64, after: 0 });
+    let mut axis =
+        Axis { position_stride: axis.position_stride, ..Axis::windowed(AxisWindow { inputs, outputs, rule }) };
+    tighten(&mut axis);
+    axis
+}
+
+fn kept_results(job: &Job) -> Vec<Axis> {
+    job.axes.iter().map(|axis| kept(axis, Side::Results)).collect()
+}
+
+/// An axis that keeps the coordinates which `axis` has on `side`.
+fn kept(axis: &Axis, side: Side) -> Axis {
+    Axis { results: axis.range(side).clone(), position_stride: axis.position_stride, ..Axis::kept(0) }
+}
+
+/// The operator of each pass, and what lies between them: plain elements where those lose nothing, as they load faster.
+fn operators(job: &Job) -> (Operator, Operator, Holds) {
+    let whole = job.operator.clone();
+    let (kind, between) = match (whole.kind, job.x().holds, whole.accumulator()) {
+        (Kind::Extreme { magnitudes: false, .. }, Holds::Elements(_), _) => (whole.kind, whole.input),
+        (Kind::Sum { term: Term::Value, divide: Divide::No | Divide::ByConstant }, Holds::Elements(_), Some(sum)) => {
+            (Kind::Sum { term: Term::Value, divide: Divide::No }, sum)
+        }
+        _ => return (whole.clone(), whole.clone(), Holds::States(whole.state_bytes())),
+    };
+    let inner = Operator { kind, outputs: vec![between], ..whole.clone() };
+    (inner, Operator { input: between, ..whole }, Holds::Elements(between.size()))
+}

@@ -1,0 +1,164 @@
+//! One axis of a stencil, and the steps that fold a block of its windows.
+
+use std::ops::Range;
+
+use crate::kernel::{QUAD, Step, StepResult};
+use crate::op::gcd;
+use crate::plan::job::{Job, Operand, Reach, len};
+use crate::plan::window::{TileSliding, TileWindow};
+
+/// Every axis counts as windows: a kept one has windows of one tap, and a reduced one has one window.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Line {
+    pub axis: usize,
+    /// A few channels inside each element of `axis` can be interleaved with it, as this many times the coordinates.
+    pub channels: u64,
+    pub results: u64,
+    /// The tile's taps.
+    pub extent: u64,
+    pub sliding: TileSliding,
+    /// Windows that the shader must look for; `sliding` then describes the longest.
+    pub spread: Option<TileWindow>,
+}
+
+/// A line cut into blocks of `width` results.
+#[derive(Clone, Debug)]
+pub(super) struct Blocking {
+    pub line: Line,
+    pub width: u64,
+    pub steps: Vec<Step>,
+    pub results: Vec<StepResult>,
+    /// From the first tap that is loaded to just past the last.
+    pub offsets: Range<u64>,
+    pub taps: u64,
+    /// A power of two above the number of every tap.
+    pub numbers: u64,
+}
+
+impl Line {
+    pub fn of(job: &Job, index: usize) -> Self {
+        let axis = &job.axes[index];
+        let window = TileWindow::of(axis);
+        let sliding = match window {
+            Some(TileWindow::Sliding(sliding)) => sliding,
+            _ => TileSliding {
+                origin: 0,
+                stride: 1,
+                dilation: 1,
+                kernel: axis.taps_per_result(),
+                skipped: window.map_or(0, |it| it.skipped()),
+            },
+        };
+        let results = len(&axis.results);
+        let extent = if axis.reach == Reach::Kept { u64::MAX } else { len(&axis.taps) };
+        Self {
+            axis: index,
+            channels: 1,
+            results,
+            extent,
+            sliding,
+            spread: window.filter(|it| matches!(it, TileWindow::Spread(_))),
+        }
+    }
+
+    /// The line with `inner` interleaved, if that is too short for a whole access and fills the gaps of every operand.
+    pub fn interleaving(self, inner: Self, job: &Job) -> Option<Self> {
+        let (channels, TileSliding { origin, stride, dilation, .. }) = (inner.results, self.sliding);
+        let nested = |operand| inner.pitch(operand) == 1 && self.pitch(operand) == channels as i64;
+        let suits = job.axes[inner.axis].reach == Reach::Kept
+            && job.axes[inner.axis].position_stride == 0
+            && channels * job.x().size() < QUAD
+            && self.spread.is_none()
+            && self.extent.saturating_add(self.results * stride) < i32::MAX as u64 / channels
+            && job.operands.iter().all(nested);
+        suits.then(|| {
+            let sliding =
+                TileSliding { origin: origin * i128::from(channels), dilation: dilation * channels, ..self.sliding };
+            Self { channels, results: self.results * channels, extent: self.extent * channels, sliding, ..self }
+        })
+    }
+
+    pub fn pitch(&self, operand: &Operand) -> i64 {
+        operand.strides[self.axis] / self.channels as i64
+    }
+}
+
+impl Blocking {
+    pub fn new(line: Line, width: u64, positions_in_window: bool) -> Self {
+        let TileSliding { origin, stride, dilation, kernel, .. } = line.sliding;
+        let travel = i128::from((line.results.div_ceil(width) - 1) * width * stride);
+        let real_throughout = -origin..i128::from(line.extent) - origin - travel;
+        let real_somewhere = -origin - travel..i128::from(line.extent) - origin;
+        let number = |offset: u64| offset / if positions_in_window { dilation } else { line.channels };
+        // Aligned stretches of this many taps are real or missing together, so one comparison serves them all.
+        let grain = if line.spread.is_some() { 1 } else { gcd(width * stride, line.extent) };
+        let tap = |offset: u64| {
+            let may_miss = line.spread.is_some() || !real_throughout.contains(&offset.into());
+            let probe = offset + (-1 - origin - i128::from(offset)).rem_euclid(grain.into()) as u64;
+            Step::Tap { offset, number: number(offset), probe: may_miss.then_some(probe) }
+        };
+        let mut steps = Vec::new();
+        // Each window is a suffix of one stretch of `kernel` taps and a prefix of the next, which its neighbours extend.
+        let mut fold_window = |start: u64| {
+            let pivot = kernel - start / dilation % kernel;
+            let taps = |numbers: Range<u64>| {
+                numbers.map(|it| start + it * dilation).filter(|&it| real_somewhere.contains(&it.into())).map(tap)
+            };
+            let halves = [chain(&mut steps, taps(0..pivot).rev()), chain(&mut steps, taps(pivot..kernel))];
+            let whole = halves.into_iter().flatten().reduce(|a, b| intern(&mut steps, Step::Combine(a, b)));
+            StepResult { step: whole.unwrap_or_else(|| intern(&mut steps, Step::Identity {})), number: number(start) }
+        };
+        let results =
+            (0..width).map(|result| fold_window(result * stride - result % line.channels * (stride - 1))).collect();
+        let offsets =
+            || steps.iter().filter_map(|step| if let Step::Tap { offset, .. } = *step { Some(offset) } else { None });
+        let (first, last) = (offsets().min().unwrap_or(0), offsets().max().unwrap_or(0));
+        Self {
+            line,
+            width,
+            results,
+            offsets: first..last + 1,
+            taps: offsets().count() as u64,
+            numbers: (number(last) + 1).next_power_of_two(),
+            steps,
+        }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.line.results.div_ceil(self.width)
+    }
+
+    pub fn ragged(&self) -> bool {
+        !self.line.results.is_multiple_of(self.width)
+    }
+
+    /// The distance in an output between neighbouring blocks.
+    pub fn result_step(&self, operand: &Operand) -> i64 {
+        if self.blocks() > 1 { self.line.pitch(operand).wrapping_mul(self.width as i64) } else { 0 }
+    }
+
+    /// The same in the input, or a divisor of it.
+    pub fn tap_step(&self, x: &Operand) -> i64 {
+        if self.line.spread.is_some() {
+            self.line.pitch(x)
+        } else {
+            self.result_step(x).wrapping_mul(self.line.sliding.stride as i64)
+        }
+    }
+}
+
+/// Folds `taps` in order.
+fn chain(steps: &mut Vec<Step>, taps: impl Iterator<Item = Step>) -> Option<usize> {
+    taps.fold(None, |so_far, tap| {
+        let tap = intern(steps, tap);
+        Some(so_far.map_or(tap, |so_far| intern(steps, Step::Combine(so_far, tap))))
+    })
+}
+
+/// The number of `step`, which is appended unless it has been taken already.
+fn intern(steps: &mut Vec<Step>, step: Step) -> usize {
+    steps.iter().position(|taken| *taken == step).unwrap_or_else(|| {
+        steps.push(step);
+        steps.len() - 1
+    })
+}

@@ -1,0 +1,104 @@
+//! Dispatches of `stencil.wgsl`, which explains lines, blocks and bands.
+
+mod cost;
+mod dispatch;
+mod line;
+mod shape;
+
+use self::line::{Blocking, Line};
+use self::shape::Shape;
+use super::bind::Bound;
+use super::job::{Job, Operand, Reach};
+use super::{Dispatch, Target};
+use crate::kernel::{Holds, Kind, WORD};
+use crate::op::IndexForm;
+
+/// Lines past these have one result in a block.
+const BLOCKED_LINES: usize = 4;
+
+/// The most results in a block along one line.
+const WIDEST: u64 = 24;
+
+/// The longest window, which is added up in sequence.
+const LONGEST_WINDOW: u64 = 64;
+
+/// The cheapest stencil for a tile with windows and its estimated instructions, if an invocation can hold any.
+pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(Dispatch, u64)> {
+    let suits = job.axes.iter().any(|axis| matches!(axis.reach, Reach::Window(_)))
+        && job.axes.iter().all(|axis| (1..=LONGEST_WINDOW).contains(&axis.taps_per_result()))
+        && job.results() <= target.tuning.dispatch_visits;
+    if !suits {
+        return None;
+    }
+    let tile = Tile { job, bounds, target };
+    let mut lines: Vec<Line> = job.axes_by_stride().into_iter().map(|axis| Line::of(job, axis)).collect();
+    if let Some(line) = lines.get(1).and_then(|line| line.interleaving(lines[0], job)) {
+        lines.splice(..2, [line]);
+    }
+    let blockings: Vec<Vec<Blocking>> = lines.into_iter().enumerate().map(|it| tile.blockings(it)).collect();
+    let direct =
+        blocks(&blockings, tile.room()).into_iter().map(|lines| Shape { tile, lines, band: None, relay: None });
+    let unrolled = best(direct.clone().flat_map(|shape| shape.staged().into_iter().chain([shape])));
+    let relays = unrolled.as_ref().is_none_or(|(cost, _)| *cost > target.tuning.relay_from.saturating_mul(job.bytes()));
+    let relayed = best(direct.filter(|_| relays).flat_map(|shape| shape.relayed(&blockings)));
+    let (cost, shape) = unrolled.into_iter().chain(relayed).min_by_key(|(cost, _)| *cost)?;
+    Some((shape.dispatch(), cost))
+}
+
+fn best<'a>(shapes: impl Iterator<Item = Shape<'a>>) -> Option<(u64, Shape<'a>)> {
+    shapes.filter_map(|shape| Some((shape.cost()?, shape))).min_by_key(|(cost, _)| *cost)
+}
+
+#[derive(Clone, Copy)]
+struct Tile<'a> {
+    job: &'a Job,
+    bounds: &'a [Bound],
+    target: &'a Target,
+}
+
+impl Tile<'_> {
+    /// The ways to cut a line into blocks.
+    fn blockings(&self, (index, line): (usize, Line)) -> Vec<Blocking> {
+        // Results with different samples have different windows along the other lines.
+        let samples_vary = self.job.operands[1..].iter().any(|it| !it.writes && line.pitch(it) != 0);
+        let widest = if index < BLOCKED_LINES && line.spread.is_none() && !samples_vary { WIDEST } else { 1 };
+        let widths = (line.channels..=widest.min(line.results)).step_by(line.channels as usize);
+        widths.map(|width| Blocking::new(line, width, self.positions_in_window())).collect()
+    }
+
+    fn positions_in_window(&self) -> bool {
+        self.job.position_form == IndexForm::Window
+    }
+
+    /// States that are merged have their positions already.
+    fn numbered(&self) -> bool {
+        matches!((self.job.operator.kind, self.job.x().holds), (Kind::ArgExtreme { .. }, Holds::Elements(_)))
+    }
+
+    fn ranked(&self) -> bool {
+        self.numbered() && self.job.operator.input.is_float() && self.job.x().size() == 2
+    }
+
+    /// The size of a state while a block is folded.
+    fn partial_bytes(&self) -> u64 {
+        if self.ranked() { WORD } else { self.job.operator.state_bytes() }
+    }
+
+    /// The most results that an invocation holds.
+    fn room(&self) -> u64 {
+        (self.target.tuning.stencil_state_bytes / self.partial_bytes()).max(1)
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = (&Operand, &Bound)> {
+        self.job.operands.iter().zip(self.bounds).filter(|(operand, _)| operand.writes)
+    }
+}
+
+/// Every choice of a blocking for each line with at most `room` results in a block.
+fn blocks(blockings: &[Vec<Blocking>], room: u64) -> Vec<Vec<&Blocking>> {
+    let Some((last, others)) = blockings.split_last() else { return vec![Vec::new()] };
+    let fitting = last.iter().filter(|blocking| blocking.width <= room);
+    fitting
+        .flat_map(|it| blocks(others, room / it.width).into_iter().map(move |inner| [inner, vec![it]].concat()))
+        .collect()
+}

@@ -1,0 +1,117 @@
+//! Window arithmetic on the device at sizes where 32 bits, or floats, are not enough.
+
+use longstride::{Divisor, Indices, Window};
+
+use super::*;
+
+/// The generic kernels, the specialised ones, and those on u32 pairs without optional features.
+fn devices(chunk_bytes: Option<u64>) -> impl Iterator<Item = Setup> {
+    [(u64::MAX, false), (0, false), (0, true)].into_iter().map(move |(specialize_from, plain)| Setup {
+        options: DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, wide: plain, portable: plain },
+        tuning: Tuning { specialize_from, ..Tuning::default() },
+    })
+}
+
+fn dense(shape: &[u64]) -> Operand {
+    Operand::new(DType::F32, shape, &Arrangement::default(), 1, false)
+}
+
+/// The indices of a max pool over equal values, which are where its windows start.
+fn window_starts(device: &Device, operation: &Operation, shape: &[u64], samples: &[f32]) -> Vec<i64> {
+    let input = Tensor::from_slice(device, &[1], &[1f32]).unwrap().as_strided(shape, &vec![0; shape.len()], 0).unwrap();
+    let samples = Tensor::from_slice(device, &[samples.len() as u64], samples).unwrap();
+    operation.run(&[&input, &samples][..operation.inputs().len()]).unwrap()[1].to_vec().unwrap()
+}
+
+#[test]
+fn adaptive_bounds_are_exact_where_products_pass_32_bits() {
+    let (inputs, outputs) = (150_001, 70_003);
+    let operation = Operation::adaptive_max_pool(&[outputs], Some(Indices::I64));
+    let rising: Vec<u32> = (0..inputs as u32).collect();
+    for device in devices(None).map(|setup| setup.device()) {
+        let starts = (0..outputs).map(|output| (output * inputs / outputs) as i64);
+        assert!(starts.eq(window_starts(&device, &operation, &[inputs], &[])));
+        let input = Tensor::from_slice(&device, &[inputs], &rising).unwrap();
+        let lasts = (1..=outputs).map(|next| (next * inputs).div_ceil(outputs) as u32 - 1);
+        assert!(lasts.eq(operation.run(&[&input]).unwrap()[0].to_vec::<u32>().unwrap()));
+    }
+}
+
+#[test]
+fn fractional_windows_are_exact_in_a_row_past_32_bits() {
+    let (inputs, kernel, outputs) = ((1u64 << 35) + 11, 3, 5001);
+    let operation = Operation::fractional_max_pool(&[kernel], &[outputs], Some(Indices::I64));
+    let (slack, gaps) = (u128::from(inputs - kernel), u128::from(outputs - 1));
+    for device in devices(None).map(|setup| setup.device()) {
+        for numerator in [0, 1, 0x55_5555, 0xff_ffff] {
+            let place = |output: u128| ((output << 24) + numerator) * slack / (gaps << 24);
+            let starts = (0..=gaps).map(|output| (place(output) - place(0)) as i64);
+            assert!(starts.eq(window_starts(&device, &operation, &[inputs], &[numerator as f32 / 16_777_216.0])));
+        }
+    }
+}
+
+#[test]
+fn positions_are_exact_in_a_plane_past_32_bits() {
+    let (side, stride) = (1 << 19, (1 << 16) + 1);
+    let window = Window::new([3, 3]).stride([stride; 2]).padding([1, 1]);
+    let starts = || (0..side).step_by(stride as usize).map(|centre: u64| centre.saturating_sub(1));
+    let expected: Vec<i64> =
+        starts().flat_map(|row| starts().map(move |column| (row * side + column) as i64)).collect();
+    for device in devices(None).map(|setup| setup.device()) {
+        let operation = Operation::max_pool(&window, Some(Indices::I64));
+        assert_eq!(window_starts(&device, &operation, &[side, side], &[]), expected);
+    }
+}
+
+fn check_pools(setup: &Setup, window: &Window, input: &Operand) {
+    for indices in [Indices::I64, Indices::Compact] {
+        check(setup, &Operation::max_pool(window, Some(indices)), &[input], None, Match::Exact).unwrap();
+    }
+    let average = Operation::avg_pool(window, Divisor::TapsInInput);
+    check(setup, &average, &[input], None, Match::Rounded { scale: Operand::LARGEST }).unwrap();
+}
+
+#[test]
+fn huge_windows_over_a_small_input_visit_only_its_elements() {
+    let huge = 1 << 40;
+    let windows = [
+        Window::new([2 * huge + 1]).stride([1]).padding([huge]),
+        Window::new([3]).stride([1]).dilation([huge]).padding([huge]),
+        Window::new([huge]).stride([huge / 4]).asymmetric_padding([[huge - 1, huge - 1]]),
+        Window::new([huge]).stride([3]).dilation([7]).asymmetric_padding([[7 * (huge - 2), 5]]),
+    ];
+    for setup in devices(None) {
+        windows.iter().for_each(|window| check_pools(&setup, window, &dense(&[2, 37])));
+    }
+}
+
+#[test]
+fn a_window_can_span_more_chunks_than_can_be_bound() {
+    let window = Window::new([701]).stride([97]).padding([300]);
+    devices(Some(256)).for_each(|setup| check_pools(&setup, &window, &dense(&[2, 1500])));
+}
+
+#[test]
+fn each_way_to_share_taps_is_taken_and_matches() {
+    let same = |kernel: &[u64]| Window::new(kernel).stride(vec![1; kernel.len()]).same_upper();
+    let (planar, last) = (Arrangement::default(), Arrangement::channels_last());
+    let ways: [(&[u64], _, _, _, _); 6] = [
+        (&[2, 16, 20, 20], &last, same(&[3, 3]), None, "extreme stencil"),
+        (&[8, 3, 35, 35], &planar, same(&[3, 3]), None, "staged stencil"),
+        (&[8, 3, 21, 21], &last, same(&[3, 3]), Some(Indices::Compact), "x: shifted"),
+        (&[2, 16, 40, 40], &last, same(&[13, 13]), None, "relaying"),
+        (&[2, 16, 40, 40], &last, same(&[13, 13]), Some(Indices::I64), "x: states"),
+        (&[6000], &planar, same(&[1921]), Some(Indices::I64), "stencil"),
+    ];
+    for setup in devices(None).skip(1) {
+        for (shape, arrangement, window, indices, way) in &ways {
+            let input = Operand::new(DType::F16, shape, arrangement, 1, true);
+            let operation = Operation::max_pool(window, *indices);
+            check(&setup, &operation, &[&input], None, Match::Exact).unwrap();
+            let input = input.upload(&setup.device());
+            let (_, plan) = explain(|| operation.run(&[&input]));
+            assert!(plan.contains(way), "no {way} in {plan}");
+        }
+    }
+}

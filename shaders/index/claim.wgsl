@@ -26,6 +26,14 @@ fn lift_element(element: Input) -> State {
 }
 
 #endif
+#if "floors" in bound
+// No more than the cell holds. The floors are few enough to stay in the nearest cache, which atomics pass by.
+fn floor_of(cell: u32) -> u32 {
+    let block = cell >> params.floor_shift;
+    return select(0u, floors[min(block, params.floors - 1u)], block < params.floors);
+}
+
+#endif
 #if t.pooling
 // Atomics on one address queue up, so a workgroup first pools its bids for the cells that get a desk here.
 const DESK_BITS = 8u;
@@ -33,7 +41,7 @@ var<workgroup> owners: array<atomic<u32>, (1u << DESK_BITS)>;
 var<workgroup> pools: array<atomic<u32>, (1u << DESK_BITS)>;
 
 #endif
-fn visit(first: u32) {
+fn visit(first: u32, end: u32) {
 #if t.pooling
     atomicStore(&pools[first % WORKGROUP], 0u);
 #endif
@@ -41,6 +49,9 @@ fn visit(first: u32) {
 #for i in range(t.batch)
     let cell{{ i }} = slot{{ i }}.cells + found{{ i }}.cells;
     var bid{{ i }} = select(0u, bid_of(slot{{ i }}), slot{{ i }}.present & found{{ i }}.inside);
+#if "floors" in bound
+    if bid{{ i }} <= floor_of(cell{{ i }}) { bid{{ i }} = 0u; }
+#endif
 #endfor
 #if t.pooling
 #for i in range(t.batch)
@@ -50,7 +61,7 @@ fn visit(first: u32) {
     workgroupBarrier();
 #for i in range(t.batch)
     // A desk that nobody took holds anything, but the same for all who look.
-    let pooled{{ i }} = atomicLoad(&owners[desk{{ i }}]) == cell{{ i }};
+    let pooled{{ i }} = bid{{ i }} != 0u && atomicLoad(&owners[desk{{ i }}]) == cell{{ i }};
     if pooled{{ i }} { {{ fold }}(&pools[desk{{ i }}], bid{{ i }}); }
 #endfor
     workgroupBarrier();
@@ -59,7 +70,10 @@ fn visit(first: u32) {
 #endfor
 #endif
 #for i in range(t.batch)
-    let known{{ i }} = {{ "atomicLoad(&cells[cell" ~ i ~ "])" if t.peeking and kind == "extreme" else "0u" }};
+    var known{{ i }} = 0u;
+#if t.peeking and kind == "extreme"
+    if bid{{ i }} != 0u { known{{ i }} = atomicLoad(&cells[cell{{ i }}]); }
+#endif
 #endfor
 #for i in range(t.batch)
     if bid{{ i }} > known{{ i }} { {{ fold }}(&cells[cell{{ i }}], bid{{ i }}); }

@@ -29,12 +29,20 @@ fn member(ends: Ends, number: u32) -> u32 {
     return select(at + (ends.inner_end - ends.inner_start) * FAN, at, at < ends.inner_start * FAN);
 }
 
+fn row_of(slot: Slot, payload: u32) -> {{ Row }} {
+#if "source" in bound
+    return source_read(slot.source + payload, {{ lane_stride("source") }}, slot.lanes);
+#else
+    return {{ Row }}(payload);
+#endif
+}
+
 fn fold_group(slot: Slot, start: u32, end: u32) -> {{ States }} {
     var states = {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
     var ends = ends_of(start, end, 0u);
     for (var done = 0u; done < ends.count; done += RUN) {
 #for i in range(run)
-        let row{{ i }} = source_read(slot.source + entries[member(ends, done + {{ i }}u)].y, {{ lane_stride("source") }}, slot.lanes);
+        let row{{ i }} = row_of(slot, entries[member(ends, done + {{ i }}u)].y);
 #endfor
 #for lane in lanes
         let run{{ lane }} = {{ Run }}({% for i in range(run) %}{{ ", " if not loop.first }}row{{ i }}[{{ lane }}]{% endfor %});
@@ -77,8 +85,8 @@ fn partial_at(slot: Slot, node: u32, lane: u32) -> u32 {
 
 #endif
 #if "starts" not in bound
-fn visit(first: u32) {
-    let slot = find_slot(first);
+fn visit(first: u32, slots: u32) {
+    let slot = find_slot(first, slots);
     let start = slot.group * params.node_entries;
     let end = start + params.node_entries;
     let key = entries[start].x;
@@ -91,8 +99,8 @@ fn visit(first: u32) {
 #else
 #include "index/update.wgsl"
 
-fn visit(first: u32) {
-    let slot = find_slot(first);
+fn visit(first: u32, slots: u32) {
+    let slot = find_slot(first, slots);
     let start = starts[slot.group];
     let end = starts[slot.group + 1u];
     if !slot.present | (start == end) { return; }

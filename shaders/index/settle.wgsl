@@ -1,8 +1,8 @@
 {# Updates each element of the destination that has a bid from `claim.wgsl`, or a state carried by `groups.wgsl`. #}
 #include "index/update.wgsl"
 
-fn visit(first: u32) {
-    let slot = find_slot(first);
+fn visit(first: u32, end: u32) {
+    let slot = find_slot(first, end);
 #if "cells" in bound
     let bid = cells[slot.cells];
     let sources = count_from(u32(bid != 0u));

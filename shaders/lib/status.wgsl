@@ -1,36 +1,32 @@
 {#
-The first bad index of an operation. Words 0 and 1 are the complement of its position, so that zero means none and the
-first is the largest. A later dispatch puts its value in words 2 and 3.
+The first bad index of an operation. Positions are complemented, so that zero means none and the first is the largest.
+Word 0 has the bits of the position from 30 up. Each further word has the low 30 bits and, below them, two bits of the
+value: the same index wins every word, so one pass of 32-bit atomics finds both.
 #}
 #if (operands | selectattr("name", "eq", "status") | first).writes
-// Without `first_round_done`, only the high word is settled. If positions can differ in that, all must come twice.
-fn note_bad_index(position: U64, first_round_done: bool) {
+// Without `first_round_done`, only word 0 is settled. If positions can differ in that, all must come twice.
+fn note_bad_index(position: U64, value: U64, first_round_done: bool) {
     // Looking first keeps a list of bad indices from queueing up at one word.
-    if atomicLoad(&status[1]) < ~position.y { atomicMax(&status[1], ~position.y); }
-    if first_round_done && atomicLoad(&status[1]) == ~position.y && atomicLoad(&status[0]) < ~position.x {
-        atomicMax(&status[0], ~position.x);
+    let high = ~u64_word_at(position, 30u);
+    if atomicLoad(&status[0]) < high { atomicMax(&status[0], high); }
+    if !first_round_done || atomicLoad(&status[0]) != high { return; }
+    for (var pair = 0u; pair < 32u; pair++) {
+        let bid = (~position.x << 2u) | (u64_shr(value, 2u * pair).x & 3u);
+        if atomicLoad(&status[1u + pair]) >= bid && bid != 0u { return; }
+        atomicMax(&status[1u + pair], bid);
     }
 }
 
 // For a kernel that does not know positions. A search for the first must follow.
 fn note_failure() {
-    atomicMax(&status[1], 1u);
-}
-
-fn first_bad_position() -> U64 {
-    return ~U64(atomicLoad(&status[0]), atomicLoad(&status[1]));
-}
-
-fn note_bad_value(value: U64) {
-    atomicStore(&status[2], value.x);
-    atomicStore(&status[3], value.y);
+    atomicMax(&status[0], 1u);
 }
 
 fn check_failed() -> bool {
-    return atomicLoad(&status[1]) != 0u;
+    return atomicLoad(&status[0]) != 0u;
 }
 #else
 fn check_failed() -> bool {
-    return status[1] != 0u;
+    return status[0] != 0u;
 }
 #endif

@@ -1,6 +1,6 @@
 {#
 Looks for the first index that names no input of its window. Round 0 settles the high word of its position, round 1 the
-low word, and round 2 its value. The grid is small, since after a pass that found nothing there is nothing to do.
+rest and its value. The grid is small, since after a pass that found nothing there is nothing to do.
 #}
 #set t = traversal
 #include "backward/placement.wgsl"
@@ -22,11 +22,7 @@ fn audit(number: u32) {
 #for line in t.lines
     position = u64_add(position, u64_mul(params.line{{ loop.index0 }}_position, U64(at[{{ loop.index0 }}], 0u)));
 #endfor
-    if params.round < 2u {
-        note_bad_index(position, params.round == 1u);
-    } else if all(position == first_bad_position()) {
-        note_bad_value(value);
-    }
+    note_bad_index(position, value, params.round == 1u);
 }
 
 @compute @workgroup_size({{ t.workgroup }})

@@ -2,7 +2,8 @@
 Walks a box of slots for one pass of an index operation; each pass is a file in `index/` that defines `visit`.
 
 A slot is LANES elements that share one index. An invocation visits BATCH slots, WORKGROUP apart. A tile addresses only
-a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest.
+a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest. With
+a LINE, a workgroup takes all of axis 0, which is the list, and has workgroup memory for the elements that it names.
 #}
 #from "lib/convert.wgsl" import to_i64
 #set t = traversal
@@ -15,27 +16,35 @@ params.{{ name }}_axis{{ t.lane_axis -}}
 {# Every index is requested before the first is used. #}
 #macro look_up()
 #for i in range(t.batch * t.bundle)
-    let slot{{ i }} = find_slot((first + {{ i // t.bundle }}u * WORKGROUP) * {{ t.bundle }}u + {{ i % t.bundle }}u);
+    var slot{{ i }} = find_slot((first + {{ i // t.bundle }}u * WORKGROUP) * {{ t.bundle }}u + {{ i % t.bundle }}u, end);
     let index{{ i }} = index_of(slot{{ i }});
 #endfor
 #for i in range(t.batch * t.bundle)
     let found{{ i }} = find(index{{ i }});
+#if t.skewed
+    slot{{ i }} = skewed(slot{{ i }}, {{ "slot" ~ i ~ ".y" if "y" in bound else "slot" ~ i ~ ".table + found" ~ i ~ ".table" }});
+#endif
 #endfor
 #endmacro
 #macro check_all()
 #for i in range(t.batch * t.bundle)
-    if found{{ i }}.bad { note_bad_index(position_of(slot{{ i }}), params.first_round_done != 0u); }
+    if found{{ i }}.bad { note_bad_index(position_of(slot{{ i }}), index{{ i }}, params.first_round_done != 0u); }
 #endfor
 #endmacro
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
 const BATCH = {{ t.batch }}u;
+#set quad_lanes = 16 // types[operator.input].size
+#if t.line
+const LINE = {{ t.line }}u;
+const QUAD_LANES = {{ quad_lanes }}u;
+#endif
 
 #if "status" in bound
 #include "lib/status.wgsl"
 #endif
 
-// Slots past the end repeat the last, so that loads need no branch.
+// Slots from `end` on repeat the last, so that loads need no branch.
 struct Slot {
     present: bool,
     number: u32,
@@ -48,10 +57,10 @@ struct Slot {
 #endfor
 }
 
-fn find_slot(number: u32) -> Slot {
+fn find_slot(number: u32, end: u32) -> Slot {
     var slot: Slot;
-    slot.present = number < params.slots;
-    slot.number = min(number, params.slots - 1u);
+    slot.present = number < end;
+    slot.number = min(number, end - 1u);
     var rest = slot.number;
 #for axis in range(t.rank - 1)
     let split{{ axis }} = divide(rest, params.axis{{ axis }}_steps);
@@ -67,6 +76,22 @@ fn find_slot(number: u32) -> Slot {
     return slot;
 }
 
+#if t.skewed
+// Moves the slots of a row back so that they write whole words from `output` on, and only its two ends are masked.
+fn skewed(given: Slot, output: u32) -> Slot {
+    var slot = given;
+    let skew = output % {{ quad_lanes // 4 }}u;
+    let start = max(slot.axis0, skew) - skew;
+    let first = min(start, params.lane_axis_len - 1u);
+    slot.present &= start == first;
+    slot.lanes = min(slot.axis0 + LANES - skew, params.lane_axis_len) - first;
+#for name in t.offsets
+    slot.{{ name }} -= (slot.axis0 - first) * params.{{ name }}_axis0;
+#endfor
+    return slot;
+}
+
+#endif
 // What an index names. The offsets add to those of its slot, and are 0 unless it is inside the span.
 struct Found {
     inside: bool,
@@ -124,5 +149,10 @@ fn find(value: U64) -> Found {
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-    visit(workgroup_number(id) * WORKGROUP * BATCH + invocation);
+#if t.line
+    let start = workgroup_number(id) * params.lane_axis_len;
+    if workgroup_number(id) < params.workgroups { visit_line(start, start + params.lane_axis_len, invocation); }
+#else
+    visit(workgroup_number(id) * WORKGROUP * BATCH + invocation, params.slots);
+#endif
 }

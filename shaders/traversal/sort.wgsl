@@ -1,7 +1,7 @@
 {#
 A stable radix sort of entries (key, payload) in which no workgroup waits for another. For each digit, workgroups count
 their tiles, the counts are scanned, and the workgroups place their entries. `counts` has a row for each value of the
-digit, with a column for each tile and a last one for the total. A single tile needs no counts.
+digit, with a column for each tile and a last one for the total. A few tiles need no scan, and one no counts.
 #}
 #set t = traversal
 #set rounds = range(t.rounds)
@@ -84,10 +84,17 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #for i in rounds
     let entry{{ i }} = entry_at(((workgroup_at * TEAMS + team) * ROUNDS + {{ i }}u) * TEAM + invocation % TEAM);
 #endfor
-#if t.counted
     let row = row_of(min(invocation, params.mask));
+#if t.after == "scan"
     let total = counts[row + params.tiles];
     let in_earlier_tiles = counts[row + workgroup_at];
+#elif t.after == "count"
+    var total = 0u;
+    var in_earlier_tiles = 0u;
+    for (var tile = 0u; tile < params.tiles; tile++) {
+        total += counts[row + tile];
+        if tile + 1u == workgroup_at { in_earlier_tiles = total; }
+    }
 #endif
 #for team in range(16)
     atomicStore(&cells[{{ team }}u * WORKGROUP + invocation], 0u);
@@ -109,9 +116,9 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let in_teams_before{{ team }} = in_tile;
     in_tile += atomicLoad(&cells[{{ team }}u * WORKGROUP + invocation]) >> TEAM;
 #endfor
-    let start = {{ "sum_before(total, invocation) + in_earlier_tiles" if t.counted else "sum_before(in_tile, invocation)" }};
-#if t.staged
+    // Entries are sorted in workgroup memory first, so that neighbours store side by side.
     let local_start = sum_before(in_tile, invocation);
+    let start = {{ "sum_before(total, invocation) + in_earlier_tiles" if t.after else "local_start" }};
 #for team in range(16)
     atomicStore(&cells[{{ team }}u * WORKGROUP + invocation], local_start + in_teams_before{{ team }});
 #endfor
@@ -136,16 +143,6 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let place{{ i }} = atomicLoad(&cells[digit_of(vec2(x{{ i }}))]) + {{ i }}u * WORKGROUP + invocation;
     if place{{ i }} < params.entries { sorted[place{{ i }}] = vec2(x{{ i }}, y{{ i }}); }
 #endfor
-#else
-#for team in range(16)
-    atomicStore(&cells[{{ team }}u * WORKGROUP + invocation], start + in_teams_before{{ team }});
-#endfor
-    workgroupBarrier();
-#for i in rounds
-    let place{{ i }} = atomicLoad(&cells[cell{{ i }}]) + rank{{ i }};
-    if place{{ i }} < params.entries { sorted[place{{ i }}] = entry{{ i }}; }
-#endfor
-#endif
 #else
     // Group `g` is the entries from `starts[g]` to `starts[g + 1]`. There is one for each key or, where entries are
     // fewer, for each entry; then all but the last of equal keys get an empty one. After a failed check all are empty.

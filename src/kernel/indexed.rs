@@ -15,6 +15,10 @@ pub(crate) struct Indexed {
     pub lane_axis: usize,
     pub lanes: u64,
     pub ragged: bool,
+    /// Rows start anywhere in a word of the output.
+    pub skewed: bool,
+    /// 0 unless each workgroup takes a line.
+    pub line: u64,
     pub bundle: u64,
     pub batch: u64,
     pub run: u64,
@@ -32,8 +36,9 @@ pub(crate) struct Indexed {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pass {
     Check,
-    Report,
     Gather,
+    Wipe,
+    Replace,
     Store,
     Claim,
     Keys,
@@ -56,9 +61,8 @@ pub(crate) struct Sort {
     pub step: SortStep,
     /// Entries per invocation.
     pub rounds: u64,
-    /// Whether there are several tiles.
-    pub counted: bool,
-    pub staged: bool,
+    /// The step that came before, for this digit.
+    pub after: Option<SortStep>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

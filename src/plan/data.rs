@@ -98,7 +98,10 @@ pub(crate) enum Slot {
     Status,
 }
 
-pub(crate) const STATUS_WORDS: usize = 8;
+pub(crate) const STATUS_WORDS: usize = 64;
+
+/// `status.wgsl` finds the first bad index among this many in one round, and among more in two.
+pub(super) const ONE_ROUND_POSITIONS: u64 = 1 << 30;
 
 /// Reads the status words that a plan left behind.
 pub(crate) trait Check: std::fmt::Debug + Send + Sync {
@@ -112,6 +115,7 @@ pub(crate) trait Check: std::fmt::Debug + Send + Sync {
 
 /// The value and the position of the bad index that `status.wgsl` has recorded, if any.
 pub(super) fn first_bad_index(status: [u32; STATUS_WORDS]) -> Option<(i64, u64)> {
-    let pair = |at: usize| u64::from(status[at]) | u64::from(status[at + 1]) << 32;
-    (status[1] != 0).then(|| (pair(2) as i64, !pair(0)))
+    let position = u64::from(!status[0]) * ONE_ROUND_POSITIONS + u64::from(!status[1] >> 2);
+    let value = status[1..=32].iter().rfold(0, |value, word| value << 2 | i64::from(word & 3));
+    (status[0] != 0).then_some((value, position))
 }

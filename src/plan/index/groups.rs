@@ -100,7 +100,9 @@ impl Planner<'_> {
             groups[list_axis] = 1;
             walk.number("group", &groups, false);
             walk.number("column", &self.numbering(job, Role::Column, 1), false);
-            walk.bind("source", &self.strides_on(job.operand("source"), |role| role == Role::Column));
+            if !self.sorts_sources(job) {
+                walk.bind("source", &self.strides_on(job.operand("source"), |role| role == Role::Column));
+            }
             walk.launch.array("entries", ENTRY, sorted, entries, false);
             if let Some(tree) = tree {
                 walk.launch.array("partials", Holds::Plain("State", job.operator.state_bytes()), tree, partials, !last);
@@ -122,7 +124,12 @@ impl Planner<'_> {
         }
     }
 
-    /// Writes a key and a source offset for each index, in row-major order.
+    /// Whether an entry can hold its source instead of the offset, which saves reading the sources in random order.
+    fn sorts_sources(&self, job: &Job) -> bool {
+        self.count(job, Role::Column) == 1 && job.operator.input.size() <= WORD
+    }
+
+    /// Writes an entry for each index, in row-major order.
     fn list_entries(&mut self, job: &Job, bounds: &[Bound]) {
         let slot = Slot::Scratch(self.slot("entries"));
         let listed = Job { operator: no_operator(), ..self.collapsed(job, Role::Column) };
@@ -133,7 +140,12 @@ impl Planner<'_> {
         let mut walk = Walk::new(self, &listed, bounds, Pass::Keys, &lens);
         walk.bind("index", &job.operand("index").strides);
         walk.number("key", &keys, true);
-        walk.number("source", &job.operand("source").strides, false);
+        let sources = &job.operand("source").strides;
+        if self.sorts_sources(job) {
+            walk.bind("source", sources)
+        } else {
+            walk.number("source", sources, false)
+        }
         walk.launch.array("entries", ENTRY, slot, listed.results(), true);
         walk.launch.status(true);
         walk.launch.params.set("spare_key", Param::word(self.keys_per_line(job) - 1));

@@ -8,6 +8,7 @@
 //! the destination is not much larger than the list, they claim cells with integer atomics. All else is sorted by
 //! destination and folded in groups.
 
+mod claims;
 mod groups;
 mod lower;
 mod sort;
@@ -18,16 +19,10 @@ use std::sync::Arc;
 
 use super::job::{Axis, Job, Operand, Side, len};
 use super::tile::Tiler;
-use super::{Check, Plan, Request, STATUS_WORDS, Target, first_bad_index};
-use crate::kernel::{Holds, Kind, Operator, Param, Pass, Updating, WORD};
+use super::{Check, ONE_ROUND_POSITIONS, Plan, Request, STATUS_WORDS, Target, first_bad_index};
+use crate::kernel::{Holds, Operator, Param, Pass, Updating, WORD};
 use crate::op::{Indexing, Update};
 use crate::{DType, Error, Result};
-
-/// Clearing and reading this many cells costs about as much as sorting one index.
-const CELLS_PER_INDEX: u64 = 32;
-
-/// Rows of this many elements are folded faster in groups than element by element.
-const GROUPED_ROW: u64 = 8;
 
 /// What moving along an axis does.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +46,7 @@ struct Planner<'a> {
     whole: Vec<u64>,
     /// The job that checks every index, until it has been planned.
     check: Option<Job>,
+    floors: Option<claims::Floors>,
     /// The name of each scratch buffer, and its slot.
     scratch: Vec<(&'static str, u32)>,
     target: &'a Target,
@@ -71,43 +67,33 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
     }
     let (job, roles) = lower::job(indexing, update, request, target);
     super::require_features(&job, target)?;
-    let listed = only_indices(&job);
     let mut planner = Planner {
         indexing,
         index_type: index.dtype,
         update: lower::updating(update),
         roles,
         whole: job.axes.iter().map(|axis| len(axis.range(Side::Taps))).collect(),
-        check: Some(listed.clone()),
+        check: None,
+        floors: None,
         scratch: Vec::new(),
         target,
         tiler,
     };
 
-    let short = listed_len < u32::MAX.into() && !target.force_wide;
     let in_round = |mut job: Job, first_round_done: bool| {
         job.constants.set("first_round_done", Param::Word(first_round_done.into()));
         job
     };
-    if !short {
-        planner.cover(in_round(listed.clone(), false), Pass::Check);
+    if listed_len > ONE_ROUND_POSITIONS || target.force_wide {
+        planner.cover(in_round(only_indices(&job), false), Pass::Check);
     }
-    let (job, mut report) = (in_round(job, true), listed.clone());
-    planner.check = Some(in_round(listed, true));
+    let job = in_round(job, true);
+    planner.check = Some(only_indices(&job));
     match update {
         _ if index.layout.is_empty() => planner.check_first(),
-        None => {
-            report = job.without("table");
-            planner.cover(job, Pass::Gather);
-        }
-        Some(Update::Fill(_)) => {
-            planner.check_first();
-            planner.cover(job, Pass::Store);
-        }
-        Some(_) if planner.suits_claims(&job, short) => planner.claim(job),
-        Some(_) => planner.cover(job, Pass::Groups),
+        None => planner.gather(job, request.fresh),
+        Some(update) => planner.scatter(job, matches!(update, Update::Fill(_)), listed_len < u32::MAX.into()),
     }
-    planner.cover(report, Pass::Report);
     let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };
     Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
 }
@@ -136,42 +122,28 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether the bids fit a word, and the cells are few enough. Positions fit if the list is `short`.
-    fn suits_claims(&self, job: &Job, short: bool) -> bool {
-        let (dtype, Updating { scaled, include_self, mean }) = (job.operator.input, self.update);
-        let elementwise = dtype.size() <= WORD && self.count(job, Role::Column) < GROUPED_ROW;
-        let order_free = match job.operator.kind {
-            Kind::Cast => short,
-            Kind::Extreme { .. } => elementwise && (include_self || !matches!(dtype, DType::I32 | DType::U32)),
-            Kind::Integer { multiply } => {
-                elementwise && include_self && !(multiply || mean || scaled && dtype == DType::Bool)
-            }
-            _ => false,
-        };
-        let (span, room) = (self.count(job, Role::Span), self.scratch_bytes() / WORD);
-        let few = span.saturating_mul(self.count(job, Role::Line)) <= room / CELLS_PER_INDEX;
-        order_free && span <= room && (few || span / CELLS_PER_INDEX <= self.count(job, Role::List))
+    /// Nobody can read a `fresh` output after a failure, so only another is wiped.
+    fn gather(&mut self, job: Job, fresh: bool) {
+        let output = job.without("table").without("index");
+        self.cover(job, Pass::Gather);
+        if !fresh {
+            self.cover(output, Pass::Wipe);
+        }
     }
 
-    fn claim(&mut self, job: Job) {
-        let by_position = job.operator.kind == Kind::Cast;
-        let mut bidding = job.without("table");
-        let mut cells = job.operand("table").clone();
-        if by_position {
-            bidding = self.collapsed(&bidding.without("source"), Role::Column);
-            cells.strides = self.strides_on(&cells, |role| role != Role::Column);
-        }
-        (cells.name, cells.holds) = ("cells", Holds::Plain("atomic<u32>", WORD));
-        if cells.bytes(&job.axes) > self.scratch_bytes()
-            && let Some(cut) = self.halve(&job, &[Role::Line, Role::Column])
-        {
+    /// `short` says that positions fit a word.
+    fn scatter(&mut self, job: Job, fills: bool, short: bool) {
+        if !fills && self.suits_lines(&job) {
             self.check_first();
-            return cut.apply(&job).into_iter().for_each(|half| self.claim(half));
+            self.cover(job, Pass::Replace);
+        } else if self.suits_claims(&job, short) && (!fills || self.often_repeats_rows(&job)) {
+            self.claim(job);
+        } else if fills {
+            self.check_first();
+            self.cover(job, Pass::Store);
+        } else {
+            self.cover(job, Pass::Groups);
         }
-        let cells = self.zeroed(&job, &cells);
-        self.cover(bidding.with(cells.clone()), Pass::Claim);
-        let cells = Operand { holds: Holds::Plain("u32", WORD), writes: false, ..cells };
-        if by_position { self.cover(job.with(cells), Pass::Store) } else { self.settle(&job, &[cells]) }
     }
 
     /// Updates this tile of the table from what has been collected in scratch.

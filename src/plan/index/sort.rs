@@ -27,14 +27,18 @@ impl Planner<'_> {
         let rounds = target.tuning.sort_rounds;
         let tiles = entries.div_ceil(rounds * WORKGROUP);
         let counts = (tiles > 1 && keys > 1).then(|| Slot::Scratch(self.slot("digit counts")));
-        let staged = target.tuning.sort_staged > 0;
-        let kernel = |step| Traversal::Sort(Sort { step, rounds, counted: counts.is_some(), staged });
+        let kernel = |step, after| Traversal::Sort(Sort { step, rounds, after });
 
         let bits = keys.next_power_of_two().ilog2();
         let digit_bits = bits.div_ceil(bits.div_ceil(WORKGROUP.ilog2()).max(1)).max(1);
-        let steps = [(SortStep::Count, tiles), (SortStep::Scan, 1 << digit_bits), (SortStep::Place, tiles)];
+        let steps = [
+            counts.map(|_| (SortStep::Count, tiles)),
+            (tiles > target.tuning.unscanned_tiles.max(1)).then_some((SortStep::Scan, 1 << digit_bits)),
+            Some((SortStep::Place, tiles)),
+        ];
         for shift in (0..bits).step_by(digit_bits as usize) {
-            for (step, workgroups) in steps.into_iter().filter(|it| counts.is_some() || it.0 == SortStep::Place) {
+            let mut before = None;
+            for (step, workgroups) in steps.into_iter().flatten() {
                 let mut launch = Launch::new(&job, target);
                 launch.array("entries", ENTRY, full, entries, false);
                 if let Some(counts) = counts {
@@ -47,7 +51,7 @@ impl Planner<'_> {
                 for (name, value) in [("entries", entries), ("tiles", tiles), ("shift", shift.into()), ("mask", mask)] {
                     launch.params.set(name, Param::word(value));
                 }
-                self.tiler.push(launch.finish(kernel(step), workgroups, entries * ENTRY.size()));
+                self.tiler.push(launch.finish(kernel(step, before.replace(step)), workgroups, entries * ENTRY.size()));
             }
             (full, spare) = (spare, full);
         }
@@ -59,7 +63,7 @@ impl Planner<'_> {
         for (name, value) in [("entries", entries), ("groups", groups), ("by_entry", (groups < keys).into())] {
             launch.params.set(name, Param::word(value));
         }
-        self.tiler.push(launch.finish(kernel(SortStep::Starts), (groups + 1).div_ceil(WORKGROUP), groups * WORD));
+        self.tiler.push(launch.finish(kernel(SortStep::Starts, None), (groups + 1).div_ceil(WORKGROUP), groups * WORD));
         Sorted { entries: full, starts: spare }
     }
 }

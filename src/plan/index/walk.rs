@@ -2,19 +2,25 @@
 
 use super::{Planner, Role};
 use crate::kernel::{Holds, Indexed, Param, Pass, QUAD, Traversal, Updating, WORD};
-use crate::plan::Dispatch;
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, len};
 use crate::plan::launch::{Launch, Runs, alignment};
+use crate::plan::{Dispatch, Slot};
 
 /// `claim.wgsl` has a desk for each invocation.
 const WORKGROUP: u64 = 256;
 
-/// Slots per invocation of a report, which nearly always has nothing to do and should start few workgroups.
-const REPORT_BATCH: u64 = 1024;
+/// Slots per invocation of a wipe, which nearly always has nothing to do and should start few workgroups.
+const WIPE_BATCH: u64 = 1024;
 
 /// The most states that an invocation keeps in registers.
 const FOLDED_LANES: u64 = 8;
+
+/// Memory is fetched in sectors of this many bytes.
+const SECTOR: u64 = 32;
+
+/// A workgroup takes a list of at most this many indices, which keeps its loops short.
+const LINE_LIST: u64 = 1 << 16;
 
 /// One dispatch, while its operands are being added.
 pub(super) struct Walk<'a> {
@@ -33,8 +39,29 @@ impl Planner<'_> {
         let lens: Vec<u64> = job.axes.iter().map(|axis| len(&axis.results)).collect();
         let mut walk = Walk::new(self, job, bounds, pass, &lens);
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
-        walk.launch.status(!matches!(pass, Pass::Store | Pass::Settle));
+        walk.launch.status(matches!(pass, Pass::Check | Pass::Gather | Pass::Claim));
+        if let Some(floors) = self.floors {
+            walk.launch.array("floors", Holds::Plain("u32", WORD), Slot::Scratch(floors.slot), floors.len, false);
+            walk.launch.params.set("floors", Param::word(floors.len));
+            walk.launch.params.set("floor_shift", Param::Word(floors.shift));
+        }
         walk.finish(job.results())
+    }
+
+    /// Whether a tile is lines of adjacent elements that are many enough, and long enough at `size` bytes of workgroup
+    /// memory for each element, to give each a workgroup.
+    pub(super) fn has_lines(&self, job: &Job, size: u64) -> bool {
+        let (&[list], &[span]) = (&self.axes(Role::List)[..], &self.axes(Role::Span)[..]) else { return false };
+        let tuning = &self.target.tuning;
+        job.operand("table").strides[span] == 1
+            && job.extent(span) * size >= tuning.shortest_line_bytes
+            && job.extent(list) <= LINE_LIST
+            && job.results() / job.extent(list) >= tuning.busy_invocations / WORKGROUP
+    }
+
+    /// The workgroup memory for a line.
+    pub(super) fn line_bytes(&self) -> u64 {
+        1 << self.target.workgroup_bytes.ilog2()
     }
 }
 
@@ -53,7 +80,11 @@ impl<'a> Walk<'a> {
         };
         let mut lines: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
         lines.sort_by_key(|&(axis, _)| distance(axis));
-        lines.extend(lines.is_empty().then_some((0, 1)));
+        let list = planner.axes(Role::List)[0];
+        if pass == Pass::Replace || lines.is_empty() {
+            lines.retain(|&(axis, _)| axis != list);
+            lines.insert(0, (list, lens[list]));
+        }
 
         let updates = matches!(pass, Pass::Claim | Pass::Groups | Pass::Settle);
         let key = Indexed {
@@ -66,6 +97,8 @@ impl<'a> Walk<'a> {
             lane_axis: 0,
             lanes: 1,
             ragged: false,
+            skewed: false,
+            line: 0,
             bundle: 1,
             batch: 1,
             run: if pass == Pass::Groups { tuning.group_run } else { 1 },
@@ -80,17 +113,37 @@ impl<'a> Walk<'a> {
             walk.widen(leader, &bounds[written]);
         }
         walk.key.batch = match pass {
-            Pass::Report => REPORT_BATCH,
+            Pass::Wipe => WIPE_BATCH,
             Pass::Groups | Pass::Settle => 1,
             _ if walk.slots() < tuning.busy_invocations => 1,
-            _ => tuning.index_batch,
+            _ => tuning.index_batch.div_ceil(walk.key.bundle),
         };
+        walk.key.line = walk.line();
         walk
+    }
+
+    /// The elements of a line that a workgroup has memory for, if it takes one.
+    fn line(&self) -> u64 {
+        let (planner, job, (axis, list)) = (self.planner, self.job, self.lines[0]);
+        let (size, span) = (job.operator.input.size(), planner.count(job, Role::Span));
+        let copied = self.key.pass == Pass::Gather
+            && size <= WORD
+            && self.key.lanes == 1
+            && planner.roles[axis] == Role::List
+            && list.is_multiple_of(self.key.bundle)
+            && span * size <= planner.line_bytes().min(list * SECTOR)
+            && planner.has_lines(job, size)
+            && planner.target.tuning.copied_lines > 0;
+        match self.key.pass {
+            Pass::Replace => span.next_power_of_two().max(WORKGROUP),
+            _ if copied => span.next_power_of_two().max(WORKGROUP * QUAD / size),
+            _ => 0,
+        }
     }
 
     /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
     fn widen(&mut self, output: &Operand, bound: &Bound) {
-        let (size, pass) = (self.job.operator.input.size(), self.key.pass);
+        let (size, pass, tuning) = (self.job.operator.input.size(), self.key.pass, &self.planner.target.tuning);
         let stride = |line: usize| output.strides[self.lines[line].0];
         let column = (0..self.lines.len()).find(|&line| self.planner.roles[self.lines[line].0] == Role::Column);
         let row = self.lines[0].1;
@@ -105,9 +158,12 @@ impl<'a> Walk<'a> {
         let lanes = match column {
             _ if in_rows && pass == Pass::Groups => (QUAD / size).min(FOLDED_LANES),
             _ if in_rows && unit >= WORD => unit / size,
-            _ if bundles => return self.key.bundle = WORD / size,
-            _ if in_rows => self.planner.target.tuning.ragged_row_bytes / size,
-            Some(1..) => self.planner.target.tuning.strided_lanes,
+            _ if bundles && !(in_rows && row * size >= SECTOR) => return self.key.bundle = WORD / size,
+            _ if in_rows => {
+                (self.key.lanes, self.key.ragged, self.key.skewed) = (tuning.ragged_row_bytes / size, true, true);
+                return;
+            }
+            Some(1..) if pass == Pass::Groups => tuning.strided_lanes,
             _ => return,
         };
         let len = self.lines[column.unwrap_or(0)].1;
@@ -117,7 +173,12 @@ impl<'a> Walk<'a> {
     }
 
     fn steps(&self, line: usize) -> u64 {
-        self.lines[line].1.div_ceil(if line == self.key.lane_axis { self.key.lanes } else { 1 })
+        let skew = if self.key.skewed { WORD / self.job.operator.input.size() - 1 } else { 0 };
+        if line == self.key.lane_axis {
+            (self.lines[line].1 + skew).div_ceil(self.key.lanes)
+        } else {
+            self.lines[line].1
+        }
     }
 
     fn slots(&self) -> u64 {
@@ -129,7 +190,8 @@ impl<'a> Walk<'a> {
         let at = self.job.operands.iter().take_while(|operand| operand.name != name).count();
         let (operand, bound) = (&self.job.operands[at], &self.bounds[at]);
         let runs = self.runs(operand);
-        if operand.writes && self.key.update.include_self && matches!(operand.holds, Holds::Elements(_)) {
+        let reads_old = self.key.update.include_self || self.key.pass == Pass::Replace;
+        if operand.writes && reads_old && matches!(operand.holds, Holds::Elements(_)) {
             self.launch.update(operand, bound, runs);
         } else {
             self.launch.access(operand, bound, runs);
@@ -165,9 +227,16 @@ impl<'a> Walk<'a> {
             let ragged = !self.slots().is_multiple_of(bundle);
             return Runs { lanes: bundle, stride: 1, ragged, steps: vec![bundle as i64] };
         }
-        let (lanes, lane_axis) = (if operand.name == "index" { 1 } else { lanes }, self.lines[lane_axis].0);
+        let (lanes, lane_axis, ragged) = match operand.name {
+            "table" if self.key.line > 0 => {
+                let (lanes, span) = (QUAD / operand.size(), self.planner.axes(Role::Span)[0]);
+                (lanes, span, !self.job.extent(span).is_multiple_of(lanes))
+            }
+            "index" => (1, 0, false),
+            _ => (lanes, self.lines[lane_axis].0, ragged),
+        };
         let step = |(axis, (len, stride)): (usize, (u64, i64))| {
-            let lanes = if axis == lane_axis { lanes } else { 1 };
+            let lanes = if axis == lane_axis && !self.key.skewed { lanes } else { 1 };
             (len > lanes).then_some(stride * lanes as i64)
         };
         let steps = operand.steps(&self.job.axes).enumerate().filter_map(step).collect();
@@ -212,9 +281,11 @@ impl<'a> Walk<'a> {
         let slots = self.slots();
         self.launch.params.set("slots", Param::word(slots));
         self.launch.params.set("lane_axis_len", Param::word(self.lines[self.key.lane_axis].1));
-        let workgroups = slots.div_ceil(WORKGROUP * self.key.batch * self.key.bundle);
+        let share = if self.key.line > 0 { self.lines[0].1 } else { WORKGROUP * self.key.batch * self.key.bundle };
+        let workgroups = slots.div_ceil(share);
+        self.launch.params.set("workgroups", Param::word(workgroups));
         // The table counts only as far as it is touched.
-        let work = if self.key.pass == Pass::Report { 0 } else { 2 * elements * self.job.operator.input.size() };
+        let work = if self.key.pass == Pass::Wipe { 0 } else { 2 * elements * self.job.operator.input.size() };
         Dispatch { work, ..self.launch.finish(Traversal::Indexed(self.key), workgroups, 0) }
     }
 }

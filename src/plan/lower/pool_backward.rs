@@ -58,12 +58,12 @@ fn max_jobs(mut job: Job, pool: &Pool, in_window: bool, request: &Request) -> Ve
         axis.position_stride = windows;
         windows *= axis.results.end;
     }
-    let first_round = u32::from(windows <= 1 << 32);
+    let first_round = u32::from(windows <= crate::plan::ONE_ROUND_POSITIONS);
     let round = |round| {
         let after_failure = request.fresh || round > first_round;
         finished(search.clone(), Backward::Audit(Auditing { indices, round, after_failure }), Some(Status::Reports))
     };
-    let mut jobs: Vec<Job> = (first_round..=2).map(round).collect();
+    let mut jobs: Vec<Job> = (first_round..=1).map(round).collect();
     jobs.insert(if request.fresh { 0 } else { jobs.len() }, spread);
     jobs
 }

@@ -4,6 +4,17 @@ use super::*;
 
 const IGNORED: i64 = 1_000_000;
 
+/// Where small tensors take the paths of large ones, they take those of the index operations too.
+fn setups() -> impl Strategy<Value = Setup> {
+    super::setups().prop_map(|mut setup| {
+        let tuning = &mut setup.tuning;
+        if tuning.specialize_from == 0 {
+            (tuning.shortest_line_bytes, tuning.claimed_fill, tuning.floors, tuning.unscanned_tiles) = (16, 0, 8, 2);
+        }
+        setup
+    })
+}
+
 /// The values of an index tensor.
 #[derive(Clone, Debug)]
 struct Draw {

@@ -1,0 +1,123 @@
+//! The routes on which sources bid for elements with integer atomics, whose result does not depend on their order.
+
+use super::{Planner, Role};
+use crate::DType;
+use crate::kernel::{Holds, Kind, Operator, Pass, Updating, WORD};
+use crate::plan::cut::Cut;
+use crate::plan::job::{Axis, Home, Job, Operand, Side};
+
+/// Clearing and reading this many cells costs about as much as sorting one index.
+const CELLS_PER_INDEX: u64 = 32;
+
+/// Rows of this many elements are folded faster in groups than element by element.
+const GROUPED_ROW: u64 = 8;
+
+/// A line is replaced in at most this many pieces, each of which reads all its indices.
+const LINE_PIECES: u64 = 4;
+
+/// With this many positions for each index, one in sixteen random indices repeats another.
+const REPEATING_SPAN: u64 = 8;
+
+/// Filling a row of this many bytes costs far more than claiming it.
+const CLAIMED_ROW_BYTES: u64 = 256;
+
+/// An invocation of a large dispatch moves about this many elements. For less, a further dispatch does not pay.
+const INVOCATION_ELEMENTS: u64 = 8;
+
+/// The least that each block of `1 << shift` cells holds.
+#[derive(Clone, Copy)]
+pub(super) struct Floors {
+    pub slot: u32,
+    pub len: u64,
+    pub shift: u32,
+}
+
+impl Planner<'_> {
+    /// Whether the last source wins, and a workgroup can find it for a line of adjacent elements.
+    pub(super) fn suits_lines(&self, job: &Job) -> bool {
+        let (span, list) = (self.count(job, Role::Span), self.count(job, Role::List));
+        job.operator.kind == Kind::Cast
+            && span <= (LINE_PIECES * self.line_bytes() / WORD).min(CELLS_PER_INDEX * list)
+            && self.has_lines(job, WORD)
+    }
+
+    /// Whether a fill gains from writing each row only once.
+    pub(super) fn often_repeats_rows(&self, job: &Job) -> bool {
+        self.count(job, Role::Column) * job.operator.input.size() >= CLAIMED_ROW_BYTES
+            && self.count(job, Role::Span) / REPEATING_SPAN <= self.count(job, Role::List)
+            && job.results() >= self.target.tuning.claimed_fill
+    }
+
+    /// Whether the bids fit a word, and the cells are few enough. Positions fit if the list is `short`.
+    pub(super) fn suits_claims(&self, job: &Job, short: bool) -> bool {
+        let (dtype, Updating { scaled, include_self, mean }) = (job.operator.input, self.update);
+        let elementwise = dtype.size() <= WORD && self.count(job, Role::Column) < GROUPED_ROW;
+        let order_free = match job.operator.kind {
+            Kind::Cast => short,
+            Kind::Extreme { .. } => elementwise && (include_self || !matches!(dtype, DType::I32 | DType::U32)),
+            Kind::Integer { multiply } => {
+                elementwise && include_self && !(multiply || mean || scaled && dtype == DType::Bool)
+            }
+            _ => false,
+        };
+        let (span, room) = (self.count(job, Role::Span), self.scratch_bytes() / WORD);
+        let few = span.saturating_mul(self.count(job, Role::Line)) <= room / CELLS_PER_INDEX;
+        order_free && span <= room && (few || span / CELLS_PER_INDEX <= self.count(job, Role::List))
+    }
+
+    pub(super) fn claim(&mut self, job: Job) {
+        let by_position = job.operator.kind == Kind::Cast;
+        let mut bidding = job.without("table");
+        let mut cells = job.operand("table").clone();
+        if by_position {
+            bidding = self.collapsed(&bidding.without("source"), Role::Column);
+            cells.strides = self.strides_on(&cells, |role| role != Role::Column);
+        }
+        (cells.name, cells.holds) = ("cells", Holds::Plain("atomic<u32>", WORD));
+        if cells.bytes(&job.axes) > self.scratch_bytes()
+            && let Some(cut) = self.halve(&job, &[Role::Line, Role::Column])
+        {
+            self.check_first();
+            return cut.apply(&job).into_iter().for_each(|half| self.claim(half));
+        }
+        let cells = self.zeroed(&job, &cells);
+        self.bid(bidding.with(cells.clone()));
+        let cells = Operand { holds: Holds::Plain("u32", WORD), writes: false, ..cells };
+        if by_position { self.cover(job.with(cells), Pass::Store) } else { self.settle(&job, &[cells]) }
+    }
+
+    /// Once each cell has had a few bids for an extreme, most later ones lose. So a long list bids in growing rounds,
+    /// each of which drops the bids that are below the floors left by the last.
+    fn bid(&mut self, mut job: Job) {
+        let (tuning, axis) = (&self.target.tuning, self.axes(Role::List)[0]);
+        let (list, busy) = (job.extent(axis), tuning.busy_invocations * INVOCATION_ELEMENTS);
+        let mut at = (tuning.bids_before_floors * self.count(&job, Role::Span)).max(busy / (job.results() / list));
+        let rounds = if matches!(job.operator.kind, Kind::Extreme { .. }) { tuning.floor_rounds } else { 0 };
+        for _ in 0..rounds {
+            if at + at / 4 >= list {
+                break;
+            }
+            let [round, rest] = Cut { axis, side: Side::Results, at }.apply(&job);
+            self.cover(round, Pass::Claim);
+            self.find_floors(&job);
+            (job, at) = (rest, 2 * at);
+        }
+        self.cover(job, Pass::Claim);
+        self.floors = None;
+    }
+
+    fn find_floors(&mut self, job: &Job) {
+        let cells = job.operand("cells");
+        let count = cells.bytes(&job.axes) / WORD;
+        let block = count.div_ceil(self.target.tuning.floors).next_power_of_two();
+        let floors = Floors { slot: self.slot("floors"), len: count / block, shift: block.ilog2() };
+        let words = Operand { holds: Holds::Elements(WORD), offset: 0, ..cells.clone() };
+        let x = Operand { name: "x", writes: false, strides: vec![block as i64, 1], ..words.clone() };
+        let y =
+            Operand { name: "y", home: Home::Scratch(floors.slot), side: Side::Results, strides: vec![1, 0], ..words };
+        let kind = Kind::Extreme { smallest: true, magnitudes: false };
+        let least = Operator { kind, input: DType::U32, outputs: vec![DType::U32], long: false };
+        self.tiler.cover(Job::new(least, vec![Axis::kept(floors.len), Axis::reduced(block)], vec![x, y]).simplified());
+        self.floors = Some(floors);
+    }
+}

@@ -125,6 +125,7 @@ def index_sweep() -> Iterator[Json]:
     yield by_index("scatter", "f16", [16384, 8192], 1, 1024)
     yield by_index("index_add", "f32", [8192, 4096], 1, 8192, alpha=1)
     yield by_index("scatter_add", "f32", [2**18, 32], 0, 2**19)
+    yield by_index("scatter_add", "f32", [16384, 2048], 1, 1024)
     for hot in (None, 16, 1):
         yield by_index("index_add", "f32", [2**17, 128], 0, 2**19, hot, alpha=1)
         yield by_index("scatter_add", "f32", [2**21], 0, 2**24, hot)

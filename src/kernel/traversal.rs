@@ -35,9 +35,10 @@ impl fmt::Display for Traversal {
         match self {
             Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
             Self::Transpose(Transpose { across, down, .. }) => write!(f, "transpose {across}x{down}"),
-            Self::Indexed(Indexed { pass, lanes, bundle, batch, .. }) => {
-                write!(f, "{pass:?} {}x{batch}", lanes * bundle)
+            Self::Indexed(Indexed { pass, line: 0, skewed, lanes, bundle, batch, .. }) => {
+                write!(f, "{pass:?} {}{}x{batch}", if *skewed { "skewed " } else { "" }, lanes * bundle)
             }
+            Self::Indexed(Indexed { pass, line, .. }) => write!(f, "{pass:?} lines of {line}"),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { lanes, batch, capacity, .. }) => write!(f, "spread {lanes}x{batch} into {capacity}"),
             Self::Audit(_) => write!(f, "audit"),

@@ -70,8 +70,6 @@ pub struct Tuning {
     pub claim_pooling: u64,
     /// Whether a bid looks at its cell first.
     pub claim_peeking: u64,
-    /// Entries that an invocation sorts.
-    pub sort_rounds: u64,
     /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
     pub unscanned_tiles: u64,
     /// Bytes of sums that a workgroup of a backward pass holds.
@@ -137,7 +135,6 @@ impl Default for Tuning {
             floors: 1 << 14,
             claim_pooling: 1,
             claim_peeking: 1,
-            sort_rounds: 16,
             unscanned_tiles: 32,
             box_bytes: 32 << 10,
             spread_workgroup: 256,

@@ -1,5 +1,6 @@
 //! The routes on which sources bid for elements with integer atomics, whose result does not depend on their order.
 
+use super::sort::WORDS;
 use super::{Planner, Role};
 use crate::DType;
 use crate::kernel::{Holds, Kind, Operator, Pass, Updating, WORD};
@@ -82,7 +83,7 @@ impl Planner<'_> {
         }
         let cells = self.zeroed(&job, &cells);
         self.bid(bidding.with(cells.clone()));
-        let cells = Operand { holds: Holds::Plain("u32", WORD), writes: false, ..cells };
+        let cells = Operand { holds: WORDS, writes: false, ..cells };
         if by_position { self.cover(job.with(cells), Pass::Store) } else { self.settle(&job, &[cells]) }
     }
 

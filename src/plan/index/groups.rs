@@ -1,6 +1,6 @@
 //! The route that sorts the indices of a tile, and folds the sources of each element in the order of the list.
 
-use super::sort::{ENTRY, Sorted};
+use super::sort::{ENTRY, Segments, Sorted, WORDS};
 use super::walk::Walk;
 use super::{Planner, Role, no_operator};
 use crate::DType;
@@ -42,7 +42,7 @@ impl Planner<'_> {
             cut = self.halve(job, &[Role::List]).filter(|outermost| outermost.axis != cut.axis).unwrap_or(cut);
             if !self.can_resume(job) {
                 let table = job.operand("table");
-                let count = if job.operator.long { Holds::Plain("U64", 2 * WORD) } else { Holds::Plain("u32", WORD) };
+                let count = if job.operator.long { Holds::Plain("U64", 2 * WORD) } else { WORDS };
                 let state = Holds::Plain("State", job.operator.state_bytes());
                 let bytes = table.bytes(&job.axes) / table.size() * (state.size() + count.size());
                 match self.halve(job, &[Role::Line, Role::Span, Role::Column]) {
@@ -79,7 +79,11 @@ impl Planner<'_> {
         let (entries, keys_per_line) = (lines * list, self.keys_per_line(job));
         let groups_per_line = list.min(keys_per_line);
         self.list_entries(job, bounds);
-        let Sorted { entries: sorted, starts } = self.sort(entries, lines * keys_per_line, lines * groups_per_line);
+        let interleaved =
+            self.axes(Role::Line).into_iter().any(|axis| axis > self.axes(Role::List)[0] && job.extent(axis) > 1);
+        let count = if interleaved { 1 } else { lines };
+        let segments = Segments { count, entries: entries / count, keys: lines / count * keys_per_line };
+        let Sorted { entries: sorted, starts } = self.sort(segments);
         let (levels, partials) = (self.levels(job), self.partials(job));
         let tree = (levels > 0).then(|| Slot::Scratch(self.slot("partials")));
 
@@ -108,7 +112,7 @@ impl Planner<'_> {
                 walk.launch.array("partials", Holds::Plain("State", job.operator.state_bytes()), tree, partials, !last);
             }
             if last {
-                walk.launch.array("starts", Holds::Plain("u32", WORD), starts, lines * groups_per_line + 1, false);
+                walk.launch.array("starts", WORDS, starts, lines * groups_per_line + 1, false);
                 job.outputs().for_each(|output| walk.bind(output.name, &output.strides));
             }
             let params = &mut walk.launch.params;

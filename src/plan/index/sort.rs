@@ -1,4 +1,4 @@
-//! Dispatches of `sort.wgsl`.
+//! Dispatches of `sort.wgsl`, which explains tiles and counts.
 
 use super::{Planner, no_operator};
 use crate::kernel::{Holds, Param, Sort, SortStep, Traversal, WORD};
@@ -6,13 +6,24 @@ use crate::plan::Slot;
 use crate::plan::job::Job;
 use crate::plan::launch::Launch;
 
-/// A key and the offset of a source.
+/// A key, and a source or its offset.
 pub(super) const ENTRY: Holds = Holds::Plain("vec2<u32>", 2 * WORD);
 
-const WORDS: Holds = Holds::Plain("u32", WORD);
+pub(super) const WORDS: Holds = Holds::Plain("u32", WORD);
 
 /// The shader's, which also limits a digit.
 const WORKGROUP: u64 = 256;
+
+/// Entries per invocation. A tile's keys fill the workgroup memory that every device has.
+const ROUNDS: u64 = 16;
+
+/// Runs of entries, each with keys in a range of its own.
+#[derive(Clone, Copy)]
+pub(super) struct Segments {
+    pub count: u64,
+    pub entries: u64,
+    pub keys: u64,
+}
 
 pub(super) struct Sorted {
     pub entries: Slot,
@@ -20,50 +31,71 @@ pub(super) struct Sorted {
 }
 
 impl Planner<'_> {
-    /// Sorts the `entries` in the scratch buffer of that name, whose keys are below `keys`, into `groups`.
-    pub(super) fn sort(&mut self, entries: u64, keys: u64, groups: u64) -> Sorted {
+    /// Sorts the scratch buffer `entries`, and finds where its groups start.
+    pub(super) fn sort(&mut self, segments: Segments) -> Sorted {
         let [mut full, mut spare] = ["entries", "spare entries"].map(|name| Slot::Scratch(self.slot(name)));
-        let (target, job) = (self.target, Job::new(no_operator(), Vec::new(), Vec::new()));
-        let rounds = target.tuning.sort_rounds;
-        let tiles = entries.div_ceil(rounds * WORKGROUP);
-        let counts = (tiles > 1 && keys > 1).then(|| Slot::Scratch(self.slot("digit counts")));
-        let kernel = |step, after| Traversal::Sort(Sort { step, rounds, after });
-
-        let bits = keys.next_power_of_two().ilog2();
+        let (entries, keys) = (segments.count * segments.entries, segments.count * segments.keys);
+        let (tile_entries, tile_keys) = match (ROUNDS * WORKGROUP / segments.entries).min(segments.count) {
+            0 => (ROUNDS * WORKGROUP, None),
+            whole => (whole * segments.entries, Some(whole * segments.keys)),
+        };
+        let (tiles, bits) = (entries.div_ceil(tile_entries), tile_keys.unwrap_or(keys).next_power_of_two().ilog2());
         let digit_bits = bits.div_ceil(bits.div_ceil(WORKGROUP.ilog2()).max(1)).max(1);
-        let steps = [
-            counts.map(|_| (SortStep::Count, tiles)),
-            (tiles > target.tuning.unscanned_tiles.max(1)).then_some((SortStep::Scan, 1 << digit_bits)),
-            Some((SortStep::Place, tiles)),
-        ];
-        for shift in (0..bits).step_by(digit_bits as usize) {
+        let steps = match tile_keys {
+            Some(_) => &[SortStep::Place][..],
+            None if tiles <= self.target.tuning.unscanned_tiles => &[SortStep::Count, SortStep::Place],
+            None => &[SortStep::Count, SortStep::Scan, SortStep::Place],
+        };
+
+        for shift in (0..bits).step_by(if tile_keys.is_some() { bits.max(1) } else { digit_bits } as usize) {
             let mut before = None;
-            for (step, workgroups) in steps.into_iter().flatten() {
-                let mut launch = Launch::new(&job, target);
-                launch.array("entries", ENTRY, full, entries, false);
-                if let Some(counts) = counts {
-                    launch.array("counts", WORDS, counts, (tiles + 1) << digit_bits, step != SortStep::Place);
+            for &step in steps {
+                let mut arrays = vec![("entries", ENTRY, full, entries, false)];
+                if tile_keys.is_none() {
+                    let counts = Slot::Scratch(self.slot("digit counts"));
+                    arrays.push(("counts", WORDS, counts, (tiles + 1) << digit_bits, step != SortStep::Place));
                 }
-                if step == SortStep::Place {
-                    launch.array("sorted", ENTRY, spare, entries, true);
-                }
-                let mask = (1 << digit_bits) - 1;
-                for (name, value) in [("entries", entries), ("tiles", tiles), ("shift", shift.into()), ("mask", mask)] {
-                    launch.params.set(name, Param::word(value));
-                }
-                self.tiler.push(launch.finish(kernel(step, before.replace(step)), workgroups, entries * ENTRY.size()));
+                arrays.extend((step == SortStep::Place).then_some(("sorted", ENTRY, spare, entries, true)));
+                let params = [
+                    ("tiles", tiles),
+                    ("tile_entries", tile_entries),
+                    ("tile_keys", tile_keys.unwrap_or(0)),
+                    ("bits", bits.into()),
+                    ("shift", shift.into()),
+                    ("mask", (1 << digit_bits) - 1),
+                ];
+                let workgroups = if step == SortStep::Scan { 1 << digit_bits } else { tiles };
+                self.sort_step(step, before.replace(step), &arrays, &params, entries, workgroups);
             }
             (full, spare) = (spare, full);
         }
 
-        let mut launch = Launch::new(&job, target);
-        launch.array("entries", ENTRY, full, entries, false);
-        launch.array("starts", WORDS, spare, groups + 1, true);
-        launch.status(false);
-        for (name, value) in [("entries", entries), ("groups", groups), ("by_entry", (groups < keys).into())] {
+        let groups = entries.min(keys);
+        let arrays = [("entries", ENTRY, full, entries, false), ("starts", WORDS, spare, groups + 1, true)];
+        let params = [("groups", groups), ("by_entry", (groups < keys).into())];
+        self.sort_step(SortStep::Starts, None, &arrays, &params, entries, (groups + 1).div_ceil(WORKGROUP));
+        Sorted { entries: full, starts: spare }
+    }
+
+    fn sort_step(
+        &mut self,
+        step: SortStep,
+        after: Option<SortStep>,
+        arrays: &[(&'static str, Holds, Slot, u64, bool)],
+        params: &[(&str, u64)],
+        entries: u64,
+        workgroups: u64,
+    ) {
+        let job = Job::new(no_operator(), Vec::new(), Vec::new());
+        let mut launch = Launch::new(&job, self.target);
+        arrays.iter().for_each(|&(name, holds, slot, len, writes)| launch.array(name, holds, slot, len, writes));
+        if step == SortStep::Starts {
+            launch.status(false);
+        }
+        for &(name, value) in [("entries", entries), ("workgroups", workgroups)].iter().chain(params) {
             launch.params.set(name, Param::word(value));
         }
-        self.tiler.push(launch.finish(kernel(SortStep::Starts, None), (groups + 1).div_ceil(WORKGROUP), groups * WORD));
-        Sorted { entries: full, starts: spare }
+        let traversal = Traversal::Sort(Sort { step, after, rounds: ROUNDS });
+        self.tiler.push(launch.finish(traversal, workgroups, entries * ENTRY.size()));
     }
 }

@@ -1,5 +1,6 @@
 //! Dispatches of `indexed.wgsl`, which explains slots, lanes and spans.
 
+use super::sort::WORDS;
 use super::{Planner, Role};
 use crate::kernel::{Holds, Indexed, Param, Pass, QUAD, Traversal, Updating, WORD};
 use crate::plan::bind::Bound;
@@ -41,7 +42,7 @@ impl Planner<'_> {
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
         walk.launch.status(matches!(pass, Pass::Check | Pass::Gather | Pass::Claim));
         if let Some(floors) = self.floors {
-            walk.launch.array("floors", Holds::Plain("u32", WORD), Slot::Scratch(floors.slot), floors.len, false);
+            walk.launch.array("floors", WORDS, Slot::Scratch(floors.slot), floors.len, false);
             walk.launch.params.set("floors", Param::word(floors.len));
             walk.launch.params.set("floor_shift", Param::Word(floors.shift));
         }

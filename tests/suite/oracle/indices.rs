@@ -6,13 +6,14 @@ const IGNORED: i64 = 1_000_000;
 
 /// Where small tensors take the paths of large ones, they take those of the index operations too.
 fn setups() -> impl Strategy<Value = Setup> {
-    super::setups().prop_map(|mut setup| {
-        let tuning = &mut setup.tuning;
-        if tuning.specialize_from == 0 {
-            (tuning.shortest_line_bytes, tuning.claimed_fill, tuning.floors, tuning.unscanned_tiles) = (16, 0, 8, 2);
-        }
-        setup
+    super::setups().prop_map(|setup| match setup.tuning.specialize_from {
+        0 => Setup { tuning: eager(setup.tuning), ..setup },
+        _ => setup,
     })
+}
+
+fn eager(tuning: Tuning) -> Tuning {
+    Tuning { busy_invocations: 1, shortest_line_bytes: 16, claimed_fill: 0, floors: 8, unscanned_tiles: 2, ..tuning }
 }
 
 /// The values of an index tensor.
@@ -99,13 +100,17 @@ impl Access {
         self.draw.upload(device, shape, self.table.shape[self.dim])
     }
 
-    /// Compares the whole storage of the table after `operation`, whether that fails or not.
+    /// The output, or else the whole storage of the table.
+    fn run(&self, operation: &Operation, device: &Device) -> (Tensor, longstride::Result<()>) {
+        let ((storage, table), index) = (self.table.upload_with_storage(device), self.index(device));
+        match operation.run(&[&table, &index, &self.moved.upload(device)][..operation.inputs().len()]) {
+            Ok(mut outputs) => (outputs.pop().unwrap_or(storage), Ok(())),
+            Err(error) => (storage, Err(error)),
+        }
+    }
+
     fn check_write(&self, setup: &Setup, operation: &Operation, nearness: Match) -> TestCaseResult {
-        compare(setup, nearness, true, |device| {
-            let ((storage, table), index) = (self.table.upload_with_storage(device), self.index(device));
-            let inputs = [&table, &index, &self.moved.upload(device)];
-            (storage, operation.run_into(&inputs[..operation.inputs().len()], &[]))
-        })
+        compare(setup, nearness, true, |device| self.run(operation, device)).map(drop)
     }
 
     fn reduce(&self, combine: Combine, include_self: bool) -> Operation {
@@ -114,25 +119,69 @@ impl Access {
     }
 }
 
-/// `run` gives a tensor and the outcome of the call that wrote it. The reference has its errors at once.
+/// Returns the plan. `run` gives a tensor and the outcome of the call that wrote it. The reference has its errors at once.
 fn compare(
     setup: &Setup,
     nearness: Match,
     in_place: bool,
     run: impl Fn(&Device) -> (Tensor, longstride::Result<()>),
-) -> TestCaseResult {
+) -> Result<String, TestCaseError> {
     let (expected, outcome) = run(&Device::cpu());
     let ((actual, called), plan) = explain(|| run(&setup.device()));
-    let plan = Vec::from_iter(plan.lines().filter(|line| !line.starts_with(' ')).take(40)).join("\n");
-    prop_assert_eq!(called.and_then(|()| actual.to_bytes().map(drop)), outcome.clone(), "{}", plan);
+    let kernels = Vec::from_iter(plan.lines().filter(|line| !line.starts_with(' ')).take(40)).join("\n");
+    prop_assert_eq!(called.and_then(|()| actual.to_bytes().map(drop)), outcome.clone(), "{}", kernels);
     if in_place || outcome.is_ok() {
-        prop_assert_eq!(first_difference(&actual, &expected, nearness), None, "{}", plan);
+        prop_assert_eq!(first_difference(&actual, &expected, nearness), None, "{}", kernels);
     }
-    Ok(())
+    Ok(plan)
 }
 
 fn guarded(dtype: DType, shape: &[u64], arrangement: &Arrangement, device: &Device) -> (Tensor, Tensor) {
     Operand::new(dtype, shape, arrangement, 7, false).upload_with_storage(device)
+}
+
+#[test]
+fn each_route_matches_in_each_mode() -> TestCaseResult {
+    use DType::{BF16, C32, F16, F32, I8, I64, U8};
+    let reduce = |combine, include_self| Operation::index_reduce(1, combine, include_self);
+    let (select, fill, copy) = (Operation::index_select(1), Operation::index_fill(1, 1), Operation::index_copy(1));
+    let (roomy, cramped) = (Tuning::default().scratch_bytes, 2048);
+    // Words that one kernel's label must have, the call, the table, the length of the list, and the scratch size.
+    let routes = [
+        ("Gather skewed", select.clone(), F16, [2, 9, 37], 20, roomy),
+        ("Gather lines", select, U8, [3, 200, 1], 64, roomy),
+        ("Store skewed", fill.clone(), U8, [2, 90, 37], 9, roomy),
+        ("Store cells", fill, F32, [1, 9, 64], 20, roomy),
+        ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
+        ("Replace lines", copy.clone(), F16, [3, 9001, 1], 700, roomy),
+        ("cast Groups", copy, I64, [1, 3000, 2], 600, cramped),
+        ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
+        ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
+        ("Sort Scan", reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
+        ("Groups partials source", reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
+        ("Settle carried", reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
+    ];
+    let plain = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+    let modes = [
+        DeviceOptions { wide: true, ..plain.clone() },
+        DeviceOptions { portable: true, ..plain.clone() },
+        DeviceOptions { chunk_bytes: Some(256), ..plain.clone() },
+        plain,
+    ];
+    for (route, operation, dtype, [outer, len, inner], count, scratch_bytes) in routes {
+        let dense = Arrangement::default();
+        let [table, moved] = [len, count].map(|len| Operand::new(dtype, &[outer, len, inner], &dense, len, false));
+        let draw =
+            Draw { dtype: I64, arrangement: dense, seed: 1, hot: u64::MAX, wrap: false, ignore: false, bad: None };
+        let access = Access { table, moved, dim: 1, list: true, draw };
+        for options in modes.clone() {
+            let setup = Setup { options, tuning: eager(Tuning { scratch_bytes, ..Tuning::default() }) };
+            let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&operation, device))?;
+            let taken = plan.lines().any(|line| route.split(' ').all(|word| line.contains(word)));
+            prop_assert!(taken, "no {} with {:?} in\n{}", route, setup.options, plan);
+        }
+    }
+    Ok(())
 }
 
 proptest! {

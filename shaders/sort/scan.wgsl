@@ -1,0 +1,16 @@
+{# Replaces each count of a digit by the sum of those before it. #}
+fn visit(digit: u32, invocation: u32) {
+    let share = params.tiles / WORKGROUP + 1u;
+    let row = row_of(digit);
+    let start = invocation * share;
+    var sum = 0u;
+    for (var tile = start; tile < min(start + share, params.tiles); tile++) {
+        sum += counts[row + tile];
+    }
+    sum = sum_before(sum, invocation);
+    for (var tile = start; tile < min(start + share, params.tiles + 1u); tile++) {
+        let count = counts[row + tile];
+        counts[row + tile] = sum;
+        sum += count;
+    }
+}

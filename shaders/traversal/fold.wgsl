@@ -11,6 +11,8 @@ parts, each of which emits its states. Axis 0 varies fastest, among results and 
 #set missing_blocks = windowed or t.batch > 1
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
+// This many neighbouring blocks take turns at the taps, so that narrow rows are read side by side.
+const WEAVE = {{ t.weave }}u;
 #set Block = "array<" ~ Taken ~ ", LANES>"
 #set States = "array<State, LANES>"
 
@@ -76,8 +78,8 @@ struct Taps {
 
 fn find_taps(slot: Slot, block: u32) -> Taps {
 {{ coordinates("tap", t.taps | length, "block") }}
-    tap0 *= RUN;
-    var taps = Taps(slot.x, {{ "min(RUN, slot.taps0 - tap0)" if t.ragged_runs else "RUN" }}, slot.position);
+    tap0 = tap0 / WEAVE * WEAVE * RUN + tap0 % WEAVE;
+    var taps = Taps(slot.x, {{ "min(RUN, (slot.taps0 - tap0 + WEAVE - 1u) / WEAVE)" if t.ragged_runs else "RUN" }}, slot.position);
 #for j in range(t.taps | length)
     taps.at += tap{{ j }} * params.x_tap{{ j }};
     taps.position = count_add(taps.position, count_times(params.position_tap{{ j }}, tap{{ j }}));
@@ -103,7 +105,7 @@ fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 #else
 #if t.block == "columns"
 #for tap in range(run)
-    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result0, slot.lanes);
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * (WEAVE * params.x_tap0), params.x_result0, slot.lanes);
 #endfor
 #else
     let dense = x_read(at, 1u, slot.lanes * count);
@@ -123,7 +125,7 @@ fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
     let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
     var states = {{ States }}(
 #for lane in range(t.lanes)
-        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result0, {{ lane }}u)), params.position_tap0),
+        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result0, {{ lane }}u)), count_times(params.position_tap0, WEAVE)),
 #endfor
     );
 #if missing_blocks
@@ -164,7 +166,7 @@ fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
     var states = identities();
     var block = start;
 #if t.whole_batch
-    let whole_end = {{ "min(end, slot.taps0 / RUN)" if t.ragged_runs else "end" }};
+    let whole_end = {{ "min(end, slot.taps0 / (WEAVE * RUN) * WEAVE)" if t.ragged_runs else "end" }};
     for (; block + {{ t.whole_batch - 1 }}u * team < whole_end; block += {{ t.whole_batch }}u * team) {
 {{ fold_batch(t.whole_batch, true) }}
     }

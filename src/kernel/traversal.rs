@@ -54,6 +54,7 @@ pub(crate) struct Fold {
     pub block: Block,
     pub lanes: u64,
     pub run: u64,
+    pub weave: u64,
     /// Blocks that are loaded together while that many whole ones are left; 0 for no such loop.
     pub whole_batch: u64,
     /// Blocks that are loaded together after that.

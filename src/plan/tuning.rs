@@ -33,9 +33,8 @@ pub struct Tuning {
     pub stretch: u64,
     /// Bytes that an invocation requests from a row before it uses the first.
     pub row_batch_bytes: u64,
-    /// States of this size cost enough to combine that rows of more than `long_run_from` bytes get longer runs.
-    pub costly_state_bytes: u64,
-    pub long_run_from: u64,
+    /// Bytes of narrow rows that neighbouring invocations read side by side.
+    pub weave_bytes: u64,
     /// Teammates that read a long row side by side, to cover whole cache lines.
     pub row_team: u64,
     /// Rows that an invocation requests from its columns before it uses the first.
@@ -116,8 +115,7 @@ impl Default for Tuning {
             lane_state_bytes: 64,
             stretch: 4,
             row_batch_bytes: 64,
-            costly_state_bytes: 8,
-            long_run_from: 64,
+            weave_bytes: 256,
             row_team: 8,
             column_run: 8,
             column_bytes: 256,

@@ -8,6 +8,12 @@ use crate::plan::job::{Job, Operand};
 /// The most lanes, and the longest run: longer ones cost registers and compile time, and gain nothing.
 const WIDEST: u64 = 16;
 
+/// The invocations that a GPU serves with one access.
+const WIDEST_WEAVE: u64 = 32;
+
+/// From this many runs on, it does not matter that the last is partly empty.
+const LONG_ROW_RUNS: u64 = 8;
+
 /// Past this many bytes of taps per result, stores are too rare for their width to matter.
 const RARE_STORES: u64 = 1024;
 
@@ -16,6 +22,7 @@ pub(super) struct BlockShape {
     pub block: Block,
     pub lanes: u64,
     pub run: u64,
+    pub weave: u64,
     /// Whether neighbouring invocations take neighbouring blocks of a slot, rather than neighbouring slots.
     pub adjacent_teammates: bool,
     pub generic: bool,
@@ -34,7 +41,7 @@ struct Chooser<'a> {
 
 impl BlockShape {
     fn new(block: Block, lanes: u64, run: u64) -> Self {
-        Self { block, lanes, run, adjacent_teammates: block == Block::Rows, generic: false }
+        Self { block, lanes, run, weave: 1, adjacent_teammates: block == Block::Rows, generic: false }
     }
 
     /// May regroup the lines of `space` to suit the block.
@@ -105,7 +112,7 @@ impl Chooser<'_> {
 
     /// Rows too short to fill an access by themselves: a block is several rows.
     fn narrow_columns(&self, space: &Space) -> Option<BlockShape> {
-        let columns = self.dense_columns(space).filter(|&columns| columns > 1 && columns * self.size <= QUAD)?;
+        let columns = self.dense_columns(space).filter(|&columns| columns > 1 && columns * self.size < QUAD)?;
         let rows = 1 << (self.tuning.dense_bytes / (columns * self.size)).max(1).ilog2();
         let run = space.taps[0].len.min(rows).min(WIDEST);
         Some(BlockShape { adjacent_teammates: true, ..BlockShape::new(Block::Dense { columns }, columns, run) })
@@ -114,10 +121,15 @@ impl Chooser<'_> {
     fn rows(&self, space: &Space) -> BlockShape {
         let tap = space.taps[0];
         // Longer runs spread the cost of combining large states, and of shifting rows that are not aligned.
-        let costly = self.job.operator.state_bytes() >= self.tuning.costly_state_bytes
-            || !(tap.len * self.size).is_multiple_of(QUAD);
-        let bytes = if costly && tap.len * self.size > self.tuning.long_run_from { 2 * QUAD } else { QUAD };
-        let run = if tap.stride(self.job.x()) == 1 { (bytes / self.size).min(tap.len) } else { 1 };
+        let (row_bytes, costly) = (tap.len * self.size, self.job.operator.state_bytes() > WORD);
+        let shifted = !row_bytes.is_multiple_of(QUAD);
+        let longest = if shifted || (costly && row_bytes > 4 * QUAD) { 2 * QUAD } else { QUAD } / self.size;
+        let runs = tap.len.div_ceil(longest);
+        let run = match tap.stride(self.job.x()) {
+            1 if shifted && runs < LONG_ROW_RUNS => tap.len.div_ceil(runs),
+            1 => longest.min(tap.len),
+            _ => 1,
+        };
         let many_stores = self.job.taps_per_result() * self.size < RARE_STORES && !space.results[0].windowed;
         BlockShape::new(Block::Rows, if many_stores { self.word_lanes } else { 1 }, run)
     }
@@ -140,6 +152,9 @@ impl Chooser<'_> {
         }
         let longest = if lanes * self.size < QUAD { 2 * self.tuning.column_run } else { self.tuning.column_run };
         let run = taps.div_ceil(taps.div_ceil(longest));
-        BlockShape::new(Block::Columns, lanes, run)
+        let pitch = space.taps[0].stride(self.job.x()).unsigned_abs() * self.size;
+        let weave = (self.tuning.weave_bytes / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
+        let woven = space.taps[0].window.is_none() && taps >= LONG_ROW_RUNS * weave * run;
+        BlockShape { weave: if woven { weave } else { 1 }, ..BlockShape::new(Block::Columns, lanes, run) }
     }
 }

@@ -16,7 +16,7 @@ use crate::kernel::{Block, Fold, Param, QUAD, TapAxis, TapWindow, Traversal};
 use crate::op::IndexForm;
 
 /// Stores that are a smaller share of the traffic are not worth peeling for.
-const PEELED_SHARE: u64 = 32;
+const PEELED_SHARE: u64 = 6;
 
 /// How one tile is folded.
 pub(super) struct Folding {
@@ -74,12 +74,12 @@ impl Folding {
     }
 
     fn key(&self, job: &Job) -> Fold {
-        let BlockShape { block, lanes, run, adjacent_teammates, generic } = self.shape;
+        let BlockShape { block, lanes, run, weave, adjacent_teammates, generic } = self.shape;
         let tap_axis = |tap: &space::TapLine| TapAxis {
             window: tap.window.map(|window| TapWindow { rule: window.rule(), result_axis: self.space.moved_by(tap) }),
         };
         let first = &self.space.taps[0];
-        let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(run));
+        let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(weave * run));
         // Whole blocks can be counted off only if no ragged one comes between them.
         let in_order =
             self.space.taps.iter().all(|tap| tap.window.is_none()) && (!ragged_runs || self.space.taps.len() == 1);
@@ -90,6 +90,7 @@ impl Folding {
             block,
             lanes,
             run,
+            weave,
             whole_batch,
             batch,
             result_rank: self.space.results.len(),

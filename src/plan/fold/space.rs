@@ -97,10 +97,13 @@ impl Space {
         self.results.iter().enumerate().map(move |(index, line)| (line.len.div_ceil(width(index)), width(index)))
     }
 
-    /// For each tap line, its blocks and the taps in one of them.
+    /// For each tap line, its blocks and the taps from the start of one to the next.
     pub fn run_steps(&self, shape: &BlockShape) -> impl Iterator<Item = (u64, u64)> {
-        let width = |index: usize| if index == 0 { shape.run } else { 1 };
-        self.taps.iter().enumerate().map(move |(index, line)| (line.len.div_ceil(width(index)), width(index)))
+        let (len, woven) = (self.taps[0].len, shape.weave * shape.run);
+        let blocks = len / woven * shape.weave + (len % woven).min(shape.weave);
+        [(blocks, if shape.weave > 1 { 1 } else { shape.run })]
+            .into_iter()
+            .chain(self.taps[1..].iter().map(|line| (line.len, 1)))
     }
 
     /// The distances in `operand` between the starts of blocks.

@@ -12,6 +12,9 @@ const LONGEST_SEQUENCE: u64 = 32;
 /// The most blocks in a batch; each is unrolled.
 const LARGEST_BATCH: u64 = 8;
 
+/// The blocks of a short row that one invocation takes.
+const SHORT_ROW_BLOCKS: u64 = 4;
+
 /// After this many batches, taking the last few blocks one by one costs less than checking every block.
 const MANY_BATCHES: u64 = 4;
 
@@ -108,7 +111,7 @@ fn team_limits(job: &Job, space: &Space, shape: &BlockShape, target: &Target, wo
     let seats = if cached { 1 } else { tuning.column_bytes.div_ceil(stretch).min(slots).min(workgroup) };
     let most = workgroup / seats.next_power_of_two();
     let fewest = match shape.adjacent_teammates && !shape.generic && row_blocks > 1 {
-        true => (row_blocks / LARGEST_BATCH).clamp(2, tuning.row_team.max(2)),
+        true => (row_blocks / SHORT_ROW_BLOCKS).clamp(2, tuning.row_team.max(2)),
         false => 1,
     };
     (fewest, most)

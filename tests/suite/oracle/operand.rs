@@ -143,5 +143,7 @@ pub fn lengths() -> impl Strategy<Value = u64> {
 pub fn shapes() -> impl Strategy<Value = Vec<u64>> {
     let ordinary = prop::collection::vec(lengths(), 1..=4);
     let odd = prop::collection::vec(prop_oneof![1 => Just(0), 20 => 1..4u64], 0..=8);
-    prop_oneof![9 => ordinary, 1 => odd].prop_filter("too large", |shape| shape.iter().product::<u64>() <= 20_000)
+    let tall = (1000..2500u64, 2..9u64).prop_map(|(rows, columns)| vec![rows, columns]);
+    prop_oneof![8 => ordinary, 1 => tall, 1 => odd]
+        .prop_filter("too large", |shape| shape.iter().product::<u64>() <= 20_000)
 }

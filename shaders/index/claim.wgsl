@@ -8,7 +8,7 @@ fn bid_of(slot: Slot) -> u32 {
 #if kind == "cast"
     return position_of(slot).x + 1u;
 #else
-    let state = lift_element(source_read(slot.source, 0u, 1u)[0]);
+    let state = lift(source_read(slot.source, 0u, 1u), 1u, Count(), Count());
 #if kind == "integer"
     return state.total.x;
 #elif t.update.include_self
@@ -20,12 +20,6 @@ fn bid_of(slot: Slot) -> u32 {
 #endif
 }
 
-#if kind != "cast"
-fn lift_element(element: Input) -> State {
-    return lift({{ Run }}(element), 1u, Count(), Count());
-}
-
-#endif
 #if "floors" in bound
 // No more than the cell holds. The floors are few enough to stay in the nearest cache, which atomics pass by.
 fn floor_of(cell: u32) -> u32 {
@@ -34,29 +28,27 @@ fn floor_of(cell: u32) -> u32 {
 }
 
 #endif
-#if t.pooling
 // Atomics on one address queue up, so a workgroup first pools its bids for the cells that get a desk here.
-const DESK_BITS = 8u;
-var<workgroup> owners: array<atomic<u32>, (1u << DESK_BITS)>;
-var<workgroup> pools: array<atomic<u32>, (1u << DESK_BITS)>;
+var<workgroup> owners: array<atomic<u32>, WORKGROUP>;
+var<workgroup> pools: array<atomic<u32>, WORKGROUP>;
 
-#endif
+// Workgroups hash differently, so that two busy cells do not meet at a desk in all of them.
+fn desk_of(cell: u32, first: u32) -> u32 {
+    let multiplier = (first / WORKGROUP * 2u + 1u) * 0x9e3779b9u;
+    return (cell * multiplier) >> 24u;
+}
+
 fn visit(first: u32, end: u32) {
-#if t.pooling
-    atomicStore(&pools[first % WORKGROUP], 0u);
-#endif
 {{ look_up() }}
 #for i in range(t.batch)
     let cell{{ i }} = slot{{ i }}.cells + found{{ i }}.cells;
+    let desk{{ i }} = desk_of(cell{{ i }}, first);
     var bid{{ i }} = select(0u, bid_of(slot{{ i }}), slot{{ i }}.present & found{{ i }}.inside);
 #if "floors" in bound
     if bid{{ i }} <= floor_of(cell{{ i }}) { bid{{ i }} = 0u; }
 #endif
 #endfor
-#if t.pooling
-#for i in range(t.batch)
-    let desk{{ i }} = (cell{{ i }} * 0x9e3779b9u) >> (32u - DESK_BITS);
-#endfor
+    atomicStore(&pools[first % WORKGROUP], 0u);
     atomicStore(&owners[desk0], cell0);
     workgroupBarrier();
 #for i in range(t.batch)
@@ -68,15 +60,15 @@ fn visit(first: u32, end: u32) {
 #for i in range(t.batch)
     if pooled{{ i }} { bid{{ i }} = atomicExchange(&pools[desk{{ i }}], 0u); }
 #endfor
-#endif
+#if "floors" in bound
 #for i in range(t.batch)
+    // By now most bids lose, and looking is cheaper than bidding.
     var known{{ i }} = 0u;
-#if t.peeking and kind == "extreme"
     if bid{{ i }} != 0u { known{{ i }} = atomicLoad(&cells[cell{{ i }}]); }
-#endif
 #endfor
+#endif
 #for i in range(t.batch)
-    if bid{{ i }} > known{{ i }} { {{ fold }}(&cells[cell{{ i }}], bid{{ i }}); }
+    if bid{{ i }} > {{ "known" ~ i if "floors" in bound else "0u" }} { {{ fold }}(&cells[cell{{ i }}], bid{{ i }}); }
 #endfor
 {{ check_all() -}}
 }

@@ -1,4 +1,8 @@
 {# Finds the last source of each element of a short line in workgroup memory, and then rewrites the line in order. #}
+#set quad_lanes = 16 // types[operator.input].size
+const LINE = {{ t.line }}u;
+const QUAD_LANES = {{ quad_lanes }}u;
+
 var<workgroup> winners: array<atomic<u32>, LINE>;
 
 // The cells of one lane lie side by side, which spares the sweep bank conflicts.

@@ -2,8 +2,7 @@
 Walks a box of slots for one pass of an index operation; each pass is a file in `index/` that defines `visit`.
 
 A slot is LANES elements that share one index. An invocation visits BATCH slots, WORKGROUP apart. A tile addresses only
-a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest. With
-a LINE, a workgroup takes all of axis 0, which is the list, and has workgroup memory for the elements that it names.
+a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest.
 #}
 #from "lib/convert.wgsl" import to_i64
 #set t = traversal
@@ -34,11 +33,6 @@ params.{{ name }}_axis{{ t.lane_axis -}}
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
 const BATCH = {{ t.batch }}u;
-#set quad_lanes = 16 // types[operator.input].size
-#if t.line
-const LINE = {{ t.line }}u;
-const QUAD_LANES = {{ quad_lanes }}u;
-#endif
 
 #if "status" in bound
 #include "lib/status.wgsl"
@@ -80,7 +74,7 @@ fn find_slot(number: u32, end: u32) -> Slot {
 // Moves the slots of a row back so that they write whole words from `output` on, and only its two ends are masked.
 fn skewed(given: Slot, output: u32) -> Slot {
     var slot = given;
-    let skew = output % {{ quad_lanes // 4 }}u;
+    let skew = output % {{ 4 // types[operator.input].size }}u;
     let start = max(slot.axis0, skew) - skew;
     let first = min(start, params.lane_axis_len - 1u);
     slot.present &= start == first;
@@ -150,6 +144,7 @@ fn find(value: U64) -> Found {
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
 #if t.line
+    // A workgroup takes all of axis 0, which is the list.
     let start = workgroup_number(id) * params.lane_axis_len;
     if workgroup_number(id) < params.workgroups { visit_line(start, start + params.lane_axis_len, invocation); }
 #else

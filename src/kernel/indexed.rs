@@ -17,14 +17,12 @@ pub(crate) struct Indexed {
     pub ragged: bool,
     /// Rows start anywhere in a word of the output.
     pub skewed: bool,
-    /// 0 unless each workgroup takes a line.
+    /// The elements of a line that a workgroup has memory for; 0 unless each takes one.
     pub line: u64,
     pub bundle: u64,
     pub batch: u64,
     pub run: u64,
     pub fan: u64,
-    pub pooling: bool,
-    pub peeking: bool,
     /// The offsets that a slot has.
     pub offsets: Vec<&'static str>,
     /// Those of them that an index adds to.

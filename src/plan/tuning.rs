@@ -47,28 +47,22 @@ pub struct Tuning {
     pub store_bytes: u64,
     /// Indices that an invocation requests before it uses the first.
     pub index_batch: u64,
-    /// Elements that share the lookup of an index where they are not adjacent.
+    /// Elements that share the lookup of their group where they are not adjacent.
     pub strided_lanes: u64,
     /// Bytes that an invocation writes of an indexed row that is not made of whole words.
     pub ragged_row_bytes: u64,
     /// Sources of one element that are requested before the first is folded.
     pub group_run: u64,
-    /// Lines of a table that take less workgroup memory do not get a workgroup each.
-    pub shortest_line_bytes: u64,
-    /// Whether gathers copy lines.
-    pub copied_lines: u64,
-    /// Elements from which a fill may claim its rows first, to write each once.
-    pub claimed_fill: u64,
+    /// Lines of a destination that have fewer elements do not get a workgroup each.
+    pub shortest_line: u64,
+    /// The most elements of a line that a workgroup replaces, a power of two; more leave room for few workgroups.
+    pub line_piece: u64,
     /// Bids for an extreme that each cell gets before the first floors are found.
     pub bids_before_floors: u64,
     /// How often floors are found.
     pub floor_rounds: u64,
     /// The most floors; they should stay in the nearest cache.
     pub floors: u64,
-    /// Whether a workgroup pools its bids for a cell.
-    pub claim_pooling: u64,
-    /// Whether a bid looks at its cell first.
-    pub claim_peeking: u64,
     /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
     pub unscanned_tiles: u64,
     /// Bytes of sums that a workgroup of a backward pass holds.
@@ -125,14 +119,11 @@ impl Default for Tuning {
             strided_lanes: 4,
             ragged_row_bytes: 8,
             group_run: 4,
-            shortest_line_bytes: 2048,
-            copied_lines: 1,
-            claimed_fill: 1 << 25,
-            bids_before_floors: 6,
-            floor_rounds: 2,
-            floors: 1 << 14,
-            claim_pooling: 1,
-            claim_peeking: 1,
+            shortest_line: 512,
+            line_piece: 4096,
+            bids_before_floors: 5,
+            floor_rounds: 3,
+            floors: 1 << 13,
             unscanned_tiles: 32,
             box_bytes: 32 << 10,
             spread_workgroup: 256,

@@ -1,6 +1,7 @@
 //! The routes on which sources bid for elements with integer atomics, whose result does not depend on their order.
 
 use super::sort::WORDS;
+use super::walk::WORKGROUP;
 use super::{Planner, Role};
 use crate::DType;
 use crate::kernel::{Holds, Kind, Operator, Pass, Updating, WORD};
@@ -14,13 +15,10 @@ const CELLS_PER_INDEX: u64 = 32;
 const GROUPED_ROW: u64 = 8;
 
 /// A line is replaced in at most this many pieces, each of which reads all its indices.
-const LINE_PIECES: u64 = 4;
+const LINE_PIECES: u64 = 8;
 
-/// With this many positions for each index, one in sixteen random indices repeats another.
-const REPEATING_SPAN: u64 = 8;
-
-/// Filling a row of this many bytes costs far more than claiming it.
-const CLAIMED_ROW_BYTES: u64 = 256;
+/// A workgroup takes a list of at most this many indices, which keeps its loops short.
+const LINE_LIST: u64 = 1 << 16;
 
 /// An invocation of a large dispatch moves about this many elements. For less, a further dispatch does not pay.
 const INVOCATION_ELEMENTS: u64 = 8;
@@ -34,19 +32,21 @@ pub(super) struct Floors {
 }
 
 impl Planner<'_> {
-    /// Whether the last source wins, and a workgroup can find it for a line of adjacent elements.
+    /// Whether the last source wins, in lines of adjacent elements that are worth a workgroup each.
     pub(super) fn suits_lines(&self, job: &Job) -> bool {
-        let (span, list) = (self.count(job, Role::Span), self.count(job, Role::List));
+        let (&[list], &[span]) = (&self.axes(Role::List)[..], &self.axes(Role::Span)[..]) else { return false };
+        let (tuning, indices) = (&self.target.tuning, job.extent(list));
+        let longest = (LINE_PIECES * self.line_len()).min(CELLS_PER_INDEX * indices);
         job.operator.kind == Kind::Cast
-            && span <= (LINE_PIECES * self.line_bytes() / WORD).min(CELLS_PER_INDEX * list)
-            && self.has_lines(job, WORD)
+            && job.operand("table").strides[span] == 1
+            && (tuning.shortest_line..=longest).contains(&job.extent(span))
+            && indices <= LINE_LIST
+            && job.results() / indices >= tuning.busy_invocations / WORKGROUP
     }
 
-    /// Whether a fill gains from writing each row only once.
-    pub(super) fn often_repeats_rows(&self, job: &Job) -> bool {
-        self.count(job, Role::Column) * job.operator.input.size() >= CLAIMED_ROW_BYTES
-            && self.count(job, Role::Span) / REPEATING_SPAN <= self.count(job, Role::List)
-            && job.results() >= self.target.tuning.claimed_fill
+    /// The elements of a line that one workgroup replaces.
+    pub(super) fn line_len(&self) -> u64 {
+        self.target.tuning.line_piece.min(1 << (u64::from(self.target.workgroup_bytes) / WORD).ilog2())
     }
 
     /// Whether the bids fit a word, and the cells are few enough. Positions fit if the list is `short`.

@@ -5,8 +5,8 @@
 //! in a kernel is a u32 however large the table is.
 //!
 //! Writes take one of three routes. A constant is stored as it is. Where the order of the sources does not matter and
-//! the destination is not much larger than the list, they claim cells with integer atomics. All else is sorted by
-//! destination and folded in groups.
+//! the destination is not much larger than the list, they claim cells with integer atomics, in workgroup memory if
+//! lines are short. All else is sorted by destination and folded in groups.
 
 mod claims;
 mod groups;
@@ -92,7 +92,10 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
     match update {
         _ if index.layout.is_empty() => planner.check_first(),
         None => planner.gather(job, request.fresh),
-        Some(update) => planner.scatter(job, matches!(update, Update::Fill(_)), listed_len < u32::MAX.into()),
+        Some(Update::Fill(_)) => planner.write_after_check(job, Pass::Store),
+        Some(_) if planner.suits_lines(&job) => planner.write_after_check(job, Pass::Replace),
+        Some(_) if planner.suits_claims(&job, listed_len < u32::MAX.into()) => planner.claim(job),
+        Some(_) => planner.cover(job, Pass::Groups),
     }
     let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };
     Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
@@ -122,27 +125,17 @@ impl Planner<'_> {
         }
     }
 
+    fn write_after_check(&mut self, job: Job, pass: Pass) {
+        self.check_first();
+        self.cover(job, pass);
+    }
+
     /// Nobody can read a `fresh` output after a failure, so only another is wiped.
     fn gather(&mut self, job: Job, fresh: bool) {
         let output = job.without("table").without("index");
         self.cover(job, Pass::Gather);
         if !fresh {
             self.cover(output, Pass::Wipe);
-        }
-    }
-
-    /// `short` says that positions fit a word.
-    fn scatter(&mut self, job: Job, fills: bool, short: bool) {
-        if !fills && self.suits_lines(&job) {
-            self.check_first();
-            self.cover(job, Pass::Replace);
-        } else if self.suits_claims(&job, short) && (!fills || self.often_repeats_rows(&job)) {
-            self.claim(job);
-        } else if fills {
-            self.check_first();
-            self.cover(job, Pass::Store);
-        } else {
-            self.cover(job, Pass::Groups);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Cuts one pass of an index operation into tiles that can be bound.
 
 use super::{Planner, Role};
-use crate::kernel::{Pass, WORD};
+use crate::kernel::Pass;
 use crate::plan::Target;
 use crate::plan::bind::{Bound, Misfit, bind, touched};
 use crate::plan::cut::Cut;
@@ -36,7 +36,7 @@ impl Planner<'_> {
     fn next_step(&self, job: &Job, pass: Pass) -> Step {
         let too_large = match pass {
             Pass::Groups => self.cut_for_sorting(job),
-            Pass::Replace if self.count(job, Role::Span) > self.line_bytes() / WORD => self.halve(job, &[Role::Span]),
+            Pass::Replace if self.count(job, Role::Span) > self.line_len() => self.halve(job, &[Role::Span]),
             _ => self.cut_for_time(job),
         };
         if let Some(cut) = too_large {

@@ -9,7 +9,7 @@ use crate::plan::launch::{Launch, Runs, alignment};
 use crate::plan::{Dispatch, Slot};
 
 /// `claim.wgsl` has a desk for each invocation.
-const WORKGROUP: u64 = 256;
+pub(super) const WORKGROUP: u64 = 256;
 
 /// Slots per invocation of a wipe, which nearly always has nothing to do and should start few workgroups.
 const WIPE_BATCH: u64 = 1024;
@@ -17,11 +17,8 @@ const WIPE_BATCH: u64 = 1024;
 /// The most states that an invocation keeps in registers.
 const FOLDED_LANES: u64 = 8;
 
-/// Memory is fetched in sectors of this many bytes.
-const SECTOR: u64 = 32;
-
-/// A workgroup takes a list of at most this many indices, which keeps its loops short.
-const LINE_LIST: u64 = 1 << 16;
+/// Ragged rows that are shorter are gathered in bundles.
+const SKEWED_ROW_BYTES: u64 = 32;
 
 /// One dispatch, while its operands are being added.
 pub(super) struct Walk<'a> {
@@ -48,22 +45,6 @@ impl Planner<'_> {
         }
         walk.finish(job.results())
     }
-
-    /// Whether a tile is lines of adjacent elements that are many enough, and long enough at `size` bytes of workgroup
-    /// memory for each element, to give each a workgroup.
-    pub(super) fn has_lines(&self, job: &Job, size: u64) -> bool {
-        let (&[list], &[span]) = (&self.axes(Role::List)[..], &self.axes(Role::Span)[..]) else { return false };
-        let tuning = &self.target.tuning;
-        job.operand("table").strides[span] == 1
-            && job.extent(span) * size >= tuning.shortest_line_bytes
-            && job.extent(list) <= LINE_LIST
-            && job.results() / job.extent(list) >= tuning.busy_invocations / WORKGROUP
-    }
-
-    /// The workgroup memory for a line.
-    pub(super) fn line_bytes(&self) -> u64 {
-        1 << self.target.workgroup_bytes.ilog2()
-    }
 }
 
 impl<'a> Walk<'a> {
@@ -87,6 +68,9 @@ impl<'a> Walk<'a> {
             lines.insert(0, (list, lens[list]));
         }
 
+        let span = planner.count(job, Role::Span);
+        let short_groups = planner.count(job, Role::List) / tuning.group_run < span;
+        let group_run = tuning.group_run.div_ceil(if short_groups { 2 } else { 1 });
         let updates = matches!(pass, Pass::Claim | Pass::Groups | Pass::Settle);
         let key = Indexed {
             pass,
@@ -99,13 +83,11 @@ impl<'a> Walk<'a> {
             lanes: 1,
             ragged: false,
             skewed: false,
-            line: 0,
+            line: if pass == Pass::Replace { span.next_power_of_two().max(WORKGROUP) } else { 0 },
             bundle: 1,
             batch: 1,
-            run: if pass == Pass::Groups { tuning.group_run } else { 1 },
+            run: if pass == Pass::Groups { group_run } else { 1 },
             fan: super::groups::FAN,
-            pooling: pass == Pass::Claim && tuning.claim_pooling > 0,
-            peeking: pass == Pass::Claim && tuning.claim_peeking > 0,
             offsets: Vec::new(),
             addressed: Vec::new(),
         };
@@ -119,27 +101,7 @@ impl<'a> Walk<'a> {
             _ if walk.slots() < tuning.busy_invocations => 1,
             _ => tuning.index_batch.div_ceil(walk.key.bundle),
         };
-        walk.key.line = walk.line();
         walk
-    }
-
-    /// The elements of a line that a workgroup has memory for, if it takes one.
-    fn line(&self) -> u64 {
-        let (planner, job, (axis, list)) = (self.planner, self.job, self.lines[0]);
-        let (size, span) = (job.operator.input.size(), planner.count(job, Role::Span));
-        let copied = self.key.pass == Pass::Gather
-            && size <= WORD
-            && self.key.lanes == 1
-            && planner.roles[axis] == Role::List
-            && list.is_multiple_of(self.key.bundle)
-            && span * size <= planner.line_bytes().min(list * SECTOR)
-            && planner.has_lines(job, size)
-            && planner.target.tuning.copied_lines > 0;
-        match self.key.pass {
-            Pass::Replace => span.next_power_of_two().max(WORKGROUP),
-            _ if copied => span.next_power_of_two().max(WORKGROUP * QUAD / size),
-            _ => 0,
-        }
     }
 
     /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
@@ -159,7 +121,7 @@ impl<'a> Walk<'a> {
         let lanes = match column {
             _ if in_rows && pass == Pass::Groups => (QUAD / size).min(FOLDED_LANES),
             _ if in_rows && unit >= WORD => unit / size,
-            _ if bundles && !(in_rows && row * size >= SECTOR) => return self.key.bundle = WORD / size,
+            _ if bundles && !(in_rows && row * size >= SKEWED_ROW_BYTES) => return self.key.bundle = WORD / size,
             _ if in_rows => {
                 (self.key.lanes, self.key.ragged, self.key.skewed) = (tuning.ragged_row_bytes / size, true, true);
                 return;

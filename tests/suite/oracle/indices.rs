@@ -13,7 +13,7 @@ fn setups() -> impl Strategy<Value = Setup> {
 }
 
 fn eager(tuning: Tuning) -> Tuning {
-    Tuning { busy_invocations: 1, shortest_line_bytes: 16, claimed_fill: 0, floors: 8, unscanned_tiles: 2, ..tuning }
+    Tuning { busy_invocations: 1, shortest_line: 4, floors: 8, unscanned_tiles: 2, ..tuning }
 }
 
 /// The values of an index tensor.
@@ -148,10 +148,8 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
     let (roomy, cramped) = (Tuning::default().scratch_bytes, 2048);
     // Words that one kernel's label must have, the call, the table, the length of the list, and the scratch size.
     let routes = [
-        ("Gather skewed", select.clone(), F16, [2, 9, 37], 20, roomy),
-        ("Gather lines", select, U8, [3, 200, 1], 64, roomy),
-        ("Store skewed", fill.clone(), U8, [2, 90, 37], 9, roomy),
-        ("Store cells", fill, F32, [1, 9, 64], 20, roomy),
+        ("Gather skewed", select, F16, [2, 9, 37], 20, roomy),
+        ("Store skewed", fill, U8, [2, 90, 37], 9, roomy),
         ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
         ("Replace lines", copy.clone(), F16, [3, 9001, 1], 700, roomy),
         ("cast Groups", copy, I64, [1, 3000, 2], 600, cramped),

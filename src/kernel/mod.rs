@@ -27,7 +27,8 @@ pub(crate) struct Features {
     pub int64: bool,
     /// f64 arithmetic. Implies `int64`, through which the bits of an f64 are reached.
     pub float64: bool,
-    /// `pack2x16float` and `unpack2x16float` round to nearest even and keep subnormals, infinities and NaNs.
+    /// `pack2x16float` and `unpack2x16float` round to nearest even and keep subnormals, infinities and NaNs, and
+    /// `max` puts -0 below +0.
     pub native_half: bool,
 }
 

@@ -36,6 +36,8 @@ pub(crate) enum Kind {
     },
     /// The largest magnitude, and how many elements have it, both in the accumulator's type.
     Peak,
+    /// The largest f16, on a device with `native_half`.
+    HalfMax,
     /// The last output is the position.
     ArgExtreme {
         smallest: bool,
@@ -100,6 +102,7 @@ impl Kind {
             Self::Count { .. } => "count",
             Self::Extreme { .. } => "extreme",
             Self::Peak => "peak",
+            Self::HalfMax => "half_max",
             Self::ArgExtreme { .. } => "arg_extreme",
             Self::Moments { .. } => "moments",
             Self::ScaledSum { .. } => "scaled_sum",
@@ -119,7 +122,7 @@ impl Operator {
     pub fn accumulator(&self) -> Option<DType> {
         match self.kind {
             Kind::Cast | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
-            Kind::Extreme { magnitudes: false, .. } => None,
+            Kind::Extreme { magnitudes: false, .. } | Kind::HalfMax => None,
             Kind::Sum { term: Term::Value | Term::Number, .. } | Kind::Product => {
                 Some(self.input.accumulator(self.outputs[0]))
             }
@@ -142,7 +145,7 @@ impl Operator {
             Kind::Count { .. } => (1, count),
             Kind::ArgExtreme { .. } => (1 + self.outputs.len(), element.max(count)),
             Kind::Moments { .. } => (3 + self.outputs.len(), value.max(count)),
-            Kind::ScaledSum { .. } => (2, value),
+            Kind::ScaledSum { .. } | Kind::HalfMax => (2, value),
         };
         members as u64 * widest
     }

@@ -44,6 +44,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/cast.wgsl",
     "operator/count.wgsl",
     "operator/extreme.wgsl",
+    "operator/half_max.wgsl",
     "operator/integer.wgsl",
     "operator/lift_each.wgsl",
     "operator/moments.wgsl",

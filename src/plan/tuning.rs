@@ -35,6 +35,8 @@ pub struct Tuning {
     pub row_batch_bytes: u64,
     /// Bytes of narrow rows that neighbouring invocations read side by side.
     pub weave_bytes: u64,
+    /// Up to this many taps, decoding them costs an f16 max pool more than holding two words per state.
+    pub half_max_taps: u64,
     /// Teammates that read a long row side by side, to cover whole cache lines.
     pub row_team: u64,
     /// Rows that an invocation requests from its columns before it uses the first.
@@ -110,6 +112,7 @@ impl Default for Tuning {
             stretch: 4,
             row_batch_bytes: 64,
             weave_bytes: 256,
+            half_max_taps: 27,
             row_team: 8,
             column_run: 8,
             column_bytes: 256,

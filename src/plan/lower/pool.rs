@@ -1,6 +1,7 @@
 //! The operator and axes of each forward pool.
 
 use super::{number_positions, operands, operator, reduce};
+use crate::DType;
 use crate::kernel::{Divide, Kind, Term};
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
 use crate::plan::cut::Cut;
@@ -17,7 +18,10 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
     let positions = lens.iter().fold(1, |count: u64, &len| count.saturating_mul(len));
 
     let average = |divide| Kind::Sum { term: Term::Value, divide };
+    let taps = pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul);
+    let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= target.tuning.half_max_taps;
     let kind = match pool.pooling {
+        Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
         Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },
         Pooling::Max { .. } => Kind::ArgExtreme { smallest: false, last_nan: true },
         Pooling::Average { divisor } if counts_taps(divisor, &pool.axes) => average(Divide::ByCount),

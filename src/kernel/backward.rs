@@ -1,4 +1,4 @@
-//! The constants of `spread.wgsl` and `audit.wgsl`, which explain the terms.
+//! The constants of `spread.wgsl`, `unrolled.wgsl` and `audit.wgsl`, which explain the terms.
 
 use serde::Serialize;
 
@@ -12,18 +12,60 @@ pub(crate) struct Spread {
     /// Whether it looks out for bad indices.
     pub checks: bool,
     pub workgroup: u64,
-    /// Sums in workgroup memory, a power of two.
+    /// Sums in workgroup memory.
     pub capacity: u64,
-    /// For each line.
-    pub turns: Vec<Turns>,
-    pub overlapping: bool,
-    /// Colours that are loaded together.
-    pub batch: u64,
-    pub lanes: u64,
-    pub lane_line: usize,
+    /// For each line, whether windows are coloured by their tap in the box.
+    pub by_tap: Vec<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Unrolled {
+    #[serde(flatten)]
+    pub windows: Windows,
+    pub share: Share,
+    pub checks: bool,
+    pub workgroup: u64,
+    pub blocking: Vec<Blocking>,
     pub ragged_lanes: bool,
-    /// The lines that a row of the output runs through.
-    pub row_rank: usize,
+    pub reads: Vec<Read>,
+    pub runs: Vec<Run>,
+    /// The lines that a run passes through.
+    pub run_rank: usize,
+    pub run_len: u64,
+    /// The elements of a run that the block owns.
+    pub stored_len: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Blocking {
+    pub width: u64,
+    pub fixed: bool,
+}
+
+/// One of the windows that can reach a block.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Read {
+    /// Along each line, from the block's first window.
+    pub at: Vec<u64>,
+    /// Whether this block checks the window's index.
+    pub checked: bool,
+    pub terms: Vec<WindowTerm>,
+}
+
+/// An element of a block that a window can cover.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct WindowTerm {
+    pub element: u64,
+    /// Along each line, from the block's corner.
+    pub at: Vec<u64>,
+    /// Which tap it is along each fixed line, and `at` along the others.
+    pub taps: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Run {
+    /// Along each line, from the block's corner.
+    pub at: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -66,20 +108,4 @@ pub(crate) enum Share {
     /// The gradient over the number of the window's taps.
     ByCount,
     Lp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-pub(crate) struct Turns {
-    pub colours: Colours,
-    pub pieces: bool,
-}
-
-/// How windows are kept apart along one line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Colours {
-    One,
-    ByWindow,
-    /// By the one tap that they have in the box, which is shorter than the dilation.
-    ByTap,
 }

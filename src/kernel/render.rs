@@ -65,6 +65,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/spread.wgsl",
     "traversal/transpose.wgsl",
     "traversal/stencil.wgsl",
+    "traversal/unrolled.wgsl",
     "traversal/window.wgsl",
 ];
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Audit, Indexed, Sort, Spread, Stencil};
+use super::{Audit, Indexed, Sort, Spread, Stencil, Unrolled};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -14,6 +14,7 @@ pub(crate) enum Traversal {
     Indexed(Indexed),
     Sort(Sort),
     Spread(Spread),
+    Unrolled(Unrolled),
     Audit(Audit),
     Stencil(Stencil),
 }
@@ -25,7 +26,7 @@ impl Traversal {
             Self::Fold(fold) => fold.run,
             Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run,
-            Self::Sort(_) | Self::Spread(_) | Self::Audit(_) | Self::Stencil(_) => 1,
+            Self::Sort(_) | Self::Spread(_) | Self::Unrolled(_) | Self::Audit(_) | Self::Stencil(_) => 1,
         }
     }
 }
@@ -40,7 +41,10 @@ impl fmt::Display for Traversal {
             }
             Self::Indexed(Indexed { pass, line, .. }) => write!(f, "{pass:?} lines of {line}"),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
-            Self::Spread(Spread { lanes, batch, capacity, .. }) => write!(f, "spread {lanes}x{batch} into {capacity}"),
+            Self::Spread(_) => write!(f, "spread"),
+            Self::Unrolled(Unrolled { blocking, .. }) => {
+                write!(f, "unrolled {}", Vec::from_iter(blocking.iter().map(|line| line.width.to_string())).join("x"))
+            }
             Self::Audit(_) => write!(f, "audit"),
             Self::Stencil(stencil) => stencil.fmt(f),
         }

@@ -124,3 +124,26 @@ fn long_lists_and_wide_rows_stay_within_the_scratch_bound() {
         }
     }
 }
+
+/// The plan of the backward pass of `pool`, with every operand in the memory order of its input.
+fn checked_backward_plan(pool: &Operation, dtype: DType, shape: &[u64], order: &[isize]) -> (Plan, u64) {
+    let input = View { dtype, layout: Layout::dense(shape).unwrap().permute(order).unwrap() };
+    let backward = pool.backward(&crate::TensorSpec(input.clone())).unwrap();
+    let outputs = pool.lower(&[&input]).unwrap().outputs.into_iter().map(|(_, view)| view);
+    checked_plan_of(&backward, &Vec::from_iter(outputs.chain([input]).take(backward.inputs().len())))
+}
+
+#[test]
+fn backward_plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
+    let jobs: [(Operation, &[u64], &[isize]); 5] = [
+        (stem(Some(Indices::I64)), &[1, 1_000_003, 1_000_003], &[0, 1, 2]),
+        (stem(Some(Indices::Compact)), &[34_000, 512, 960, 64], &[0, 3, 1, 2]),
+        (Operation::adaptive_max_pool(&[1], Some(Indices::I64)), &[1 << 40], &[0]),
+        (Operation::adaptive_avg_pool(&[(1 << 35) + 1]), &[1 << 38], &[0]),
+        (Operation::lp_pool(&Window::new([8, 8]), 2.0), &[1 << 10, 4096, 4096], &[0, 1, 2]),
+    ];
+    for (pool, shape, order) in jobs {
+        let (plan, chunks) = checked_backward_plan(&pool, DType::F16, shape, order);
+        assert!(plan.dispatches.len() as u64 <= 32 * chunks, "{pool:?}: {} for {chunks}", plan.dispatches.len());
+    }
+}

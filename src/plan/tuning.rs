@@ -67,15 +67,18 @@ pub struct Tuning {
     pub floors: u64,
     /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
     pub unscanned_tiles: u64,
-    /// Bytes of sums that a workgroup of a backward pass holds.
-    pub box_bytes: u64,
-    pub spread_workgroup: u64,
-    /// Planes for which an invocation of a backward pass places a window once.
-    pub spread_lanes: u64,
-    /// Windows that it requests before it uses the first.
-    pub spread_batch: u64,
-    pub spread_store_bytes: u64,
-    pub row_cost: u64,
+    /// The most elements that an invocation of a backward pass owns.
+    pub block_elements: u64,
+    /// The most windows that it reads, which are all unrolled.
+    pub block_windows: u64,
+    /// Invocations per workgroup of an unrolled backward pass.
+    pub block_workgroup: u64,
+    /// The registers for each element of a block past the 16th are taken to cost this many percent.
+    pub block_pressure: u64,
+    /// What a load or store of a block costs, in instructions.
+    pub block_access: u64,
+    /// What it costs that a store ends inside a sector.
+    pub block_row_end: u64,
     /// Invocations per workgroup of a stencil.
     pub stencil_workgroup: u64,
     /// The most bytes of states in a stencil's block, which live in registers.
@@ -128,12 +131,12 @@ impl Default for Tuning {
             floor_rounds: 3,
             floors: 1 << 13,
             unscanned_tiles: 32,
-            box_bytes: 32 << 10,
-            spread_workgroup: 256,
-            spread_lanes: 4,
-            spread_batch: 2,
-            spread_store_bytes: 16,
-            row_cost: 150,
+            block_elements: 32,
+            block_windows: 128,
+            block_workgroup: 128,
+            block_pressure: 2,
+            block_access: 7,
+            block_row_end: 10,
             stencil_workgroup: 128,
             stencil_state_bytes: 128,
             stencil_loads: 64,

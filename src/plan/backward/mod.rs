@@ -1,19 +1,23 @@
-//! Dispatches of `spread.wgsl` and `audit.wgsl`: the backward pass of a pool, and the check of its indices.
+//! Dispatches of `unrolled.wgsl`, `spread.wgsl` and `audit.wgsl`: the backward pass of a pool, and the check of its indices.
 
 mod audit;
-mod boxes;
 mod placement;
 mod spread;
+mod unrolled;
+
+use std::cmp::Reverse;
 
 pub(super) use audit::Auditing;
 pub(super) use placement::readers;
 
 use self::placement::Placement;
 use self::spread::Spreading;
+use self::unrolled::Unrolling;
+use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::Walk;
-use super::{Check, STATUS_WORDS, Target, first_bad_index};
+use super::{Check, STATUS_WORDS, Tuning, first_bad_index};
 use crate::Error;
 use crate::kernel::{Holds, Kind, Operator, Param, Params, SavedIndices, Share, Windows};
 use crate::op::Divisor;
@@ -40,18 +44,25 @@ impl Check for Verdict {
 
 impl Backward {
     /// Fails with a cut if the tile is too large for one dispatch.
-    pub fn walk(self, job: &Job, target: &Target) -> Result<Box<dyn Walk>, Cut> {
-        let most = target.tuning.dispatch_visits;
+    pub fn walk(self, job: &Job, bounds: &[Bound], tuning: &Tuning) -> Result<Box<dyn Walk>, Cut> {
+        let most = tuning.dispatch_visits;
         match (self, for_arithmetic(job, most)) {
             (_, Some(cut)) => Err(cut),
             (Self::Audit(auditing), _) => Ok(Box::new(auditing)),
-            _ if job.results().saturating_mul(job.taps_per_result()) > most => Err(Cut::smaller(job)),
-            _ => Ok(Box::new(Spreading::choose(job, self, target)?)),
+            _ if job.visits() > most => Err(Cut::smaller(job)),
+            _ => Ok(match Unrolling::choose(job, self, bounds, tuning) {
+                Some(unrolling) => Box::new(unrolling),
+                None => Box::new(Spreading::choose(job, self, tuning)?),
+            }),
         }
     }
 
     fn indices(self) -> Option<SavedIndices> {
         if let Self::Max(indices) = self { Some(indices) } else { None }
+    }
+
+    fn divisor(self) -> Divisor {
+        if let Self::Average(divisor) = self { divisor } else { Divisor::TapsInInput }
     }
 
     fn share(self) -> Share {
@@ -73,22 +84,24 @@ fn line_order(job: &Job, operand: &Operand) -> Vec<usize> {
 
 /// The constants of `placement.wgsl`, and its parameters.
 fn describe_windows(job: &Job, indices: Option<SavedIndices>, order: &[usize], params: &mut Params) -> Windows {
-    let (mut lines, mut plane, mut positions) = (Vec::new(), Vec::new(), 1u64);
+    let placements = Vec::from_iter(order.iter().map(|&axis| Placement::of(&job.axes[axis])));
+    let mut plane = Vec::from_iter(placements.iter().enumerate().filter_map(|(line, it)| Some((line, it.as_ref()?))));
+    plane.sort_by_key(|&(line, _)| Reverse(order[line]));
+    let mut positions = 1u64;
+    for &(line, placement) in &plane {
+        let radix = placement.radix(indices.is_some_and(|indices| indices.in_window));
+        placement.describe(line, radix, &job.operator, params);
+        params.set(format!("line{line}_unit"), job.operator.count(positions));
+        positions = positions.saturating_mul(radix);
+    }
+    params.set("positions", job.operator.count(positions));
     for (line, &axis) in order.iter().enumerate() {
-        let placement = Placement::of(&job.axes[axis]);
-        if let Some(placement) = &placement {
-            let radix = placement.radix(indices.is_some_and(|indices| indices.in_window));
-            placement.describe(line, radix, &job.operator, params);
-            positions = positions.saturating_mul(radix);
-            plane.push(line);
-        }
-        lines.push(placement.map(|placement| placement.key()));
         for operand in &job.operands {
             params.set(format!("{}_line{line}", operand.name), Param::wrapping(operand.strides[axis]));
         }
     }
-    params.set("positions", job.operator.count(positions));
-    plane.sort_by_key(|&line| std::cmp::Reverse(order[line]));
+    let plane = plane.into_iter().map(|(line, _)| line).collect();
+    let lines = placements.iter().map(|placement| placement.as_ref().map(Placement::key)).collect();
     Windows { lines, plane, indices }
 }
 

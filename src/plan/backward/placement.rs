@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::{Colours, Operator, Param, Params, Rule, WindowLine};
+use crate::kernel::{Operator, Param, Params, Rule, WindowLine};
 use crate::op::{AxisWindow, Divisor, Sliding, WindowRule, gcd};
 use crate::plan::job::{Axis, Reach, len};
 use crate::plan::window::TileSliding;
@@ -22,12 +22,49 @@ pub(super) struct Placement {
 /// The windows that can reach a box, as slots that have one of each colour.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Colouring {
-    pub by: Colours,
+    pub by_tap: bool,
     pub colours: u64,
     pub slots: u64,
     pub windows: u64,
     /// This many windows in a row have the same colour.
-    period: u64,
+    pub period: u64,
+}
+
+/// The windows that can reach a block.
+#[derive(Clone, Debug)]
+pub(super) struct Cover {
+    /// For each window, the elements that it can cover and which of its taps they are.
+    pub windows: Vec<Vec<(u64, u64)>>,
+    /// Whether all blocks are covered alike, and exactly so.
+    pub fixed: bool,
+    /// The first window of the first block, which may lie before the tile, and the windows from block to block.
+    pub first: i64,
+    pub step: u64,
+    /// If every block checks these of its windows, all of the tile's are checked.
+    pub owned: Range<u64>,
+    /// The windows that cover anything, and all that they cover.
+    pub read: u64,
+    pub terms: u64,
+}
+
+impl Colouring {
+    /// Along a batch axis.
+    pub fn planes(box_len: u64) -> Self {
+        Self { by_tap: false, colours: 1, slots: box_len, windows: box_len, period: 1 }
+    }
+}
+
+impl Cover {
+    fn new(windows: Vec<Vec<(u64, u64)>>, fixed: bool, step: u64) -> Self {
+        let read = windows.iter().filter(|covered| !covered.is_empty()).count() as u64;
+        let terms = windows.iter().map(|covered| covered.len() as u64).sum();
+        Self { owned: 0..windows.len() as u64, windows, fixed, first: 0, step, read, terms }
+    }
+
+    /// Along a batch axis.
+    pub fn planes(width: u64, elements: u64) -> Self {
+        Self::new((0..elements).map(|at| vec![(at, at)]).collect(), true, width)
+    }
 }
 
 /// The most windows of a tile that read one input along `axis`.
@@ -71,15 +108,6 @@ impl Placement {
     /// The most taps that a window has in a box of this length.
     pub fn taps_in(&self, box_len: u64) -> u64 {
         self.shape.kernel.min(box_len.div_ceil(self.shape.dilation))
-    }
-
-    pub fn dilation(&self) -> u64 {
-        self.shape.dilation
-    }
-
-    /// The windows with which the pattern of windows in a box repeats, in inputs.
-    pub fn grain(&self) -> u64 {
-        if self.rule == Rule::Sliding { self.shape.stride } else { 1 }
     }
 
     /// The values that an index has along this axis.
@@ -128,28 +156,58 @@ impl Placement {
         Some(TileSliding::new(sliding, &forward))
     }
 
-    pub fn colouring(&self, box_len: u64) -> Colouring {
-        let Sliding { stride, dilation, before, .. } = self.shape;
-        let reach = (box_len + self.span() - 1).saturating_sub(match self.rule {
-            // All boxes then start at the same distance from the first window that reaches them.
-            Rule::Sliding if box_len.is_multiple_of(stride) || box_len == len(&self.inputs) => {
-                let ahead = i128::from(self.origin()) + i128::from(self.span() - 1);
-                (ahead - i128::from(before + self.inputs.start)).rem_euclid(stride.into()) as u64
+    /// The most windows that reach `count` inputs, if those start at a multiple of `width`.
+    fn reaching(&self, count: u64, width: u64) -> u64 {
+        let reach = match self.rule {
+            // The first of them then always lies at the same distance.
+            Rule::Sliding if width.is_multiple_of(self.shape.stride) || width >= len(&self.inputs) => {
+                (count + self.span() - 1).saturating_sub(self.lead_in().rem_euclid(self.shape.stride.into()) as u64)
             }
-            Rule::Adaptive => self.span() - 1,
-            _ => 0,
-        });
-        let windows = self.windows_per(reach).saturating_add((self.rule != Rule::Sliding).into());
-        let windows = windows.clamp(1, len(&self.windows));
+            Rule::Adaptive => count,
+            _ => count + self.span() - 1,
+        };
+        self.windows_per(reach).saturating_add((self.rule != Rule::Sliding).into())
+    }
+
+    /// From the tile's first input to the last tap of its first window.
+    fn lead_in(&self) -> i128 {
+        i128::from(self.origin()) + i128::from(self.span() - 1) - i128::from(self.shape.before + self.inputs.start)
+    }
+
+    /// For blocks of `elements` that are `width` apart, unless more than `most` windows reach one.
+    pub fn cover(&self, width: u64, elements: u64, most: u64) -> Option<Cover> {
+        let Sliding { kernel, stride, dilation, .. } = self.shape;
+        let count = self.reaching(elements, width);
+        if self.rule != Rule::Sliding || !width.is_multiple_of(stride) {
+            let (count, all) = (count.min(len(&self.windows)), Vec::from_iter((0..elements).map(|at| (at, at))));
+            let cover = || Cover::new(vec![all; count.max(1) as usize], false, self.windows_per(width));
+            return (dilation == 1 && count <= most).then(cover);
+        }
+        let (before_tile, last_tap) =
+            (self.lead_in().div_euclid(stride.into()), self.lead_in().rem_euclid(stride.into()));
+        let covered = |window: u64| {
+            let behind = |at: u64| (last_tap as u64 + window * stride).checked_sub(at).filter(|it| it % dilation == 0);
+            Vec::from_iter((0..elements).filter_map(|at| Some((at, (kernel - 1).checked_sub(behind(at)? / dilation)?))))
+        };
+        let cover = (count <= most).then(|| Cover::new((0..count).map(covered).collect(), true, width / stride))?;
+        let owned = u64::try_from(before_tile).ok().map(|first| first..first + cover.step);
+        let suffice = len(&self.inputs).div_ceil(width) * cover.step >= len(&self.windows);
+        let read = |window: u64| cover.windows.get(window as usize).is_some_and(|covered| !covered.is_empty());
+        let owned = owned.filter(|owned| suffice && owned.end <= count && owned.clone().all(read)).unwrap_or(0..count);
+        Some(Cover { first: -before_tile as i64, owned, ..cover })
+    }
+
+    pub fn colouring(&self, box_len: u64) -> Colouring {
+        let Sliding { stride, dilation, .. } = self.shape;
+        let windows = self.reaching(box_len, box_len).clamp(1, len(&self.windows));
         let period = (dilation / gcd(stride, dilation)).min(windows);
         let colours = self.overlap().min(windows.div_ceil(period));
         let slots = windows / (colours * period) * period + period.min(windows % (colours * period));
-        let by = if colours > 1 { Colours::ByWindow } else { Colours::One };
         let by_tap = self.taps_in_tile().filter(|_| dilation > 1 && dilation >= box_len).map(|taps| {
             let (colours, slots) = (taps.kernel, box_len.div_ceil(stride));
-            Colouring { by: Colours::ByTap, colours, slots, windows: colours.saturating_mul(slots), period: 1 }
+            Colouring { by_tap: true, colours, slots, windows: colours.saturating_mul(slots), period: 1 }
         });
-        by_tap.filter(|it| it.windows < windows).unwrap_or(Colouring { by, colours, slots, windows, period })
+        by_tap.filter(|it| it.windows < windows).unwrap_or(Colouring { by_tap: false, colours, slots, windows, period })
     }
 
     pub fn describe(&self, line: usize, radix: u64, operator: &Operator, params: &mut Params) {
@@ -167,12 +225,19 @@ impl Placement {
         }
     }
 
-    /// The further parameters with which `spread.wgsl` finds the windows of a box, and their divisors.
-    pub fn describe_search(&self, line: usize, job: (&Operator, Divisor), colouring: Colouring, params: &mut Params) {
-        let (Sliding { stride, dilation, before, after, .. }, (operator, divisor)) = (self.shape, job);
+    /// The further parameters with which `share.wgsl` finds the windows that reach an input, and their divisors.
+    pub fn describe_search(
+        &self,
+        line: usize,
+        operator: &Operator,
+        divisor: Divisor,
+        by_tap: bool,
+        params: &mut Params,
+    ) {
+        let Sliding { stride, dilation, before, after, .. } = self.shape;
         let (reach, slack) = match self.rule {
             Rule::Adaptive => (0, self.lead() + stride - 1),
-            _ if colouring.by == Colours::ByTap => (0, 0),
+            _ if by_tap => (0, 0),
             _ => (self.span() - 1, self.lead() + self.parts - 1),
         };
         let travel = u128::from(len(&self.windows)) * u128::from(stride) / u128::from(self.parts);
@@ -191,7 +256,5 @@ impl Placement {
             params.set(format!("line{line}_{name}"), operator.count(value));
         }
         params.set(format!("line{line}_last_window"), Param::word(len(&self.windows) - 1));
-        params.set(format!("line{line}_colours"), Param::divisor(colouring.colours));
-        params.set(format!("line{line}_period"), Param::divisor(colouring.period));
     }
 }

@@ -1,143 +1,150 @@
 //! Dispatches of `spread.wgsl`, which explains boxes, colours, slots, pieces and parts.
 
-use super::boxes::{Boxes, Line};
-use super::{Backward, describe_windows, fewer_windows, windows};
-use crate::kernel::{Colours, Param, Params, Spread, Traversal, Turns};
-use crate::op::Divisor;
+use super::placement::{Colouring, Placement};
+use super::{Backward, describe_windows, fewer_windows, line_order, windows};
+use crate::kernel::{Param, Share, Spread, Traversal};
 use crate::plan::bind::Bound;
 use crate::plan::cut::Cut;
-use crate::plan::job::{Job, Operand, Side, Status};
+use crate::plan::job::{Job, Status, len};
 use crate::plan::launch::{Launch, Runs, Walk};
-use crate::plan::{Dispatch, Target};
+use crate::plan::{Dispatch, Target, Tuning};
+
+/// The most elements in a box. With more, too few workgroups fit on a GPU at once.
+const CAPACITY: u64 = 1024;
+
+/// A box is this long along line 0 before it grows along the others, so that it is written in whole sectors.
+const SHORTEST_ROW: u64 = 16;
 
 /// The most terms that are added in sequence, which bounds the rounding error.
 const LONGEST_SEQUENCE: u64 = 128;
 
-/// The most taps that one invocation gives to. Its loops take up to four times as many steps, and some drivers allow 2^16.
-const MOST_TAPS: u64 = 1 << 13;
+/// The most taps that one invocation gives to. Its loops take a few times as many steps, and some drivers allow 2^16.
+const MOST_TAPS: u64 = 1 << 12;
+
+/// One axis of a tile, and how a box covers it.
+struct Line {
+    axis: usize,
+    len: u64,
+    placement: Option<Placement>,
+    box_len: u64,
+    pieces: u64,
+}
 
 /// How one tile is spread.
 pub(super) struct Spreading {
     backward: Backward,
-    boxes: Boxes,
-    batch: u64,
+    lines: Vec<Line>,
+    workgroup: u64,
     colours_per_part: u64,
-    parts: u64,
+}
+
+impl Line {
+    fn colouring(&self) -> Colouring {
+        self.placement.as_ref().map_or(Colouring::planes(self.box_len), |it| it.colouring(self.box_len))
+    }
+
+    fn piece_taps(&self) -> u64 {
+        self.placement.as_ref().map_or(1, |placement| placement.taps_in(self.box_len).div_ceil(self.pieces))
+    }
+
+    fn boxes(&self) -> u64 {
+        self.len.div_ceil(self.box_len)
+    }
 }
 
 impl Spreading {
     /// Fails with a cut if a box would have too many windows of one colour.
-    pub fn choose(job: &Job, backward: Backward, target: &Target) -> Result<Self, Cut> {
-        let boxes = Boxes::choose(job, backward, target);
-        let per_colour = boxes.slots().div_ceil(boxes.workgroup) * boxes.piece_taps();
+    pub fn choose(job: &Job, backward: Backward, tuning: &Tuning) -> Result<Self, Cut> {
+        let line = |axis: usize| {
+            let (len, placement) = (len(&job.axes[axis].results), Placement::of(&job.axes[axis]));
+            Line { axis, len, placement, box_len: len, pieces: 1 }
+        };
+        let lines = line_order(job, job.y()).into_iter().map(line).collect();
+        let mut spreading = Self { backward, lines, workgroup: tuning.workgroup.min(128), colours_per_part: 1 };
+        spreading.shrink_box();
+        while spreading.piece_taps() > 1 && 2 * spreading.slots() <= spreading.workgroup {
+            let longest = spreading.lines.iter_mut().rev().max_by_key(|line| line.piece_taps());
+            longest.into_iter().for_each(|line| line.pieces *= 2);
+        }
+        let per_colour = spreading.slots().div_ceil(spreading.workgroup).saturating_mul(spreading.piece_taps());
         if per_colour > MOST_TAPS && windows(job) > 1 {
             return Err(fewer_windows(job));
         }
-        let colours = boxes.colours();
-        let most = LONGEST_SEQUENCE.min(MOST_TAPS / per_colour).max(1);
-        let batch = (2..=target.tuning.spread_batch.min(most)).rfind(|&batch| colours.is_multiple_of(batch));
-        let batch = batch.filter(|_| boxes.lanes > 1).unwrap_or(1);
-        let colours_per_part = most / batch * batch;
-        Ok(Self { backward, boxes, batch, colours_per_part, parts: colours.div_ceil(colours_per_part) })
+        Ok(Self { colours_per_part: (MOST_TAPS / per_colour).clamp(1, LONGEST_SEQUENCE), ..spreading })
     }
 
-    /// Along the lane line: the distance between the first lanes of two slots, and that between the lanes of one.
-    fn lane_steps(&self) -> (u64, u64) {
-        let boxes = &self.boxes;
-        if boxes.adjacent_lanes { (boxes.lanes, 1) } else { (1, boxes.lines[boxes.lane_line].slots) }
-    }
-
-    fn lanes_of(&self, operand: &Operand) -> Runs {
-        let (boxes, (group, spacing)) = (&self.boxes, self.lane_steps());
-        let stride = |line: &Line| operand.strides[line.axis];
-        let lane_line = &boxes.lines[boxes.lane_line];
-        let others = boxes.lines.iter().filter(|line| line.axis != lane_line.axis).map(stride);
-        let mut steps: Vec<i64> = others.chain([stride(lane_line) * group as i64]).collect();
-        steps.extend((lane_line.boxes() > 1).then(|| stride(lane_line) * lane_line.box_len as i64));
-        Runs { lanes: boxes.lanes, stride: stride(lane_line) * spacing as i64, ragged: true, steps }
-    }
-
-    fn describe(&self, job: &Job, params: &mut Params) {
-        let (boxes, (group, spacing)) = (&self.boxes, self.lane_steps());
-        let divisor = if let Backward::Average(divisor) = self.backward { divisor } else { Divisor::TapsInInput };
-        let input = job.operands.iter().find(|operand| operand.side == Side::Results);
-        let mut pitch = 1;
-        for (index, line) in boxes.lines.iter().enumerate() {
-            let dilation = line.placement.as_ref().map_or(1, |placement| placement.dilation());
-            let tap_pitch = dilation.wrapping_mul(pitch) & u64::from(u32::MAX);
-            for (name, value) in [("len", line.len), ("box", line.box_len), ("pitch", pitch), ("tap_pitch", tap_pitch)]
-            {
-                params.set(format!("line{index}_{name}"), Param::word(value));
-            }
-            let radices =
-                [("boxes", line.boxes()), ("slots", line.slots), ("pieces", line.pieces), ("rows", line.box_len)];
-            for (name, value) in radices {
-                params.set(format!("line{index}_{name}"), Param::divisor(value));
-            }
-            if let Some((placement, colouring)) = line.placement.as_ref().zip(line.colouring) {
-                placement.describe_search(index, (&job.operator, divisor), colouring, params);
-                let stride = input.map_or(0, |input| input.strides[line.axis]);
-                params.set(format!("input_tap{index}"), Param::wrapping(stride.wrapping_mul(dilation as i64)));
-            }
-            if index == boxes.lane_line {
-                params.set("lane_pitch", Param::word(pitch * spacing));
-            }
-            pitch *= line.box_len;
+    /// Halves batch lines first, and then the longest line, since windows on the faces of a box are read twice.
+    fn shrink_box(&mut self) {
+        while self.product(|line| line.box_len) > CAPACITY {
+            let halvable =
+                |(index, line): &(usize, &mut Line)| line.box_len > if *index == 0 { SHORTEST_ROW } else { 1 };
+            let lines = self.lines.iter_mut().enumerate().filter(halvable).map(|(_, line)| line);
+            let line = lines.max_by_key(|line| (line.placement.is_none(), line.box_len));
+            line.into_iter().for_each(|line| line.box_len = line.box_len.div_ceil(2));
         }
-        params.set("lane_group", Param::word(group));
-        params.set("lane_spacing", Param::divisor(spacing));
-        params.set("boxes", Param::divisor(boxes.count()));
-        params.set("slots", Param::word(boxes.slots()));
-        params.set("colours", Param::word(boxes.colours()));
-        params.set("colours_per_part", Param::word(self.colours_per_part));
-        params.set("parts", Param::word(self.parts));
-        params.set("part_stride", Param::word(job.results()));
+    }
+
+    fn product(&self, factor: impl Fn(&Line) -> u64) -> u64 {
+        self.lines.iter().map(factor).product()
+    }
+
+    fn piece_taps(&self) -> u64 {
+        if self.backward.share() == Share::Named { 1 } else { self.product(Line::piece_taps) }
+    }
+
+    fn slots(&self) -> u64 {
+        self.product(|line| line.colouring().slots * line.pieces)
+    }
+
+    fn colours(&self) -> u64 {
+        self.product(|line| line.colouring().colours)
     }
 }
 
 impl Walk for Spreading {
     fn parts(&self) -> u64 {
-        self.parts
+        self.colours().div_ceil(self.colours_per_part)
     }
 
     fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
-        let boxes = &self.boxes;
-        let (y, y_bound) = (job.y(), &bounds[bounds.len() - 1]);
-        let widest = if y_bound.whole_quads { target.tuning.spread_store_bytes } else { 0 };
-        let rows = boxes.rows(y, y.origin(&job.axes) - y_bound.base, widest);
         let mut launch = Launch::new(job, target);
         for (operand, bound) in job.operands.iter().zip(bounds) {
-            let runs = match operand.writes {
-                true => Runs { lanes: rows.lanes, stride: 1, ragged: rows.ragged, steps: rows.steps.clone() },
-                false => self.lanes_of(operand),
-            };
-            launch.params.set(format!("{}_lane", operand.name), Param::wrapping(runs.stride));
-            launch.access(operand, bound, runs);
+            launch.access(operand, bound, Runs { lanes: 1, stride: 0, ragged: false, steps: Vec::new() });
         }
-        let order: Vec<usize> = boxes.lines.iter().map(|line| line.axis).collect();
-        let windows = describe_windows(job, self.backward.indices(), &order, &mut launch.params);
-        self.describe(job, &mut launch.params);
-        launch.params.set("row_runs", Param::divisor(rows.row_runs));
-        launch.params.set("runs", Param::word(rows.row_runs * rows.count));
-
-        let Line { len, box_len, .. } = boxes.lines[boxes.lane_line];
-        let turns = |line: &Line| Turns { colours: Boxes::colouring(line), pieces: line.pieces > 1 };
-        let whole_lanes = box_len.is_multiple_of(boxes.lanes)
-            && len.is_multiple_of(if boxes.adjacent_lanes { boxes.lanes } else { box_len });
+        let (order, params) = (Vec::from_iter(self.lines.iter().map(|line| line.axis)), &mut launch.params);
+        let windows = describe_windows(job, self.backward.indices(), &order, params);
+        let mut cells = 1;
+        for (index, line) in self.lines.iter().enumerate() {
+            let Colouring { by_tap, colours, slots, period, .. } = line.colouring();
+            let radices = [("boxes", line.boxes()), ("box", line.box_len), ("pieces", line.pieces)];
+            for (name, value) in radices.into_iter().chain([("slots", slots), ("colours", colours), ("period", period)])
+            {
+                params.set(format!("line{index}_{name}"), Param::divisor(value));
+            }
+            params.set(format!("line{index}_len"), Param::word(line.len));
+            params.set(format!("line{index}_pitch"), Param::word(cells));
+            if let Some(placement) = &line.placement {
+                placement.describe_search(index, &job.operator, self.backward.divisor(), by_tap, params);
+            }
+            cells *= line.box_len;
+        }
+        let boxes = self.product(Line::boxes);
+        params.set("boxes", Param::divisor(boxes));
+        params.set("pieces", Param::divisor(self.product(|line| line.pieces)));
+        let counts = [("cells", cells), ("slots", self.slots()), ("colours", self.colours()), ("parts", self.parts())];
+        for (name, value) in
+            counts.into_iter().chain([("colours_per_part", self.colours_per_part), ("part_stride", job.results())])
+        {
+            params.set(name, Param::word(value));
+        }
         let key = Spread {
             windows,
             share: self.backward.share(),
             checks: job.status == Some(Status::Reports),
-            workgroup: boxes.workgroup,
-            capacity: boxes.capacity,
-            turns: boxes.lines.iter().map(turns).collect(),
-            overlapping: boxes.lines.iter().any(|line| Boxes::colouring(line) != Colours::One),
-            batch: self.batch,
-            lanes: boxes.lanes,
-            lane_line: boxes.lane_line,
-            ragged_lanes: boxes.lanes > 1 && !whole_lanes,
-            row_rank: rows.rank,
+            workgroup: self.workgroup,
+            capacity: CAPACITY,
+            by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),
         };
-        launch.finish(Traversal::Spread(key), boxes.count() * self.parts, job.results() * job.taps_per_result())
+        launch.finish(Traversal::Spread(key), boxes * self.parts(), job.visits())
     }
 }

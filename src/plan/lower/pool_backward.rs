@@ -16,7 +16,9 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let batch = shape[..shape.len() - pool.axes.len()].iter().map(|&len| Axis::kept(len));
     let axes = batch.chain(pool.axes.iter().map(|&window| Axis::readers(window))).collect();
     let sum = operator(Kind::Sum { term: Term::Value, divide: Divide::No }, 0, request, target);
-    let operator = Operator { long: sum.long || is_long(&pool.axes), ..sum };
+    // Only the general kernel places windows with u32 pairs, so they are forced on small tensors alone.
+    let forced = sum.long && request.outputs[0].view.layout.len() < target.tuning.specialize_from;
+    let operator = Operator { long: forced || is_long(&pool.axes), ..sum };
     let mut job = Job::new(operator, axes, operands(request));
     let (backward, constants) = match pool.pooling {
         Pooling::Max { indices } => return max_jobs(job, pool, indices == Some(IndexForm::Window), request),
@@ -44,7 +46,7 @@ fn max_jobs(mut job: Job, pool: &Pool, in_window: bool, request: &Request) -> Ve
     let status = if request.fresh { Status::Reports } else { Status::Guards };
 
     let spread = finished(job.clone(), Backward::Max(indices), Some(status));
-    if request.inputs[1].view.layout.len() == 0 {
+    if request.inputs[1].view.layout.is_empty() {
         return vec![spread];
     }
 
@@ -80,7 +82,7 @@ fn finished(job: Job, backward: Backward, status: Option<Status>) -> Job {
 /// Whether a position or a step in the placing of windows can reach 2^31.
 fn is_long(axes: &[AxisWindow]) -> bool {
     let largest = |axis: &AxisWindow| match axis.rule {
-        WindowRule::Sliding(it) => (axis.inputs + it.extent()).saturating_add(it.stride).saturating_mul(4),
+        WindowRule::Sliding(it) => (axis.inputs + it.extent()).saturating_add(it.stride).saturating_mul(2),
         _ => (axis.inputs + 4).saturating_mul(axis.outputs + 4),
     };
     let positions = axes.iter().fold(1, |count, axis| axis.inputs.max(axis.longest()).saturating_mul(count));

@@ -191,3 +191,32 @@ fn extreme_windows_match() {
             .unwrap_or_else(|error| panic!("{case:?}: {error}"));
     }
 }
+
+#[test]
+fn each_kernel_runs_in_each_mode() {
+    let plain = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+    let modes = [
+        (plain.clone(), false),
+        (DeviceOptions { portable: true, ..plain.clone() }, false),
+        (DeviceOptions { wide: true, ..plain.clone() }, true),
+        (DeviceOptions { chunk_bytes: Some(256), ..plain }, true),
+    ];
+    let pool = Operation::max_pool(&Window::new([3, 2]).stride([2, 2]).padding([1, 0]), Some(Indices::I64));
+    let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];
+    let case = Case { pool, inputs, grad: Arrangement::default(), indices: Arrangement::default() };
+    let outputs = case.forward(&Device::cpu()).unwrap();
+    for (options, wide) in modes {
+        for (kernel, specialize_from) in [("unrolled", 0), ("spread", u64::MAX)] {
+            let setup = Setup {
+                options: options.clone(),
+                tuning: Tuning { specialize_from, block_windows: 8, ..Tuning::default() },
+            };
+            let saved = case.saved(&setup.device(), &outputs);
+            let (_, plan) = explain(|| case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap());
+            for kernel in [kernel, "audit"] {
+                assert!(plan.lines().any(|line| line.contains(kernel) && line.contains("wide") == wide), "{plan}");
+            }
+            case.check(setup, None).unwrap();
+        }
+    }
+}

@@ -47,6 +47,8 @@ pub fn setups() -> impl Strategy<Value = Setup> {
             let mut tuning = Tuning::default();
             if !generic {
                 (tuning.specialize_from, tuning.peeled_bytes, tuning.busy_invocations) = (0, 0, 1);
+                // Each load is slow to compile on a software driver.
+                (tuning.block_windows, tuning.block_elements) = (12, 12);
             }
             if short_of_room {
                 (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);

@@ -32,7 +32,7 @@ fn floor_of(cell: u32) -> u32 {
 var<workgroup> owners: array<atomic<u32>, WORKGROUP>;
 var<workgroup> pools: array<atomic<u32>, WORKGROUP>;
 
-// Workgroups hash differently, so that two busy cells do not meet at a desk in all of them.
+// Workgroups hash differently, so that two busy cells do not meet in all of them. The top byte names the desk.
 fn desk_of(cell: u32, first: u32) -> u32 {
     let multiplier = (first / WORKGROUP * 2u + 1u) * 0x9e3779b9u;
     return (cell * multiplier) >> 24u;

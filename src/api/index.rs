@@ -12,7 +12,7 @@ use crate::{Combine, IndexDim, Operation, Result, Scalar};
 /// Each fails for shapes or types that do not match, for a destination that overlaps an operand or itself, and with
 /// [`IndexTypeTooNarrow`](crate::Error::IndexTypeTooNarrow). An index that names no position gives
 /// [`IndexOutOfRange`](crate::Error::IndexOutOfRange), on a GPU no later than the next read or wait, and leaves the
-/// destination as it was. There, an operation that has an output fills it with zeros, and reading it fails.
+/// destination as it was. There, an output that was given is filled with zeros, and reading it fails.
 impl Tensor {
     /// The slices along `dim` that the list `index` names.
     ///

@@ -51,7 +51,7 @@ fn what_comes_from_a_failed_read_stays_failed_and_other_work_goes_on() {
     for device in own_devices() {
         let table = ramp(&device, &[100, 3]);
         let rows = table.index_select(0, &list(&device, &[4, 100, 101])).unwrap();
-        let (total, good) = (rows.sum(&[0, 1]).unwrap(), table.index_select(0, &list(&device, &[4])).unwrap());
+        let (total, good) = (rows.sum([0, 1]).unwrap(), table.index_select(0, &list(&device, &[4])).unwrap());
         let updated = ramp(&device, &[5, 3]);
         updated.index_add(0, &list(&device, &[0, 1, 2]), &rows, 1).unwrap();
         for failed in [&rows, &total, &updated].repeat(2) {

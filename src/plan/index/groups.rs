@@ -1,7 +1,7 @@
 //! The route that sorts the indices of a tile, and folds the sources of each element in the order of the list.
 
 use super::sort::{ENTRY, Segments, Sorted, WORDS};
-use super::walk::Walk;
+use super::walk::Walker;
 use super::{Planner, Role, no_operator};
 use crate::DType;
 use crate::kernel::{Holds, Kind, Param, Pass, WORD};
@@ -99,7 +99,7 @@ impl Planner<'_> {
                 Role::Line if last => job.extent(axis),
                 _ => 1,
             };
-            let mut walk = Walk::new(self, job, bounds, Pass::Groups, &Vec::from_iter((0..job.axes.len()).map(len)));
+            let mut walk = Walker::new(self, job, bounds, Pass::Groups, &Vec::from_iter((0..job.axes.len()).map(len)));
             let mut groups = self.numbering(job, Role::Line, groups_per_line);
             groups[list_axis] = 1;
             walk.number("group", &groups, false);
@@ -141,7 +141,7 @@ impl Planner<'_> {
         let lines = self.numbering(job, Role::Line, self.keys_per_line(job));
         let keys: Vec<i64> =
             lines.iter().zip(self.numbering(job, Role::Span, 1)).map(|(line, span)| line + span).collect();
-        let mut walk = Walk::new(self, &listed, bounds, Pass::Keys, &lens);
+        let mut walk = Walker::new(self, &listed, bounds, Pass::Keys, &lens);
         walk.bind("index", &job.operand("index").strides);
         walk.number("key", &keys, true);
         let sources = &job.operand("source").strides;

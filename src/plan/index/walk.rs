@@ -21,12 +21,12 @@ const FOLDED_LANES: u64 = 8;
 const SKEWED_ROW_BYTES: u64 = 32;
 
 /// One dispatch, while its operands are being added.
-pub(super) struct Walk<'a> {
+pub(super) struct Walker<'a> {
     planner: &'a Planner<'a>,
     job: &'a Job,
     bounds: &'a [Bound],
     /// The axes that are walked and their lengths, the fastest first.
-    lines: Vec<(usize, u64)>,
+    walked: Vec<(usize, u64)>,
     key: Indexed,
     pub launch: Launch<'a>,
 }
@@ -35,7 +35,7 @@ impl Planner<'_> {
     /// A pass that visits each coordinate of a tile, and binds all its operands.
     pub(super) fn walk(&self, job: &Job, bounds: &[Bound], pass: Pass) -> Dispatch {
         let lens: Vec<u64> = job.axes.iter().map(|axis| len(&axis.results)).collect();
-        let mut walk = Walk::new(self, job, bounds, pass, &lens);
+        let mut walk = Walker::new(self, job, bounds, pass, &lens);
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
         walk.launch.status(matches!(pass, Pass::Check | Pass::Gather | Pass::Claim));
         if let Some(floors) = self.floors {
@@ -47,7 +47,7 @@ impl Planner<'_> {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Walker<'a> {
     /// Walks `lens` coordinates of each axis of a tile.
     pub fn new(planner: &'a Planner, job: &'a Job, bounds: &'a [Bound], pass: Pass, lens: &[u64]) -> Self {
         let tuning = &planner.target.tuning;
@@ -60,12 +60,12 @@ impl<'a> Walk<'a> {
             (Role::List, Side::Taps) => (span_stride, job.axes[axis].position_stride),
             _ => (leader.strides[axis].unsigned_abs(), 0),
         };
-        let mut lines: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
-        lines.sort_by_key(|&(axis, _)| distance(axis));
+        let mut walked: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
+        walked.sort_by_key(|&(axis, _)| distance(axis));
         let list = planner.axes(Role::List)[0];
-        if pass == Pass::Replace || lines.is_empty() {
-            lines.retain(|&(axis, _)| axis != list);
-            lines.insert(0, (list, lens[list]));
+        if pass == Pass::Replace || walked.is_empty() {
+            walked.retain(|&(axis, _)| axis != list);
+            walked.insert(0, (list, lens[list]));
         }
 
         let span = planner.count(job, Role::Span);
@@ -77,7 +77,7 @@ impl<'a> Walk<'a> {
             update: if updates { planner.update } else { Updating::default() },
             index: None,
             workgroup: WORKGROUP,
-            rank: lines.len(),
+            rank: walked.len(),
             span_rank: 0,
             lane_axis: 0,
             lanes: 1,
@@ -91,7 +91,7 @@ impl<'a> Walk<'a> {
             offsets: Vec::new(),
             addressed: Vec::new(),
         };
-        let mut walk = Self { planner, job, bounds, lines, key, launch: Launch::new(job, planner.target) };
+        let mut walk = Self { planner, job, bounds, walked, key, launch: Launch::new(job, planner.target) };
         if let (Pass::Gather | Pass::Store | Pass::Groups, Some(written)) = (pass, written) {
             walk.widen(leader, &bounds[written]);
         }
@@ -107,14 +107,14 @@ impl<'a> Walk<'a> {
     /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
     fn widen(&mut self, output: &Operand, bound: &Bound) {
         let (size, pass, tuning) = (self.job.operator.input.size(), self.key.pass, &self.planner.target.tuning);
-        let stride = |line: usize| output.strides[self.lines[line].0];
-        let column = (0..self.lines.len()).find(|&line| self.planner.roles[self.lines[line].0] == Role::Column);
-        let row = self.lines[0].1;
+        let stride = |nth: usize| output.strides[self.walked[nth].0];
+        let column = (0..self.walked.len()).find(|&nth| self.planner.roles[self.walked[nth].0] == Role::Column);
+        let row = self.walked[0].1;
         let in_rows = column == Some(0) && stride(0) == 1;
         let others = output.steps(&self.job.axes).filter(|&(len, stride)| len > 1 && stride != 1).map(|it| it.1);
         let unit = alignment(size, others.chain([row as i64, output.origin(&self.job.axes) - bound.base]));
         let dense = self
-            .lines
+            .walked
             .iter()
             .try_fold(1, |step, &(axis, len)| (output.strides[axis] == step).then_some(step * len as i64));
         let bundles = pass == Pass::Gather && size < WORD && dense.is_some() && self.planner.spans_all(self.job);
@@ -129,23 +129,23 @@ impl<'a> Walk<'a> {
             Some(1..) if pass == Pass::Groups => tuning.strided_lanes,
             _ => return,
         };
-        let len = self.lines[column.unwrap_or(0)].1;
+        let len = self.walked[column.unwrap_or(0)].1;
         self.key.lane_axis = column.unwrap_or(0);
         self.key.lanes = lanes.min(len.next_power_of_two());
         self.key.ragged = !len.is_multiple_of(self.key.lanes);
     }
 
-    fn steps(&self, line: usize) -> u64 {
+    fn steps(&self, nth: usize) -> u64 {
         let skew = if self.key.skewed { WORD / self.job.operator.input.size() - 1 } else { 0 };
-        if line == self.key.lane_axis {
-            (self.lines[line].1 + skew).div_ceil(self.key.lanes)
+        if nth == self.key.lane_axis {
+            (self.walked[nth].1 + skew).div_ceil(self.key.lanes)
         } else {
-            self.lines[line].1
+            self.walked[nth].1
         }
     }
 
     fn slots(&self) -> u64 {
-        (0..self.lines.len()).map(|line| self.steps(line)).product()
+        (0..self.walked.len()).map(|nth| self.steps(nth)).product()
     }
 
     /// Binds an operand of the tile, through which the slots move by `strides`.
@@ -173,8 +173,8 @@ impl<'a> Walk<'a> {
 
     fn step(&mut self, name: &'static str, strides: &[i64], addressed: bool) {
         self.key.offsets.push(name);
-        for (line, &(axis, _)) in self.lines.iter().enumerate() {
-            self.launch.params.set(format!("{name}_axis{line}"), Param::wrapping(strides[axis]));
+        for (nth, &(axis, _)) in self.walked.iter().enumerate() {
+            self.launch.params.set(format!("{name}_axis{nth}"), Param::wrapping(strides[axis]));
         }
         if addressed {
             self.key.addressed.push(name);
@@ -196,7 +196,7 @@ impl<'a> Walk<'a> {
                 (lanes, span, !self.job.extent(span).is_multiple_of(lanes))
             }
             "index" => (1, 0, false),
-            _ => (lanes, self.lines[lane_axis].0, ragged),
+            _ => (lanes, self.walked[lane_axis].0, ragged),
         };
         let step = |(axis, (len, stride)): (usize, (u64, i64))| {
             let lanes = if axis == lane_axis && !self.key.skewed { lanes } else { 1 };
@@ -215,8 +215,8 @@ impl<'a> Walk<'a> {
         params.set("ignore", Param::Pair(indexing.ignore.unwrap_or(0) as u64));
         let origin = axes.iter().map(|axis| axis.results.start * axis.position_stride).sum();
         params.set("position_origin", Param::Pair(origin));
-        for (line, &(axis, _)) in self.lines.iter().enumerate() {
-            params.set(format!("position_axis{line}"), Param::Pair(axes[axis].position_stride));
+        for (nth, &(axis, _)) in self.walked.iter().enumerate() {
+            params.set(format!("position_axis{nth}"), Param::Pair(axes[axis].position_stride));
         }
     }
 
@@ -238,13 +238,13 @@ impl<'a> Walk<'a> {
         if !self.key.addressed.is_empty() || self.key.pass == Pass::Groups {
             self.describe_spans();
         }
-        for line in 0..self.lines.len() - 1 {
-            self.launch.params.set(format!("axis{line}_steps"), Param::divisor(self.steps(line)));
+        for nth in 0..self.walked.len() - 1 {
+            self.launch.params.set(format!("axis{nth}_steps"), Param::divisor(self.steps(nth)));
         }
         let slots = self.slots();
         self.launch.params.set("slots", Param::word(slots));
-        self.launch.params.set("lane_axis_len", Param::word(self.lines[self.key.lane_axis].1));
-        let share = if self.key.line > 0 { self.lines[0].1 } else { WORKGROUP * self.key.batch * self.key.bundle };
+        self.launch.params.set("lane_axis_len", Param::word(self.walked[self.key.lane_axis].1));
+        let share = if self.key.line > 0 { self.walked[0].1 } else { WORKGROUP * self.key.batch * self.key.bundle };
         let workgroups = slots.div_ceil(share);
         self.launch.params.set("workgroups", Param::word(workgroups));
         // The table counts only as far as it is touched.

@@ -15,21 +15,12 @@ pub(crate) struct Stencil {
     /// Adjacent coordinates of line 0 that have one position.
     pub channels: u64,
     pub staged: bool,
-    pub relay: Option<Relay>,
+    /// Whether results are finished after they are staged, which is faster if a state takes no more room.
+    pub stages_states: bool,
     /// Whether taps are numbered, and whether their states are those of `rank.wgsl`.
     pub numbered: bool,
     pub ranked: bool,
     pub positions_in_window: bool,
-}
-
-/// The part of the last line that a workgroup folds from workgroup memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-pub(crate) struct Relay {
-    /// Blocks of the other lines.
-    pub columns: u64,
-    /// Blocks of the last line, and the rows that they read.
-    pub blocks: u64,
-    pub rows: u64,
 }
 
 /// How a block folds its windows along one line.
@@ -73,7 +64,6 @@ pub(crate) struct StepResult {
 impl fmt::Display for Stencil {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let block: Vec<String> = self.lines.iter().map(|line| line.results.len().to_string()).collect();
-        write!(f, "{}stencil {}", if self.staged { "staged " } else { "" }, block.join("x"))?;
-        self.relay.map_or(Ok(()), |Relay { columns, rows, .. }| write!(f, " relaying {columns}x{rows}"))
+        write!(f, "{}stencil {}", if self.staged { "staged " } else { "" }, block.join("x"))
     }
 }

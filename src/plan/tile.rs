@@ -154,7 +154,7 @@ impl<'a> Tiler<'a> {
         Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
             (Some((dispatch, cost)), factoring) if factoring.is_none() || cost <= budget => Step::Stencil(dispatch),
             (_, Some(Factoring::Split(split))) => Step::Split(split),
-            (_, Some(Factoring::Passes(passes))) if between <= self.scratch_bytes() => Step::Passes(passes),
+            (_, Some(Factoring::Passes(passes))) if between <= self.bytes_between_passes() => Step::Passes(passes),
             (_, factoring) => factoring.map(|_| Step::Cut(Cut::smaller(job)))?,
         })
     }
@@ -217,6 +217,11 @@ impl<'a> Tiler<'a> {
     fn scratch_bytes(&self) -> u64 {
         let full = self.target.tuning.scratch_bytes.min(self.target.binding_bytes);
         if self.scratch_in_use < FULL_SIZE_SCRATCH { full } else { full / 8 }
+    }
+
+    /// Each pair of passes costs two dispatches, so the outermost get twice the room.
+    fn bytes_between_passes(&self) -> u64 {
+        (self.scratch_bytes() << u32::from(self.scratch_in_use == 0)).min(self.target.binding_bytes)
     }
 
     fn parts_that_fit(&self, job: &Job) -> u64 {

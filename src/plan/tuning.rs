@@ -85,17 +85,10 @@ pub struct Tuning {
     pub stencil_state_bytes: u64,
     /// The most loads for a stencil's block, which are all unrolled.
     pub stencil_loads: u64,
-    /// Two passes are faster than a stencil that takes more instructions than this for each byte of traffic.
+    /// Two passes are faster than a stencil that takes more instructions than this for each byte that they move.
     pub stencil_instructions: u64,
-    pub plain_stencil: u64,
-    pub partial_store: u64,
-    pub access: u64,
-    pub relay_from: u64,
-    pub relay_bytes: u64,
-    pub relay_workgroup: u64,
-    pub relay_percent: u64,
-    pub staged_bytes: u64,
-    pub staged_word: u64,
+    /// A stencil keeps to small blocks while they take at most this many instructions for each byte of traffic.
+    pub small_block_instructions: u64,
 }
 
 impl Default for Tuning {
@@ -138,18 +131,10 @@ impl Default for Tuning {
             block_access: 7,
             block_row_end: 10,
             stencil_workgroup: 128,
-            stencil_state_bytes: 128,
-            stencil_loads: 64,
+            stencil_state_bytes: 160,
+            stencil_loads: 96,
             stencil_instructions: 16,
-            plain_stencil: 0,
-            partial_store: 64,
-            access: 12,
-            relay_from: 10,
-            relay_bytes: 32 << 10,
-            relay_workgroup: 256,
-            relay_percent: 120,
-            staged_bytes: 96,
-            staged_word: 9,
+            small_block_instructions: 8,
         }
     }
 }

@@ -2,11 +2,16 @@
 
 use super::{number_positions, operands, operator, reduce};
 use crate::DType;
-use crate::kernel::{Divide, Kind, Term};
+use crate::kernel::{Divide, Kind, QUAD, Term};
+use crate::layout::View;
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
 use crate::plan::cut::Cut;
 use crate::plan::job::{Axis, Job, Operand, Reach, Side};
+use crate::plan::launch::alignment;
 use crate::plan::{Placed, Request, Target};
+
+/// The taps of a window that a stencil unrolls in any layout.
+const SMALL_WINDOW: std::ops::RangeInclusive<u64> = 2..=27;
 
 pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let input = &request.inputs[0].view;
@@ -40,12 +45,7 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         }
         _ => vec![job],
     };
-    let plain = pool
-        .axes
-        .iter()
-        .map(as_plain)
-        .collect::<Option<Vec<Sliding>>>()
-        .filter(|_| target.tuning.plain_stencil == 0 || pool.axes.iter().all(|it| it.outputs == 1));
+    let plain = pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !suits_stencil(pool, input));
     jobs.into_iter().map(|job| without_windows(job, plain.as_deref().unwrap_or_default()).simplified()).collect()
 }
 
@@ -103,6 +103,14 @@ fn as_unpadded(window: &AxisWindow) -> Option<Sliding> {
 /// The same, if the windows do not overlap either.
 fn as_plain(window: &AxisWindow) -> Option<Sliding> {
     as_unpadded(window).filter(|it| it.stride >= it.extent() || window.outputs == 1)
+}
+
+/// Whether the windows are small and their rows unaligned. A stencil then stores whole words, and a reduction does not.
+fn suits_stencil(pool: &Pool, input: &View) -> bool {
+    let rows = input.layout.strides.iter().copied().filter(|&stride| stride != 1);
+    SMALL_WINDOW.contains(&pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul))
+        && pool.axes.iter().any(|axis| axis.outputs > 1)
+        && alignment(input.dtype.size(), rows) < QUAD
 }
 
 /// Makes each of the last axes, whose windows are `plain`, a kept axis and a reduced one: a reduction is simpler.

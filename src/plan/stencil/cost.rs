@@ -1,9 +1,8 @@
 //! Estimates the instructions that a shape of block takes, so that the cheapest can be chosen.
 
 use super::Tile;
-use super::line::Blocking;
 use super::shape::Shape;
-use crate::kernel::{QUAD, Relay, WORD};
+use crate::kernel::{QUAD, WORD};
 use crate::plan::launch::alignment;
 
 /// The numbers that a block's taps can have, which is what `rank.wgsl` has room for.
@@ -15,17 +14,19 @@ const PER_LINE: u64 = 14;
 /// To find a window that does not slide.
 const PER_SPREAD: u64 = 60;
 
-/// An access with its address and bounds check.
-const PER_ACCESS: u64 = 6;
+/// A store with its address and bounds check; a load is clamped and waited for as well.
+const PER_STORE: u64 = 6;
+const PER_LOAD: u64 = 12;
 
-/// To decode one tap, for each word of its state.
+/// To decode a tap, or to finish a word of a state.
 const PER_LIFT: u64 = 4;
 
 /// To pass one word through workgroup memory.
-const PER_STAGED_WORD: u64 = 9;
+const PER_STAGED_WORD: u64 = 7;
 
-/// To store or load one relayed word.
-const PER_RELAYED_WORD: u64 = 3;
+/// Workgroup memory keeps other invocations from running. For each this many bytes that an invocation stages, a byte of
+/// traffic takes as long as one more instruction would.
+const STAGED_BYTES_PER_WAIT: u64 = 6;
 
 /// A store that fills part of a sector occupies the memory system as if it filled all of it.
 const PER_PARTIAL_STORE: u64 = 64;
@@ -43,50 +44,36 @@ const BANKS: u64 = 32;
 impl Shape<'_> {
     /// The instructions for the whole tile, unless a block is too much for an invocation.
     pub fn cost(&self) -> Option<u64> {
-        let (tuning, words) = (&self.tile.target.tuning, self.tile.job.operator.state_bytes() / WORD);
-        let (last, others) = self.lines.split_last()?;
-        let unrolled = if self.relay.is_some() { others } else { &self.lines };
+        let Tile { job, target, .. } = self.tile;
         let (loads, reading) = self.reading();
-        let loads = unrolled[1..].iter().fold(loads, |loads, line| loads.saturating_mul(line.taps));
-        if loads > tuning.stencil_loads || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS) {
+        let loads = self.lines[1..].iter().fold(loads, |loads, line| loads.saturating_mul(line.taps));
+        if loads > target.tuning.stencil_loads || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS) {
             return None;
         }
-        let (mut folding, mut volume) = (reading + self.lines[0].taps * (PER_LIFT + words - 1), 1);
-        for (index, line) in unrolled.iter().enumerate() {
-            folding = folding * if index > 0 { line.taps } else { 1 } + volume * self.combining(line);
+        let (words, per_combine) = (job.operator.state_bytes() / WORD, (self.tile.partial_bytes() / WORD).pow(2));
+        let (mut finding, mut folding, mut volume) = (0, reading + self.lines[0].taps * (PER_LIFT + words - 1), 1);
+        for (index, line) in self.lines.iter().enumerate() {
+            finding += if line.line.spread.is_some() { PER_SPREAD } else { PER_LINE };
+            folding *= if index > 0 { line.taps } else { 1 };
+            folding += volume * (line.steps.len() as u64 - line.taps) * per_combine;
             volume *= line.width;
         }
-        let finding: u64 =
-            self.lines.iter().map(|it| if it.line.spread.is_some() { PER_SPREAD } else { PER_LINE }).sum();
         let lanes = self.lines[0].width;
-        let finishing = lanes * PER_LIFT * words
-            + match self.band {
+        let (storing, staged_bytes) = match self.band {
+            Some(_) => {
                 // An even number of lanes sends neighbours to the same bank.
-                Some(_) => lanes * words * (tuning.staged_word + 2 * ((1 << (lanes | BANKS).trailing_zeros()) - 1)),
-                None => self.writing(),
-            };
-        let workgroup = match self.relay {
-            Some(Relay { columns, blocks, rows }) => {
-                let row = folding + volume * words * PER_RELAYED_WORD;
-                let run = finding
-                    + lanes * (last.taps * words * PER_RELAYED_WORD + self.combining(last))
-                    + last.width * finishing;
-                let runs = (columns * blocks * volume / lanes).next_multiple_of(self.workgroup());
-                (self.workgroup() * finding + columns * rows * row + runs * run) * tuning.relay_percent / 100
+                let conflicts = (1 << (lanes | BANKS).trailing_zeros()) - 1;
+                (volume * words * (PER_STAGED_WORD + 2 * conflicts), volume * self.tile.result_bytes())
             }
-            None => self.workgroup() * (finding + folding + volume / lanes * finishing),
+            None => (volume / lanes * self.writing(), 0),
         };
-        Some(workgroup * self.workgroups())
-    }
-
-    /// The cost of a line's steps for one lane.
-    fn combining(&self, line: &Blocking) -> u64 {
-        (line.steps.len() as u64 - line.taps) * (self.tile.partial_bytes() / WORD).pow(2)
+        let block = finding + folding + volume * words * PER_LIFT + storing;
+        Some((block * self.workgroups() * self.workgroup()).max(job.bytes() * staged_bytes / STAGED_BYTES_PER_WAIT))
     }
 
     /// The loads for one run along line 0, and their cost.
     fn reading(&self) -> (u64, u64) {
-        let (x, line, tuning) = (self.tile.job.x(), &self.lines[0], &self.tile.target.tuning);
+        let (x, line) = (self.tile.job.x(), &self.lines[0]);
         let (lanes, alignment) = (self.run().end - self.run().start, alignment(x.size(), self.read_steps()));
         let bytes = lanes as u64 * x.size();
         let (loads, shifts) = match self.adjacent(x, &self.tile.bounds[0]) && lanes > 1 {
@@ -95,18 +82,15 @@ impl Shape<'_> {
             false => (lanes as u64, 0),
         };
         // Neighbours that are far apart are served one after another.
-        let step = self.lines.iter().map(|line| line.tap_step(x)).find(|&step| step != 0).unwrap_or(0);
-        let spacing = step
-            .unsigned_abs()
-            .saturating_mul(x.size())
-            .clamp(self.relay.map_or(0, |it| CACHE_LINE / it.columns), CACHE_LINE);
-        (loads, loads.min(line.taps) * (tuning.access + spacing / 2) + shifts)
+        let apart =
+            |index: usize| self.lines[index].tap_step(x).unsigned_abs().saturating_mul(x.size()).min(CACHE_LINE);
+        let spacing = (0..self.lines.len()).map(|index| apart(index) / self.blocks(index)).max().unwrap_or(0);
+        (loads, loads.min(line.taps) * (PER_LOAD + spacing / 2) + shifts)
     }
 
     /// The cost of storing one run along line 0 straight from registers.
     fn writing(&self) -> u64 {
-        let (Tile { job, target, .. }, line) = (self.tile, &self.lines[0]);
-        let tuning = &target.tuning;
+        let (job, line) = (self.tile.job, &self.lines[0]);
         let cost = self.tile.outputs().map(|(y, bound)| {
             let starts = self.write_steps(y).chain([y.origin(&job.axes) - bound.base, line.width as i64]);
             let bytes = line.width * y.size();
@@ -115,8 +99,8 @@ impl Shape<'_> {
             let scattered = line.line.results * y.size() < SECTOR && self.lines.get(1).is_some_and(|it| it.width > 1);
             match unit {
                 ..WORD => bytes.div_ceil(WORD) * PER_MASKED_STORE,
-                _ if unit < bytes || scattered => bytes / unit * (PER_ACCESS + tuning.partial_store),
-                _ => PER_ACCESS,
+                _ if unit < bytes || scattered => bytes / unit * (PER_STORE + PER_PARTIAL_STORE),
+                _ => PER_STORE,
             }
         });
         cost.sum()

@@ -55,11 +55,6 @@ impl Shape<'_> {
         params.set("position_origin", job.operator.count(position));
         params.set("seats", Param::word(self.seats()));
         params.set("blocks", Param::word(self.blocks(self.lines.len())));
-        if let Some(relay) = self.relay {
-            let last = self.lines.len() - 1;
-            params.set("columns", Param::word(self.blocks(last)));
-            params.set("relays", Param::divisor(self.lines[last].blocks().div_ceil(relay.blocks)));
-        }
         if let Some(band) = self.band {
             let (line, row) = (self.lines[band], self.lines[..band].iter().map(|it| it.line.results).product::<u64>());
             params.set("bands", Param::word(self.seats() / self.blocks(band)));
@@ -90,8 +85,8 @@ impl Shape<'_> {
             lines: lines.collect(),
             lead: -self.run().start,
             channels: self.lines[0].line.channels,
-            relay: self.relay,
             staged: self.band.is_some(),
+            stages_states: self.tile.job.operator.state_bytes() == WORD,
             numbered: self.tile.numbered(),
             ranked: self.tile.ranked(),
             positions_in_window: self.tile.positions_in_window(),

@@ -19,6 +19,9 @@ const BLOCKED_LINES: usize = 4;
 /// The most results in a block along one line.
 const WIDEST: u64 = 24;
 
+/// The states of a small block.
+const SMALL_BLOCK_BYTES: u64 = 64;
+
 /// The longest window, which is added up in sequence.
 const LONGEST_WINDOW: u64 = 64;
 
@@ -30,23 +33,26 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
     if !suits {
         return None;
     }
-    let tile = Tile { job, bounds, target };
+    let (tile, tuning) = (Tile { job, bounds, target }, &target.tuning);
     let mut lines: Vec<Line> = job.axes_by_stride().into_iter().map(|axis| Line::of(job, axis)).collect();
     if let Some(line) = lines.get(1).and_then(|line| line.interleaving(lines[0], job)) {
         lines.splice(..2, [line]);
     }
     let blockings: Vec<Vec<Blocking>> = lines.into_iter().enumerate().map(|it| tile.blockings(it)).collect();
-    let direct =
-        blocks(&blockings, tile.room()).into_iter().map(|lines| Shape { tile, lines, band: None, relay: None });
-    let unrolled = best(direct.clone().flat_map(|shape| shape.staged().into_iter().chain([shape])));
-    let relays = unrolled.as_ref().is_none_or(|(cost, _)| *cost > target.tuning.relay_from.saturating_mul(job.bytes()));
-    let relayed = best(direct.filter(|_| relays).flat_map(|shape| shape.relayed(&blockings)));
-    let (cost, shape) = unrolled.into_iter().chain(relayed).min_by_key(|(cost, _)| *cost)?;
+    let cheapest_in = |bytes: u64| {
+        let direct = blocks(&blockings, (bytes / tile.partial_bytes()).max(1)).into_iter().map(|lines| Shape {
+            tile,
+            lines,
+            band: None,
+        });
+        let shapes = direct.flat_map(|shape| shape.staged().into_iter().chain([shape]));
+        shapes.filter_map(|shape| Some((shape.cost()?, shape))).min_by_key(|(cost, _)| *cost)
+    };
+    // Small blocks let more invocations run, so large ones are only for tiles that would wait for arithmetic.
+    let small =
+        cheapest_in(SMALL_BLOCK_BYTES).filter(|(cost, _)| *cost <= tuning.small_block_instructions * job.bytes());
+    let (cost, shape) = small.or_else(|| cheapest_in(tuning.stencil_state_bytes))?;
     Some((shape.dispatch(), cost))
-}
-
-fn best<'a>(shapes: impl Iterator<Item = Shape<'a>>) -> Option<(u64, Shape<'a>)> {
-    shapes.filter_map(|shape| Some((shape.cost()?, shape))).min_by_key(|(cost, _)| *cost)
 }
 
 #[derive(Clone, Copy)]
@@ -84,9 +90,9 @@ impl Tile<'_> {
         if self.ranked() { WORD } else { self.job.operator.state_bytes() }
     }
 
-    /// The most results that an invocation holds.
-    fn room(&self) -> u64 {
-        (self.target.tuning.stencil_state_bytes / self.partial_bytes()).max(1)
+    /// The size of a result while it is staged.
+    fn result_bytes(&self) -> u64 {
+        self.job.outputs().map(|y| y.size().max(WORD)).sum()
     }
 
     fn outputs(&self) -> impl Iterator<Item = (&Operand, &Bound)> {

@@ -1,16 +1,13 @@
 //! One way to cut a tile into blocks, and the accesses that follow from it.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use super::Tile;
 use super::line::Blocking;
-use crate::kernel::Relay;
+use crate::kernel::WORD;
 use crate::plan::bind::Bound;
 use crate::plan::job::Operand;
 use crate::plan::launch::alignment;
-
-/// What a workgroup reads of each row that it relays: at least a sector, and no more than leaves room for many rows.
-const RELAYED_ROW_BYTES: RangeInclusive<u64> = 32..=512;
 
 #[derive(Clone)]
 pub(super) struct Shape<'a> {
@@ -18,41 +15,9 @@ pub(super) struct Shape<'a> {
     pub lines: Vec<&'a Blocking>,
     /// If the results are staged, the line of which a band has one block.
     pub band: Option<usize>,
-    pub relay: Option<Relay>,
 }
 
-impl<'a> Shape<'a> {
-    /// The ways to relay the outermost windows, with the blocks of the lines before them as they are.
-    pub fn relayed(&self, blockings: &'a [Vec<Blocking>]) -> Vec<Self> {
-        let Tile { job, target, .. } = self.tile;
-        let suits = self.lines.iter().skip(2).all(|line| line.width == 1) && !self.tile.numbered();
-        let outermost = self.lines.iter().rposition(|it| it.line.sliding.kernel > 1);
-        let Some(index) = outermost
-            .filter(|&it| suits && it > 0 && self.lines[it].width == 1 && self.lines[it].line.spread.is_none())
-        else {
-            return Vec::new();
-        };
-        let room =
-            target.tuning.relay_bytes.min(target.workgroup_bytes.into()) / job.operator.state_bytes() / self.volume();
-        let run_bytes = self.lines[0].width * job.x().size();
-        let columns = (0..=self.workgroup().ilog2())
-            .map(|bits| 1 << bits)
-            .filter(|it| RELAYED_ROW_BYTES.contains(&(it * run_bytes)));
-        let lasts = blockings[index].iter().filter(|last| last.width * self.lines[0].width <= self.tile.room());
-        let relay = |last: &'a Blocking, columns: u64| {
-            let step = last.width * last.line.sliding.stride;
-            let most = (room / columns).checked_sub(last.offsets.end)? / step + 1;
-            let blocks = last.blocks().div_ceil(last.blocks().div_ceil(most));
-            let lines = [&self.lines[..index], &self.lines[index + 1..], &[last]].concat();
-            Some(Self {
-                lines,
-                relay: Some(Relay { columns, blocks, rows: (blocks - 1) * step + last.offsets.end }),
-                ..*self
-            })
-        };
-        lasts.flat_map(|last| columns.clone().filter_map(move |columns| relay(last, columns))).collect()
-    }
-
+impl Shape<'_> {
     /// The same blocks with staged results, if the outputs are dense and a workgroup can hold a band.
     pub fn staged(&self) -> Option<Self> {
         let Tile { job, target, .. } = self.tile;
@@ -61,14 +26,13 @@ impl<'a> Shape<'a> {
         let band = self.lines.iter().rposition(|line| line.width > 1).unwrap_or(0);
         let fits = job.outputs().all(|y| dense(y).is_some())
             && self.blocks(band) <= self.workgroup()
-            && self.workgroup() * self.volume() * job.operator.state_bytes() <= target.workgroup_bytes.into()
-            && self.volume() * job.operator.state_bytes() <= target.tuning.staged_bytes;
+            && (self.workgroup() + 1) * (self.volume() + WORD) * self.tile.result_bytes()
+                <= target.workgroup_bytes.into();
         fits.then(|| Self { band: Some(band), ..self.clone() })
     }
 
     pub fn workgroup(&self) -> u64 {
-        let tuning = &self.tile.target.tuning;
-        if self.relay.is_some() { tuning.relay_workgroup } else { tuning.stencil_workgroup }
+        self.tile.target.tuning.stencil_workgroup
     }
 
     /// The results of a block.
@@ -87,11 +51,7 @@ impl<'a> Shape<'a> {
     }
 
     pub fn workgroups(&self) -> u64 {
-        let last = self.lines.len() - 1;
-        match self.relay {
-            Some(relay) => self.blocks(last).div_ceil(relay.columns) * self.lines[last].blocks().div_ceil(relay.blocks),
-            None => self.blocks(last + 1).div_ceil(self.seats()),
-        }
+        self.blocks(self.lines.len()).div_ceil(self.seats())
     }
 
     /// How many numbers the taps of a block take on the lines whose positions are less than `stride` apart.

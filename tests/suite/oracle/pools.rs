@@ -38,14 +38,15 @@ fn long_windows() -> impl Strategy<Value = (Operand, Window)> {
     })
 }
 
-/// A stencil takes most small windows whole. With fewer loads it relays them, and with none they go tap by tap.
+/// Stencils take most small windows, so some setups rule them out, and some prefer passes.
 fn setups() -> impl Strategy<Value = Setup> {
-    let loads = prop_oneof![2 => Just(Tuning::default().stencil_loads), 1 => Just(4), 1 => Just(0)];
-    (super::setups(), loads, prop::bool::weighted(0.2)).prop_map(|(mut setup, loads, in_passes)| {
-        setup.tuning.stencil_loads = loads;
-        setup.tuning.stencil_instructions = if in_passes { 0 } else { 1 << 20 };
-        setup
-    })
+    (super::setups(), prop::bool::weighted(0.75), prop::bool::weighted(0.2)).prop_map(
+        |(mut setup, stencils, in_passes)| {
+            setup.tuning.stencil_loads *= u64::from(stencils);
+            setup.tuning.stencil_instructions = if in_passes { 0 } else { 1 << 20 };
+            setup
+        },
+    )
 }
 
 pub fn sliding(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {

@@ -24,7 +24,13 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
 
     let average = |divide| Kind::Sum { term: Term::Value, divide };
     let taps = pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul);
-    let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= target.tuning.half_max_taps;
+    let plain =
+        pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !suits_stencil(pool, taps, input));
+    // A stencil holds many states, so it keeps to those of one word.
+    let by_floats = plain.is_some()
+        && input.dtype == DType::F16
+        && target.features.native_half
+        && taps <= target.tuning.half_max_taps;
     let kind = match pool.pooling {
         Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
         Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },
@@ -45,7 +51,6 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         }
         _ => vec![job],
     };
-    let plain = pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !suits_stencil(pool, input));
     jobs.into_iter().map(|job| without_windows(job, plain.as_deref().unwrap_or_default()).simplified()).collect()
 }
 
@@ -106,9 +111,9 @@ fn as_plain(window: &AxisWindow) -> Option<Sliding> {
 }
 
 /// Whether the windows are small and their rows unaligned. A stencil then stores whole words, and a reduction does not.
-fn suits_stencil(pool: &Pool, input: &View) -> bool {
+fn suits_stencil(pool: &Pool, taps: u64, input: &View) -> bool {
     let rows = input.layout.strides.iter().copied().filter(|&stride| stride != 1);
-    SMALL_WINDOW.contains(&pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul))
+    SMALL_WINDOW.contains(&taps)
         && pool.axes.iter().any(|axis| axis.outputs > 1)
         && alignment(input.dtype.size(), rows) < QUAD
 }

@@ -68,7 +68,7 @@ impl Shape<'_> {
             None => (volume / lanes * self.writing(), 0),
         };
         let block = finding + folding + volume * words * PER_LIFT + storing;
-        Some((block * self.workgroups() * self.workgroup()).max(job.bytes() * staged_bytes / STAGED_BYTES_PER_WAIT))
+        Some((block * self.workgroups() * self.invocations()).max(job.bytes() * staged_bytes / STAGED_BYTES_PER_WAIT))
     }
 
     /// The loads for one run along line 0, and their cost.

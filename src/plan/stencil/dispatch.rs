@@ -81,7 +81,7 @@ impl Shape<'_> {
             }
         });
         Stencil {
-            workgroup: self.workgroup(),
+            workgroup: self.invocations(),
             lines: lines.collect(),
             lead: -self.run().start,
             channels: self.lines[0].line.channels,

@@ -25,13 +25,14 @@ impl Shape<'_> {
         let dense = |y| lines().try_fold(1, |pitch, it| (it.pitch(y) == pitch).then_some(pitch * it.results as i64));
         let band = self.lines.iter().rposition(|line| line.width > 1).unwrap_or(0);
         let fits = job.outputs().all(|y| dense(y).is_some())
-            && self.blocks(band) <= self.workgroup()
-            && (self.workgroup() + 1) * (self.volume() + WORD) * self.tile.result_bytes()
+            && self.blocks(band) <= self.invocations()
+            && (self.invocations() + 1) * (self.volume() + WORD) * self.tile.result_bytes()
                 <= target.workgroup_bytes.into();
         fits.then(|| Self { band: Some(band), ..self.clone() })
     }
 
-    pub fn workgroup(&self) -> u64 {
+    /// The invocations of a workgroup.
+    pub fn invocations(&self) -> u64 {
         self.tile.target.tuning.stencil_workgroup
     }
 
@@ -47,7 +48,7 @@ impl Shape<'_> {
 
     /// The blocks of a workgroup.
     pub fn seats(&self) -> u64 {
-        self.workgroup() - self.band.map_or(0, |band| self.workgroup() % self.blocks(band))
+        self.invocations() - self.band.map_or(0, |band| self.invocations() % self.blocks(band))
     }
 
     pub fn workgroups(&self) -> u64 {

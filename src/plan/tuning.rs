@@ -128,7 +128,7 @@ impl Default for Tuning {
             block_windows: 128,
             block_workgroup: 128,
             block_pressure: 2,
-            block_access: 7,
+            block_access: 30,
             block_row_end: 10,
             stencil_workgroup: 128,
             stencil_state_bytes: 160,

@@ -23,7 +23,7 @@ check_wasm() {
   PATH=$path cargo check --target "$target" --target-dir "${CARGO_TARGET_DIR:-target}/wasm"
 }
 
-# Judges a build of the runner on the conformance cases. Usage: judge debug|release "MODE..." [judge options]
+# Judges the runner on the conformance cases. Usage: judge "MODE..." [judge options]
 judge() {
-  MODES=$2 bash "$cases/modes.sh" "${CARGO_TARGET_DIR:-target}/$1/examples/replay" "${@:3}"
+  MODES=$1 bash "$cases/modes.sh" "${CARGO_TARGET_DIR:-target}/debug/examples/replay" "${@:2}"
 }

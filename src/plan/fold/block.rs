@@ -4,6 +4,7 @@ use super::space::{ResultLine, Space};
 use crate::kernel::{Block, Holds, QUAD, Rule, WORD};
 use crate::plan::Tuning;
 use crate::plan::job::{Job, Operand};
+use crate::plan::launch::alignment;
 
 /// The most lanes, and the longest run: longer ones cost registers and compile time, and gain nothing.
 const WIDEST: u64 = 16;
@@ -150,9 +151,12 @@ impl Chooser<'_> {
         if (misaligned || crowded) && lanes * self.size == QUAD && lanes > self.word_lanes {
             lanes /= 2;
         }
-        let longest = if lanes * self.size < QUAD { 2 * self.tuning.column_run } else { self.tuning.column_run };
+        // A run holds the same number of registers whether its reads are narrow, whole or shifted.
+        let (x, bytes) = (self.job.x(), lanes * self.size);
+        let shifted = alignment(self.size, [x.origin(&self.job.axes), space.taps[0].stride(x)]) < bytes;
+        let longest = (self.tuning.column_run << u32::from(bytes < QUAD) >> u32::from(shifted)).max(1);
         let run = taps.div_ceil(taps.div_ceil(longest));
-        let pitch = space.taps[0].stride(self.job.x()).unsigned_abs() * self.size;
+        let pitch = space.taps[0].stride(x).unsigned_abs() * self.size;
         let weave = (self.tuning.weave_bytes / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
         let woven = space.taps[0].window.is_none() && taps >= LONG_ROW_RUNS * weave * run;
         BlockShape { weave: if woven { weave } else { 1 }, ..BlockShape::new(Block::Columns, lanes, run) }

@@ -26,11 +26,7 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
     let taps = pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul);
     let plain =
         pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !suits_stencil(pool, taps, input));
-    // A stencil holds many states, so it keeps to those of one word.
-    let by_floats = plain.is_some()
-        && input.dtype == DType::F16
-        && target.features.native_half
-        && taps <= target.tuning.half_max_taps;
+    let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= target.tuning.half_max_taps;
     let kind = match pool.pooling {
         Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
         Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },

@@ -95,10 +95,14 @@ impl<'a> Walker<'a> {
         if let (Pass::Gather | Pass::Store | Pass::Groups, Some(written)) = (pass, written) {
             walk.widen(leader, &bounds[written]);
         }
+        // Under a list that every row shares, indices come from the cache, and a workgroup should cover more of a row.
+        let in_columns = planner.roles[walk.walked[0].0] == Role::List && planner.count(job, Role::Column) > 1;
         walk.key.batch = match pass {
             Pass::Wipe => WIPE_BATCH,
             Pass::Groups | Pass::Settle => 1,
             _ if walk.slots() < tuning.busy_invocations => 1,
+            _ if walk.key.skewed => tuning.index_batch.div_ceil(2),
+            Pass::Gather if in_columns => (2 * tuning.index_batch).div_ceil(walk.key.bundle),
             _ => tuning.index_batch.div_ceil(walk.key.bundle),
         };
         walk

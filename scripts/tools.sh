@@ -11,6 +11,13 @@ use_python_tools() {
   pip install --quiet --disable-pip-version-check numpy 'ruff==0.17.*' 'mypy==2.5.*'
 }
 
+# Has PyPI's NVRTC compile every family of kernels. Usage: test_nvrtc PACKAGE
+test_nvrtc() {
+  local folder=$tools/${1%%=*}
+  [[ -d $folder ]] || pip install --quiet --disable-pip-version-check --target "$folder" "$1"
+  LD_LIBRARY_PATH=$(echo "$folder"/nvidia/*/lib) cargo test --lib -- --ignored nvrtc_
+}
+
 # `cargo check` for the browser: with rustup's toolchain if it has the target, else with conda-forge's.
 check_wasm() {
   local target=wasm32-unknown-unknown toolchain=$tools/rust-wasm path=$PATH

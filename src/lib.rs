@@ -13,6 +13,8 @@ mod runtime;
 mod scalar;
 
 pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Tensor, explain};
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+pub use api::{CudaHandles, Prepared};
 pub use backend::wgpu::BufferRange;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};

@@ -1,9 +1,10 @@
 //! Working on an engine's own wgpu device and buffers, with no copy.
 
-use super::storage::{Data, Storage};
+use super::engine::{Data, Engine, Storage};
 use super::{Device, DeviceOptions, Tensor};
-use crate::backend;
+use crate::backend::wgpu::extents;
 use crate::layout::{Layout, View};
+use crate::runtime;
 use crate::{BufferRange, DType, Error, Result};
 
 impl Device {
@@ -14,12 +15,12 @@ impl Device {
     /// [`flush`](Self::flush) before you submit or write anything that touches the buffers of a call.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
         options.validate()?;
-        Self::on_wgpu(device.clone(), queue.clone(), options, true)
+        Self::on_wgpu(device.clone(), queue.clone(), options, true, "it was adopted".into())
     }
 
-    /// The wgpu device and queue underneath, unless this is the CPU device.
+    /// The wgpu device and queue underneath, if that is the back end.
     pub fn as_wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
-        self.gpu().map(|gpu| gpu.handles())
+        if let Engine::Wgpu(gpu) = self.engine() { Some(gpu.driver.handles()) } else { None }
     }
 }
 
@@ -32,13 +33,16 @@ impl Tensor {
     /// Fails if a buffer lacks `STORAGE` usage or does not hold its range up to a multiple of 4 bytes, if ranges
     /// overlap, or if they have fewer elements than `shape`.
     pub fn from_wgpu(device: &Device, dtype: DType, shape: &[u64], ranges: &[BufferRange]) -> Result<Self> {
-        let gpu = device.gpu().ok_or_else(|| Error::invalid("device", "the CPU device cannot use wgpu buffers"))?;
+        let Engine::Wgpu(gpu) = device.engine() else {
+            return Err(Error::invalid("device", "only a device of the wgpu back end can use wgpu buffers"));
+        };
         let layout = Layout::dense(shape)?;
-        let (adopted, len) = backend::wgpu::Storage::adopt(gpu, dtype, ranges)?;
+        let (extents, len) = extents(dtype, ranges)?;
         if len < layout.len() {
             let reason = format!("they hold {len} elements, but shape {shape:?} has {}", layout.len());
             return Err(Error::invalid("ranges", reason));
         }
-        Ok(Self::new(View { dtype, layout }, Storage { device: device.clone(), len, data: Data::Wgpu(adopted) }))
+        let data = Data::Wgpu(runtime::Storage::adopt(gpu, dtype, extents)?);
+        Ok(Self::new(View { dtype, layout }, Storage { device: device.clone(), len, data }))
     }
 }

@@ -1,11 +1,11 @@
-//! Opening a device, waiting for it, and managing its memory.
+//! Waiting for a device, and managing its memory.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Backend, DeviceInfo, DeviceKind, DeviceOptions};
-use crate::backend::wgpu::{Gpu, Settings, request_device};
-use crate::runtime::{Ledger, Waiting};
+use super::engine::{Engine, by_backend};
+use super::{DeviceInfo, DeviceKind};
+use crate::runtime::Waiting;
 use crate::{Error, MemoryStats, Result, Tuning};
 
 /// Where tensors live and operations run. Clones are handles to the same device, and threads may share it.
@@ -22,70 +22,13 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     info: DeviceInfo,
-    ledger: Arc<Ledger>,
-    /// `None` on the CPU device.
-    gpu: Option<Arc<Gpu>>,
+    engine: Engine,
 }
 
 impl Device {
-    /// Takes a real GPU, else a software adapter, else the CPU. [`info`](Self::info) says which, and why.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn best() -> Result<Self> {
-        Self::open(&DeviceOptions::default())
-    }
-
-    /// Opens a device, or fails with [`Error::BackendUnavailable`] if the back end that `options` name is not there.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn open(options: &DeviceOptions) -> Result<Self> {
-        pollster::block_on(Self::open_async(options))
-    }
-
-    /// The asynchronous form of [`open`](Self::open).
-    pub async fn open_async(options: &DeviceOptions) -> Result<Self> {
-        options.validate()?;
-        let apis = match options.backend {
-            Some(Backend::Cpu) => return Ok(Self::cpu()),
-            Some(Backend::Vulkan) => wgpu::Backends::VULKAN,
-            Some(Backend::Metal) => wgpu::Backends::METAL,
-            Some(Backend::Dx12) => wgpu::Backends::DX12,
-            Some(Backend::Wgpu) | None => wgpu::Backends::PRIMARY.with_env(),
-        };
-        match (request_device(apis, options.portable).await, options.backend) {
-            (Ok((device, queue)), _) => Self::on_wgpu(device, queue, options, false),
-            (Err(reason), Some(backend)) => Err(Error::BackendUnavailable { backend: backend.name(), reason }),
-            (Err(reason), None) => Ok(Self::on_cpu(reason)),
-        }
-    }
-
-    /// The CPU device, which runs the reference that the shaders are tested against.
-    pub fn cpu() -> Self {
-        Self::on_cpu("it was asked for".into())
-    }
-
-    fn on_cpu(reason: String) -> Self {
-        let name = format!("CPU ({} threads)", rayon::current_num_threads());
-        let info = DeviceInfo { name, kind: DeviceKind::Cpu, reason, chunk_bytes: None };
-        Self(Arc::new(Shared { info, ledger: Arc::default(), gpu: None }))
-    }
-
-    pub(super) fn on_wgpu(
-        device: wgpu::Device,
-        queue: wgpu::Queue,
-        &DeviceOptions { chunk_bytes, wide, portable, .. }: &DeviceOptions,
-        adopted: bool,
-    ) -> Result<Self> {
-        let adapter = device.adapter_info();
-        let kind = if adapter.device_type == wgpu::DeviceType::Cpu { DeviceKind::Software } else { DeviceKind::Gpu };
-        let reason = match kind {
-            _ if adopted => "it was adopted",
-            DeviceKind::Software => "a software adapter, since no GPU was found",
-            _ => "the preferred GPU",
-        };
-        let ledger = Arc::<Ledger>::default();
-        let gpu = Gpu::new(device, queue, ledger.clone(), Settings { chunk_bytes, wide, portable, adopted })?;
-        let name = format!("{} on {:?}", adapter.name, adapter.backend);
-        let info = DeviceInfo { name, kind, reason: reason.into(), chunk_bytes: Some(gpu.chunk_bytes) };
-        Ok(Self(Arc::new(Shared { info, ledger, gpu: Some(Arc::new(gpu)) })))
+    pub(super) fn new(engine: Engine, name: String, kind: DeviceKind, reason: String) -> Self {
+        let chunk_bytes = by_backend!(Engine, &engine, Cpu(_) => None, Gpu(gpu) => Some(gpu.chunk_bytes));
+        Self(Arc::new(Shared { info: DeviceInfo { name, kind, reason, chunk_bytes }, engine }))
     }
 
     /// Which device this is, and why it was taken.
@@ -95,7 +38,7 @@ impl Device {
 
     /// Submits the recorded calls without waiting for them. Fails with the oldest late error that is known by now.
     pub fn flush(&self) -> Result<()> {
-        self.gpu().map_or(Ok(()), |gpu| gpu.flush())
+        by_backend!(Engine, self.engine(), Cpu(_) => Ok(()), Gpu(gpu) => gpu.flush())
     }
 
     /// Waits until all calls so far have finished. Fails with the oldest late error; any others stay pending.
@@ -110,25 +53,23 @@ impl Device {
     }
 
     async fn wait_by(&self, waiting: Waiting) -> Result<()> {
-        if let Some(gpu) = self.gpu() {
-            gpu.settle(waiting).await?;
-        }
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.settle(waiting).await?);
         self.flush()
     }
 
     /// Takes the late errors that are known by now, oldest first, without submitting or waiting. The device keeps 256.
     pub fn take_errors(&self) -> Vec<Error> {
-        self.gpu().map_or(Vec::new(), |gpu| gpu.take_errors())
+        by_backend!(Engine, self.engine(), Cpu(_) => Vec::new(), Gpu(gpu) => gpu.take_errors())
     }
 
     /// The memory that this device has allocated.
     pub fn memory(&self) -> MemoryStats {
-        self.gpu().map_or_else(|| self.0.ledger.stats(0), |gpu| gpu.memory())
+        by_backend!(Engine, self.engine(), Cpu(ledger) => ledger.stats(0), Gpu(gpu) => gpu.memory())
     }
 
     /// Starts [`MemoryStats::peak`] afresh from what is allocated now.
     pub fn reset_peak(&self) {
-        self.0.ledger.reset_peak();
+        by_backend!(Engine, self.engine(), Cpu(ledger) => ledger, Gpu(gpu) => gpu.ledger()).reset_peak();
     }
 
     /// Limits the bytes of freed buffers that are kept for reuse.
@@ -136,28 +77,22 @@ impl Device {
     /// The default is the most that has been in use at once, and at least 1 GiB. Whatever the limit, the cache is given
     /// back before an allocation fails.
     pub fn set_cache_limit(&self, bytes: u64) {
-        self.gpu().inspect(|gpu| gpu.set_cache_limit(bytes));
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_cache_limit(bytes));
     }
 
     /// Gives the cached buffers back to the driver.
     pub fn trim_cache(&self) {
-        self.gpu().inspect(|gpu| gpu.trim_cache());
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.trim_cache());
     }
 
     /// Replaces the planner's thresholds, and forgets the plans made with the old ones.
     #[doc(hidden)]
     pub fn set_tuning(&self, tuning: Tuning) {
-        if let Some(gpu) = self.gpu() {
-            gpu.set_tuning(tuning);
-        }
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_tuning(tuning));
     }
 
-    pub(super) fn gpu(&self) -> Option<&Arc<Gpu>> {
-        self.0.gpu.as_ref()
-    }
-
-    pub(super) fn ledger(&self) -> &Arc<Ledger> {
-        &self.0.ledger
+    pub(super) fn engine(&self) -> &Engine {
+        &self.0.engine
     }
 }
 

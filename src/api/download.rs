@@ -2,12 +2,10 @@
 
 use std::collections::VecDeque;
 
-use rayon::prelude::*;
-
 use super::Tensor;
-use crate::backend::wgpu::Readback;
+use super::engine::by_backend;
 use crate::layout::Layout;
-use crate::runtime::{COPY_BYTES, PIECE_BYTES, PIECES_IN_FLIGHT, Waiting, host_vec};
+use crate::runtime::{self, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Readback, Waiting, copy_in_parallel, host_vec};
 use crate::{Element, Error, Result};
 
 #[cfg(not(target_family = "wasm"))]
@@ -61,10 +59,8 @@ impl Tensor {
         let size = self.dtype().size();
         let mut values = host_vec(self.len() * size / size_of::<T>() as u64)?;
         let all: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        // One core cannot keep up with the bus, least of all into pages that it has to fault in.
         let store = |first, piece: &[u8]| {
-            let blocks = all[(first * size) as usize..][..piece.len()].par_chunks_mut(COPY_BYTES);
-            blocks.zip(piece.par_chunks(COPY_BYTES)).for_each(|(block, source)| block.copy_from_slice(source));
+            copy_in_parallel(&mut all[(first * size) as usize..][..piece.len()], piece);
             Ok::<_, Error>(())
         };
         self.read(waiting, store).await?;
@@ -76,50 +72,72 @@ impl Tensor {
         waiting: Waiting,
         mut consume: impl FnMut(u64, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        if let Some(gpu) = self.device().gpu().filter(|_| self.is_empty()) {
-            gpu.settle(waiting).await?;
-            return Ok(self.report()?);
-        }
         let layout = &self.view().layout;
         let flat = layout.is_contiguous().then(|| layout.reshape(&[layout.len()])).transpose()?;
-        let mut layouts = flat.as_ref().unwrap_or(layout).pieces(PIECE_BYTES / self.dtype().size());
-        let (mut under_way, mut first) = (VecDeque::new(), 0);
+        let layouts = flat.as_ref().unwrap_or(layout).pieces(PIECE_BYTES / self.dtype().size());
+        let mut first = 0;
+        let deliver = |bytes: &[u8]| {
+            let next = first + bytes.len() as u64 / self.dtype().size();
+            consume(std::mem::replace(&mut first, next), bytes)
+        };
+        by_backend!(Engine, self.device().engine(),
+            Cpu(_) => self.read_from_host(layouts, deliver),
+            Gpu(gpu) => self.read_from_gpu(gpu, layouts, waiting, deliver).await,
+        )
+    }
+
+    fn read_from_host<E: From<Error>>(
+        &self,
+        layouts: impl Iterator<Item = Layout>,
+        mut consume: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut room = self.room_for_piece()?;
+        for layout in layouts {
+            let piece = self.with_layout(layout).contiguous()?;
+            let bytes = &mut bytemuck::cast_slice_mut(&mut room)[..(piece.len() * self.dtype().size()) as usize];
+            piece.storage.on_cpu().inspect(|storage| storage.memory.read(piece.offset(), bytes));
+            consume(bytes)?;
+        }
+        Ok(())
+    }
+
+    async fn read_from_gpu<D: Driver, E: From<Error>>(
+        &self,
+        gpu: &Gpu<D>,
+        mut layouts: impl Iterator<Item = Layout>,
+        waiting: Waiting,
+        mut consume: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let storage = self.stored_on::<D>()?;
+        if self.is_empty() {
+            gpu.settle(waiting).await?;
+            return Ok(storage.report()?);
+        }
+        let mut under_way = VecDeque::new();
         loop {
             for layout in layouts.by_ref().take(PIECES_IN_FLIGHT - under_way.len()) {
-                under_way.push_back(self.start_piece(layout)?);
+                under_way.push_back(self.start_piece::<D>(layout)?);
             }
             let Some((piece, readback)) = under_way.pop_front() else { return Ok(()) };
             let deliver = |bytes: &[u8]| {
                 // Our own report comes first: an error that is told once must not be told by a copy instead.
-                self.report().and_then(|()| piece.report())?;
-                consume(first, bytes)
+                storage.report().and_then(|()| piece.stored_on::<D>()?.report())?;
+                consume(bytes)
             };
-            match readback {
-                Some(readback) => readback.finish(waiting, deliver).await??,
-                None => piece.lend_from_host(deliver)?,
-            }
-            first += piece.len();
+            readback.finish(waiting, deliver).await??;
         }
     }
 
-    /// A piece as consecutive elements of our own storage, and its download unless that is on the host.
-    fn start_piece(&self, layout: Layout) -> Result<(Tensor, Option<Readback>)> {
+    /// A piece as consecutive elements of our own storage, and its download.
+    fn start_piece<D: Driver>(&self, layout: Layout) -> Result<(Tensor, Readback<D>)> {
         let piece = self.with_layout(layout);
-        let adopted = self.storage.on_wgpu().is_some_and(|storage| storage.is_adopted());
-        let piece = if adopted { piece.cast(self.dtype())? } else { piece.contiguous()? };
+        let piece = if self.stored_on::<D>()?.is_adopted() { piece.cast(self.dtype())? } else { piece.contiguous()? };
         let (span, size) = (piece.view().layout.span(), self.dtype().size());
-        let readback = piece.storage.on_wgpu().map(|storage| storage.start_read(span.start * size..span.end * size));
-        Ok((piece, readback.transpose()?))
+        let readback = piece.stored_on()?.start_read(span.start * size..span.end * size)?;
+        Ok((piece, readback))
     }
 
-    fn lend_from_host<E: From<Error>>(&self, consume: impl FnOnce(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let mut room = self.room_for_piece()?;
-        let bytes = &mut bytemuck::cast_slice_mut(&mut room)[..(self.len() * self.dtype().size()) as usize];
-        self.storage.on_cpu().inspect(|storage| storage.memory.read(self.offset(), bytes));
-        consume(bytes)
-    }
-
-    fn report(&self) -> Result<()> {
-        self.storage.on_wgpu().map_or(Ok(()), |storage| storage.report())
+    fn stored_on<D: Driver>(&self) -> Result<&runtime::Storage<D>> {
+        self.storage.on_gpu().ok_or(Error::DeviceMismatch { argument: "the tensor" })
     }
 }

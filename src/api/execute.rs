@@ -4,15 +4,16 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::Tensor;
-use super::storage::Storage;
+use super::engine::{Storage, by_backend};
+use super::{Device, Tensor};
 use crate::layout::View;
 use crate::op::Task;
 use crate::reference::{self, Operand};
+use crate::runtime::{Driver, Gpu};
 use crate::{Error, Result};
 
 /// A tensor, and the name that errors give it.
-type Named<'a> = (&'static str, &'a Tensor);
+pub(super) type Named<'a> = (&'static str, &'a Tensor);
 
 thread_local! {
     /// The plans of this thread's calls, while [`explain`] is collecting them.
@@ -54,40 +55,47 @@ fn note_plan(plan: &dyn Display) {
 
 /// Runs `task`, or records it to be run. An in-place operation lists its destination only as an output.
 pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
-    let mut tensors = inputs.iter().chain(outputs);
-    let Some(device) = tensors.next().map(|(_, first)| first.device()) else { return Ok(()) };
-    if let Some(&(argument, _)) = tensors.find(|(_, tensor)| tensor.device() != device) {
-        return Err(Error::DeviceMismatch { argument });
-    }
-    check_overlap(inputs, outputs)?;
+    let Some(device) = check_operands(inputs, outputs)? else { return Ok(()) };
+    let idle = is_idle(&task, outputs);
+    by_backend!(Engine, device.engine(),
+        Cpu(_) => if idle { Ok(()) } else { run_on_cpu(task, inputs, outputs) },
+        Gpu(gpu) => run_on_gpu(gpu, task, inputs, outputs, idle),
+    )
+}
 
-    // A list can name slices that are empty, and is checked all the same.
-    let idle = outputs.iter().all(|(_, it)| it.is_empty()) && !matches!(task, Task::Gather(_) | Task::Scatter(..));
-    match device.gpu() {
-        Some(gpu) => {
-            let [inputs, outputs] = [inputs, outputs].map(|side| operands(side, Storage::on_wgpu).collect::<Vec<_>>());
-            if idle { gpu.skip(&inputs, &outputs) } else { gpu.run(task, &inputs, &outputs, |plan| note_plan(plan)) }
-        }
-        None if idle => Ok(()),
-        None => {
-            let [inputs, outputs] = [inputs, outputs].map(|side| {
-                Vec::from_iter(operands(side, Storage::on_cpu).map(|(view, it)| Operand { view, memory: &it.memory }))
-            });
-            note_plan(&format_args!("the reference runs {task:?}"));
-            reference::run(&task, &inputs, &outputs)
-        }
-    }
+/// Whether there is nothing to do. A list can name slices that are empty, and is checked all the same.
+pub(super) fn is_idle(task: &Task, outputs: &[Named]) -> bool {
+    outputs.iter().all(|(_, output)| output.is_empty()) && !matches!(task, Task::Gather(_) | Task::Scatter(..))
+}
+
+fn run_on_cpu(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
+    let [inputs, outputs] = [inputs, outputs].map(|side| {
+        Vec::from_iter(operands(side, Storage::on_cpu).map(|(view, it)| Operand { view, memory: &it.memory }))
+    });
+    note_plan(&format_args!("the reference runs {task:?}"));
+    reference::run(&task, &inputs, &outputs)
+}
+
+fn run_on_gpu<D: Driver>(gpu: &Arc<Gpu<D>>, task: Task, inputs: &[Named], outputs: &[Named], idle: bool) -> Result<()> {
+    let [inputs, outputs] = [inputs, outputs].map(|side| Vec::from_iter(operands(side, Storage::on_gpu)));
+    if idle { gpu.skip(&inputs, &outputs) } else { gpu.run(task, &inputs, &outputs, |plan| note_plan(plan)) }
 }
 
 /// The views and storages of tensors that are all on the back end that `select` asks for.
-fn operands<'a, S: 'a>(
+pub(super) fn operands<'a, S: 'a>(
     tensors: &[Named<'a>],
     select: fn(&Storage) -> Option<&S>,
 ) -> impl Iterator<Item = (&'a View, &'a S)> {
     tensors.iter().filter_map(move |&(_, tensor)| Some((tensor.view(), select(&tensor.storage)?)))
 }
 
-fn check_overlap(inputs: &[Named], outputs: &[Named]) -> Result<()> {
+/// The device of all the tensors, whose outputs must overlap nothing.
+pub(super) fn check_operands<'a>(inputs: &[Named<'a>], outputs: &[Named<'a>]) -> Result<Option<&'a Device>> {
+    let mut tensors = inputs.iter().chain(outputs);
+    let device = tensors.next().map(|(_, first)| first.device());
+    if let Some(&(argument, _)) = tensors.find(|(_, tensor)| Some(tensor.device()) != device) {
+        return Err(Error::DeviceMismatch { argument });
+    }
     for (at, &(output, tensor)) in outputs.iter().enumerate() {
         if tensor.view().layout.overlaps_itself() {
             return Err(Error::Overlap { output, other: "itself" });
@@ -96,13 +104,15 @@ fn check_overlap(inputs: &[Named], outputs: &[Named]) -> Result<()> {
             return Err(Error::Overlap { output, other });
         }
     }
-    Ok(())
+    Ok(device)
 }
 
 fn overlap(a: &Tensor, b: &Tensor) -> bool {
     if Arc::ptr_eq(&a.storage, &b.storage) {
         return a.view().overlaps(b.view(), 0);
     }
-    let storages = a.storage.on_wgpu().zip(b.storage.on_wgpu());
-    storages.is_some_and(|(ours, theirs)| ours.overlaps(a.view(), theirs, b.view()))
+    by_backend!(Data, &a.storage.data,
+        Cpu(_) => false,
+        Gpu(ours) => b.storage.on_gpu().is_some_and(|theirs| ours.overlaps(a.view(), theirs, b.view())),
+    )
 }

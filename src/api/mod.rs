@@ -1,19 +1,24 @@
 //! [`Device`] and [`Tensor`], and their thin methods.
 
 mod adopt;
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+mod cuda;
 mod device;
 mod download;
+mod engine;
 mod execute;
 mod index;
+mod open;
 mod operation;
 mod options;
 mod pool;
 mod reduce;
-mod storage;
 mod tensor;
 mod upload;
 mod views;
 
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+pub use cuda::{CudaHandles, Prepared};
 pub use device::Device;
 pub(crate) use execute::execute;
 pub use execute::explain;

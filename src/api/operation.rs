@@ -2,9 +2,10 @@
 
 use std::iter::zip;
 
+use super::execute::Named;
 use super::{Tensor, execute};
 use crate::layout::View;
-use crate::op::Lowered;
+use crate::op::{Lowered, Task};
 use crate::{Error, Operation, Result, TensorSpec};
 
 impl Operation {
@@ -17,7 +18,7 @@ impl Operation {
         let lowered = self.lower_for(inputs)?;
         let allocate = |(_, view): &(_, View)| Tensor::allocate(inputs[0].device(), view.clone());
         let outputs: Vec<Tensor> = lowered.outputs.iter().map(allocate).collect::<Result<_>>()?;
-        self.execute(lowered, inputs, &outputs)?;
+        self.arrange(lowered, inputs, &outputs, execute)?;
         Ok(outputs)
     }
 
@@ -27,6 +28,16 @@ impl Operation {
     /// Those of `run`; outputs whose number, shapes or types are not those of [`outputs`](Self::outputs); and
     /// [`Error::Overlap`] if an output shares memory with itself, an input or another output.
     pub fn run_into(&self, inputs: &[&Tensor], outputs: &[&Tensor]) -> Result<()> {
+        self.with_task(inputs, outputs, execute)
+    }
+
+    /// Checks the caller's tensors, and hands them to `then` as the task sees them.
+    pub(super) fn with_task<T>(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &[&Tensor],
+        then: impl FnOnce(Task, &[Named], &[Named]) -> Result<T>,
+    ) -> Result<T> {
         let lowered = self.lower_for(inputs)?;
         if outputs.len() != lowered.outputs.len() {
             let reason = format!("the operation has {}, but was given {}", lowered.outputs.len(), outputs.len());
@@ -35,7 +46,7 @@ impl Operation {
         for (output, (name, wanted)) in zip(outputs, &lowered.outputs) {
             output.view().expect(name, wanted.dtype, &wanted.layout.shape)?;
         }
-        self.execute(lowered, inputs, outputs.iter().copied())
+        self.arrange(lowered, inputs, outputs.iter().copied(), then)
     }
 
     /// Runs an operation that has one output.
@@ -53,19 +64,20 @@ impl Operation {
         self.lower(&inputs.iter().map(|input| input.view()).collect::<Vec<_>>())
     }
 
-    fn execute<'a>(
+    fn arrange<'a, T>(
         &self,
         lowered: Lowered,
         inputs: &[&Tensor],
         outputs: impl IntoIterator<Item = &'a Tensor>,
-    ) -> Result<()> {
+        then: impl FnOnce(Task, &[Named], &[Named]) -> Result<T>,
+    ) -> Result<T> {
         let inputs: Vec<Tensor> = zip(inputs, lowered.inputs).map(|(input, view)| input.with_view(view)).collect();
         let reshape = |output: &Tensor| output.reshape(lowered.task_shape.as_deref().unwrap_or(output.shape()));
         let outputs: Vec<Tensor> = outputs.into_iter().map(reshape).collect::<Result<_>>()?;
         let mut inputs = zip(self.inputs().iter().copied(), &inputs).collect();
         let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), &outputs).collect();
         lowered.task.arrange(&mut inputs, &mut outputs);
-        execute(lowered.task, &inputs, &outputs)
+        then(lowered.task, &inputs, &outputs)
     }
 }
 

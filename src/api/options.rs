@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::runtime::MIN_CHUNK_BYTES;
+use crate::runtime::{MIN_CHUNK_BYTES, Settings};
 use crate::{Error, Result};
 
 /// A way of running operations. Asking for one never yields another.
@@ -18,12 +18,14 @@ pub enum Backend {
     Metal,
     /// wgpu on DirectX 12.
     Dx12,
+    /// The first NVIDIA GPU that `CUDA_VISIBLE_DEVICES` allows, through its driver and NVRTC.
+    Cuda,
     /// Plain Rust on all cores.
     Cpu,
 }
 
 impl Backend {
-    const ALL: [Self; 5] = [Self::Wgpu, Self::Vulkan, Self::Metal, Self::Dx12, Self::Cpu];
+    const ALL: [Self; 6] = [Self::Wgpu, Self::Vulkan, Self::Metal, Self::Dx12, Self::Cuda, Self::Cpu];
 
     /// The lower-case name, which [`str::parse`] accepts.
     pub const fn name(self) -> &'static str {
@@ -32,6 +34,7 @@ impl Backend {
             Self::Vulkan => "vulkan",
             Self::Metal => "metal",
             Self::Dx12 => "dx12",
+            Self::Cuda => "cuda",
             Self::Cpu => "cpu",
         }
     }
@@ -55,7 +58,7 @@ impl FromStr for Backend {
 /// How to open a [`Device`](crate::Device). The CPU device has no chunks or shaders, and uses only `backend`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceOptions {
-    /// `None` takes a real GPU, else a software adapter, else the CPU.
+    /// `None` takes the best there is, as [`Device::best`](crate::Device::best) does.
     pub backend: Option<Backend>,
     /// The largest chunk of storage, a power of two from 256 up. By default, and at most, it is the largest that the
     /// device can bind, up to 1 GiB.
@@ -67,6 +70,10 @@ pub struct DeviceOptions {
 }
 
 impl DeviceOptions {
+    pub(super) fn settings(&self) -> Settings {
+        Settings { chunk_bytes: self.chunk_bytes, wide: self.wide, portable: self.portable }
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         match self.chunk_bytes {
             Some(bytes) if bytes < MIN_CHUNK_BYTES || !bytes.is_power_of_two() => {

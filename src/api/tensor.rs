@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::storage::Storage;
+use super::engine::{Storage, by_backend};
 use super::{Device, execute};
 use crate::layout::{Layout, View};
 use crate::op::Task;
@@ -88,7 +88,7 @@ impl Tensor {
 
     /// The number of chunks in the whole storage; 1 on the CPU device.
     pub fn chunk_count(&self) -> usize {
-        self.storage.on_wgpu().map_or(1, |storage| storage.chunk_count())
+        by_backend!(Data, &self.storage.data, Cpu(_) => 1, Gpu(storage) => storage.chunk_count())
     }
 
     /// This tensor if it is contiguous, and otherwise a row-major copy.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::storage::Data;
+use super::engine::by_backend;
 use super::{Device, Tensor};
 use crate::layout::Layout;
 use crate::runtime::{PIECE_BYTES, host_vec};
@@ -12,9 +12,7 @@ impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(device: &Device, dtype: DType, shape: &[u64]) -> Result<Self> {
         let tensor = Self::allocate_dense(device, dtype, shape)?;
-        if let Some(storage) = tensor.storage.on_wgpu() {
-            storage.clear(tensor.len() * dtype.size())?;
-        }
+        by_backend!(Data, &tensor.storage.data, Cpu(_) => (), Gpu(storage) => storage.clear(tensor.len() * dtype.size())?);
         Ok(tensor)
     }
 
@@ -75,10 +73,10 @@ impl Tensor {
     }
 
     fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
-        match &self.storage.data {
-            Data::Cpu(storage) => storage.memory.write(start / self.dtype().size(), bytes),
-            Data::Wgpu(storage) => storage.write(start, bytes)?,
-        }
+        by_backend!(Data, &self.storage.data,
+            Cpu(storage) => storage.memory.write(start / self.dtype().size(), bytes),
+            Gpu(storage) => storage.write(start, bytes)?,
+        );
         Ok(())
     }
 }

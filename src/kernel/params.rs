@@ -23,7 +23,7 @@ impl Param {
 
     /// A value that the planner has proved to fit.
     pub fn word(value: u64) -> Self {
-        debug_assert!(value <= u32::MAX.into());
+        debug_assert!(value <= u64::from(u32::MAX));
         Self::Word(value as u32)
     }
 

@@ -16,7 +16,7 @@ mod launch;
 mod lower;
 mod stencil;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tile;
 mod transpose;
 mod tuning;

@@ -26,8 +26,8 @@ fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isi
     checked_plan_of(operation, &[input])
 }
 
-/// Plans `operation`, checks the plan against the device's limits, and counts the chunks of its operands.
-fn checked_plan_of(operation: &Operation, inputs: &[View]) -> (Plan, u64) {
+/// The request for `operation` with each operand in buffers of 1 GiB, and the number of those.
+pub(crate) fn pretend_request(operation: &Operation, inputs: &[View]) -> (Request, u32) {
     let lowered = operation.lower(&Vec::from_iter(inputs)).unwrap();
     let mut buffers = 0;
     let mut place = |view: View| {
@@ -39,10 +39,19 @@ fn checked_plan_of(operation: &Operation, inputs: &[View]) -> (Plan, u64) {
         Placed { chunks: chunks.collect(), view }
     };
     let mut inputs = lowered.inputs.into_iter().map(&mut place).collect();
-    let mut outputs = lowered.outputs.into_iter().map(|(_, view)| place(view)).collect();
+    let reshape = |(_, View { dtype, layout }): (_, View)| View {
+        dtype,
+        layout: layout.reshape(lowered.task_shape.as_ref().unwrap_or(&layout.shape)).unwrap(),
+    };
+    let mut outputs = lowered.outputs.into_iter().map(reshape).map(place).collect();
     lowered.task.arrange(&mut inputs, &mut outputs);
-    let target = desktop();
-    let plan = plan(&Request { task: lowered.task, inputs, outputs, fresh: true }, &target).unwrap();
+    (Request { task: lowered.task, inputs, outputs, fresh: true }, buffers)
+}
+
+/// Plans `operation`, checks the plan against the device's limits, and counts the chunks of its operands.
+fn checked_plan_of(operation: &Operation, inputs: &[View]) -> (Plan, u64) {
+    let ((request, buffers), target) = (pretend_request(operation, inputs), desktop());
+    let plan = plan(&request, &target).unwrap();
 
     assert!(plan.scratch.iter().sum::<u64>() < 256 << 20, "{:?}", plan.scratch);
     for dispatch in &plan.dispatches {

@@ -30,18 +30,18 @@ pub(crate) struct Chunked<B> {
     chunks: Vec<Chunk>,
 }
 
-impl<B: Ord> Chunked<B> {
-    /// How many chunks `bytes` make.
-    pub fn count(bytes: u64, chunk_bytes: u64) -> Result<usize> {
-        match bytes.div_ceil(chunk_bytes) {
-            count @ ..=MAX_CHUNKS => Ok(count as usize),
-            count => Err(Error::TooLarge {
-                what: format!("a storage of {count} chunks of {chunk_bytes} bytes"),
-                limit: MAX_CHUNKS,
-            }),
-        }
+/// Refuses `bytes` that make too many chunks.
+pub(crate) fn check_chunk_count(bytes: u64, chunk_bytes: u64) -> Result<()> {
+    match bytes.div_ceil(chunk_bytes) {
+        ..=MAX_CHUNKS => Ok(()),
+        count => Err(Error::TooLarge {
+            what: format!("a storage of {count} chunks of {chunk_bytes} bytes"),
+            limit: MAX_CHUNKS,
+        }),
     }
+}
 
+impl<B: Ord> Chunked<B> {
     /// Cuts `extents` so that each chunk lies in `chunk_bytes` that start where a binding can.
     pub fn new(dtype: DType, extents: impl IntoIterator<Item = Extent<B>>, chunk_bytes: u64) -> Self {
         let mut chunked = Self { extents: Vec::new(), chunks: Vec::new() };

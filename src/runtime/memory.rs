@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use rayon::prelude::*;
+
+use super::COPY_BYTES;
 use crate::{Error, Result};
 
 /// Asking the system takes tens of microseconds, so it is done once per this many bytes.
@@ -74,6 +77,11 @@ pub(crate) fn host_vec<T: bytemuck::Zeroable>(len: u64) -> Result<Vec<T>> {
     Ledger::default().check_host(requested)?;
     bytemuck::allocation::try_zeroed_vec(usize::try_from(len).unwrap_or(usize::MAX))
         .map_err(|()| Error::OutOfMemory { requested, reason: "the host refused the allocation".into() })
+}
+
+/// One core cannot keep up with the bus, least of all into pages that it has to fault in.
+pub(crate) fn copy_in_parallel(to: &mut [u8], from: &[u8]) {
+    to.par_chunks_mut(COPY_BYTES).zip(from.par_chunks(COPY_BYTES)).for_each(|(to, from)| to.copy_from_slice(from));
 }
 
 /// `held` bytes are ours already, although the system counts as free those that nothing has touched yet.

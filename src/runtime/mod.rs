@@ -1,17 +1,29 @@
-//! What the back ends share, free of any GPU API: chunks, caches, memory accounts and late errors.
+//! A GPU device on top of any [`Driver`]: storage, caches, memory accounts, batches of work and their late errors.
 
+mod buffers;
 mod cache;
 mod chunks;
+mod driver;
+mod gpu;
 mod history;
 mod memory;
 mod pool;
+mod storage;
+mod stream;
+mod transfer;
 
 pub(crate) use cache::Cache;
-pub(crate) use chunks::{Chunked, Extent, MAX_CHUNK_BYTES, MIN_CHUNK_BYTES, request};
-pub(crate) use history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
+pub(crate) use chunks::{Extent, MIN_CHUNK_BYTES};
+pub(crate) use driver::{Answer, Driver, Purpose, Run, Slots};
+#[cfg(any(test, all(feature = "cuda", any(target_os = "linux", windows))))]
+pub(crate) use gpu::Program;
+pub(crate) use gpu::{Gpu, Settings};
+#[cfg(test)]
+pub(crate) use history::CHECKS_PER_BATCH;
 pub use memory::MemoryStats;
-pub(crate) use memory::{Charge, Ledger, host_vec};
-pub(crate) use pool::{Pool, size_class};
+pub(crate) use memory::{Charge, Ledger, copy_in_parallel, host_vec};
+pub(crate) use storage::Storage;
+pub(crate) use transfer::Readback;
 
 /// Uploads and downloads move this many bytes at a time: enough to hide a submission, and few enough to keep several.
 pub(crate) const PIECE_BYTES: u64 = 16 << 20;

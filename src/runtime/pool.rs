@@ -109,6 +109,10 @@ impl<K: Copy + Ord, B> Pool<K, B> {
         }
     }
 
+    pub fn has_evicted(&self) -> bool {
+        !self.evicted.is_empty()
+    }
+
     /// The buffers that no longer fit. Recorded work may still name them, so the back end chooses when they go.
     pub fn take_evicted(&mut self) -> Vec<B> {
         std::mem::take(&mut self.evicted)

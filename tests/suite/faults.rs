@@ -1,6 +1,6 @@
 //! Failures that are found after the call that caused them.
 
-use longstride::{DType, Error, Tensor};
+use longstride::{Backend, DType, DeviceOptions, Error, Tensor};
 
 use crate::adoption::{Engine, adopt};
 use crate::support::{open, ramp};
@@ -27,7 +27,8 @@ fn results_of_a_refused_batch_stay_failed_and_the_device_goes_on() {
 
 #[test]
 fn a_destroyed_device_gives_errors() {
-    for device in [open(Default::default()), Engine::new().adopt(Default::default()).unwrap()] {
+    let on_wgpu = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+    for device in [open(on_wgpu), Engine::new().adopt(Default::default()).unwrap()] {
         let x = ramp(&device, &[4]);
         let recorded = x.cast(DType::F32).unwrap();
         device.as_wgpu().unwrap().0.destroy();

@@ -2,6 +2,8 @@
 
 mod adoption;
 mod bad_input;
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+mod cuda;
 mod examples;
 mod faults;
 mod indexing;

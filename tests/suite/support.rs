@@ -5,9 +5,15 @@ use std::sync::LazyLock;
 use longstride::{Backend, Device, DeviceOptions, Tensor};
 use proptest::test_runner::{Config, RngSeed};
 
-/// A wgpu device of the caller's own. With no adapter the test fails, and the error says what to install.
+/// The GPU back end under test: wgpu, unless `LONGSTRIDE_TEST_BACKEND` names another.
+pub fn backend() -> Backend {
+    std::env::var("LONGSTRIDE_TEST_BACKEND").map_or(Backend::Wgpu, |name| name.parse().unwrap())
+}
+
+/// A device of the caller's own. With no adapter the test fails, and the error says what to install.
 pub fn open(options: DeviceOptions) -> Device {
-    Device::open(&DeviceOptions { backend: Some(Backend::Wgpu), ..options }).unwrap_or_else(|error| panic!("{error}"))
+    let options = DeviceOptions { backend: options.backend.or(Some(backend())), ..options };
+    Device::open(&options).unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub static DEFAULT: LazyLock<Device> = LazyLock::new(|| open(DeviceOptions::default()));
@@ -20,7 +26,7 @@ pub fn tiny_chunks() -> DeviceOptions {
     DeviceOptions { chunk_bytes: Some(256), ..Default::default() }
 }
 
-/// The wgpu device in each mode, and the CPU device.
+/// The GPU device in each mode, and the CPU device.
 pub fn devices() -> [&'static Device; 5] {
     [&DEFAULT, &TINY_CHUNKS, &WIDE, &PORTABLE, &CPU]
 }

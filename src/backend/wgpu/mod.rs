@@ -1,190 +1,172 @@
 //! The wgpu back end: Vulkan, Metal, DX12 and WebGPU.
 
-mod buffers;
-mod driver;
+mod adopt;
+mod guarded;
 mod open;
 mod program;
-mod storage;
-mod stream;
-#[cfg(test)]
-mod tests;
-mod transfer;
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use parking_lot::Mutex;
+use futures::FutureExt;
+use rayon::prelude::*;
+use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
 
-pub(crate) use open::request_device;
-pub use storage::BufferRange;
-pub(crate) use storage::Storage;
-pub(crate) use transfer::Readback;
+pub use adopt::BufferRange;
+pub(crate) use adopt::extents;
+pub(crate) use open::{request_device, start};
 
-use crate::layout::View;
-use crate::op::Task;
-use crate::plan::{Plan, Request, Target, plan};
-use crate::runtime::{Cache, CheckTicket, History, Ledger, MAX_CHUNK_BYTES, Waiting, request};
-use crate::{Error, Result, Tuning};
-use buffers::Buffers;
-use driver::Driver;
-use program::{Pipelines, Program, Slots};
-use stream::{Fence, Stream};
+use crate::plan::{Dispatch, Plan, Slot};
+use crate::runtime::{Answer, COPY_BYTES, Driver, Purpose, Run, Slots};
+use crate::{Error, Result};
+use guarded::Guarded;
+use program::{BindGroups, Pipelines, Program};
 
-/// The plan cache holds this many dispatches, and counts each plan as `PLAN_WEIGHT` more: a thousand short plans.
-const CACHED_DISPATCHES: usize = 1 << 16;
-const PLAN_WEIGHT: usize = 64;
-
-type Operand<'a> = (&'a View, &'a Storage);
-
-/// How the back end is asked to use its device.
-pub(crate) struct Settings {
-    pub chunk_bytes: Option<u64>,
-    pub wide: bool,
-    pub portable: bool,
-    /// The device is an engine's, and so are its callbacks.
-    pub adopted: bool,
-}
-
-pub(crate) struct Gpu {
-    pub chunk_bytes: u64,
-    shares_host_memory: bool,
-    stream: Mutex<Stream>,
-    status: wgpu::Buffer,
-    planner: Mutex<Arc<Planner>>,
+pub(crate) struct Wgpu {
     pipelines: Pipelines,
-    buffers: Arc<Buffers>,
-    driver: Arc<Driver>,
+    guarded: Guarded,
 }
 
-/// A target, and the programs that were planned for it.
-struct Planner {
-    target: Target,
-    programs: Cache<Request, Arc<Program>>,
-}
-
-impl Planner {
-    fn new(target: Target) -> Arc<Self> {
-        let weigh = |program: &Arc<Program>| PLAN_WEIGHT + program.plan.dispatches.len();
-        Arc::new(Self { target, programs: Cache::new(CACHED_DISPATCHES, weigh) })
-    }
-}
-
-impl Gpu {
-    pub fn new(device: wgpu::Device, queue: wgpu::Queue, ledger: Arc<Ledger>, settings: Settings) -> Result<Self> {
-        let target = open::target(&device, settings.portable, settings.wide)?;
-        let largest_chunk = MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2());
-        let device_type = device.adapter_info().device_type;
-        let (driver, buffers) = (Arc::new(Driver::new(device, queue)), Arc::new(Buffers::new(ledger)));
-        if !settings.adopted {
-            driver.watch_for_loss();
-        }
-        let status = stream::status_buffer(&driver)?;
-        Ok(Self {
-            chunk_bytes: settings.chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
-            shares_host_memory: matches!(device_type, wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu),
-            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone())),
-            status,
-            planner: Mutex::new(Planner::new(target)),
-            pipelines: Pipelines::new(),
-            buffers,
-            driver,
-        })
-    }
-
+impl Wgpu {
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
-        (&self.driver.device, &self.driver.queue)
+        (&self.guarded.device, &self.guarded.queue)
+    }
+}
+
+pub(crate) struct Commands {
+    /// Stays open from call to call. It is declared first because it must end before its encoder.
+    pass: Option<wgpu::ComputePass<'static>>,
+    encoder: wgpu::CommandEncoder,
+}
+
+impl Commands {
+    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+        self.pass = None;
+        &mut self.encoder
+    }
+}
+
+impl Driver for Wgpu {
+    type Buffer = Buffer;
+    type Program = Program;
+    type Bindings = BindGroups;
+    type Commands = Commands;
+    type Submission = wgpu::SubmissionIndex;
+
+    const FLAT_MEMORY: bool = false;
+
+    fn address(_: &Buffer) -> Option<u64> {
+        None
     }
 
-    pub fn set_tuning(&self, tuning: Tuning) {
-        let mut planner = self.planner.lock();
-        *planner = Planner::new(Target { tuning, ..planner.target.clone() });
+    fn check_alive(&self) -> Result<()> {
+        self.guarded.check_alive()
     }
 
-    /// Records `task`, and shows its plan to `observe`.
-    pub fn run(
-        self: &Arc<Self>,
-        task: Task,
-        inputs: &[Operand],
-        outputs: &[Operand],
-        observe: impl FnOnce(&Plan),
-    ) -> Result<()> {
-        self.driver.check_alive()?;
-        let [sources, destinations] = [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)));
-        let (mut request, buffers) = request(task, sources, destinations);
-        request.fresh = outputs.iter().all(|(_, output)| !output.history.lock().has_contents());
-        let planner = self.planner.lock().clone();
-        let program = planner.programs.get_or_make(request, |request| {
-            let plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
-            Program::new(&self.driver, &self.pipelines, plan).map(Arc::new)
-        })?;
-        observe(&program.plan);
-        self.run_program(&program, &buffers, inputs, outputs)
-    }
-
-    fn run_program(
-        self: &Arc<Self>,
-        program: &Program,
-        buffers: &[&wgpu::Buffer],
-        inputs: &[Operand],
-        outputs: &[Operand],
-    ) -> Result<()> {
-        let scratch = self.lease(program.plan.scratch.iter().copied(), program.plan.scratch.iter().sum())?;
-        let slots = Slots { buffers, scratch: &Vec::from_iter(scratch.buffers()), status: &self.status };
-        let groups = match inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted()) {
-            true => program.bind(&self.driver, &slots)?,
-            false => program.bind_cached(&self.driver, &slots)?,
+    fn create_buffer(&self, purpose: Purpose, bytes: u64) -> Result<Buffer> {
+        let (label, usage) = match purpose {
+            Purpose::Storage => ("storage", BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST),
+            Purpose::Upload => ("upload", BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
+            Purpose::Download => ("download", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
         };
-
-        self.record(inputs, outputs, |stream, work| stream.run(program, &groups, work))
+        self.guarded.create_buffer(label, bytes, usage)
     }
 
-    /// For a task with nothing to do: its outputs still depend on its inputs.
-    pub fn skip(&self, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
-        self.record(inputs, outputs, |_, _| self.driver.check_alive().map(|()| None))
+    fn destroy_buffer(&self, buffer: Buffer) {
+        buffer.destroy();
     }
 
-    /// Hands the histories of `inputs`, and that of the work which `encode` adds, on to `outputs`.
-    fn record(
+    fn fill(&self, buffer: &Buffer, fresh: bool, bytes: &[u8]) -> Result<()> {
+        let len = mappable(bytes.len() as u64);
+        if !fresh {
+            // Its work has finished, so this does not wait for the device.
+            let mapping = self.guarded.map(buffer, MapMode::Write, len);
+            self.guarded.poll()?;
+            pollster::block_on(mapping)?;
+        }
+        fill(buffer.get_mapped_range_mut(..len).map_err(unmapped)?.slice(..bytes.len()), bytes);
+        self.guarded.call(|_| buffer.unmap())
+    }
+
+    fn fetch(&self, buffer: &Buffer, len: u64) -> Answer {
+        self.guarded.map(buffer, MapMode::Read, mappable(len))
+    }
+
+    fn lend<T>(&self, buffer: &Buffer, len: u64, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let result = consume(&buffer.get_mapped_range(..mappable(len)).map_err(unmapped)?[..len as usize]);
+        self.guarded.call(|_| buffer.unmap()).map(|()| result)
+    }
+
+    fn compile(&self, plan: &Plan) -> Result<Program> {
+        Program::new(&self.guarded, &self.pipelines, plan)
+    }
+
+    fn bind(&self, plan: &Plan, program: &Program, slots: &Slots<Buffer>) -> Result<BindGroups> {
+        program.bind(&self.guarded, plan, slots)
+    }
+
+    fn begin(&self) -> Result<Commands> {
+        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("longstride") };
+        Ok(Commands { pass: None, encoder: self.guarded.call(|device| device.create_command_encoder(&descriptor))? })
+    }
+
+    fn dispatch(Commands { pass, encoder }: &mut Commands, run: &Run<Self>, at: usize, status_offset: u32) {
+        let Dispatch { bindings, workgroups: [x, y, z], .. } = &run.plan.dispatches[at];
+        let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
+        let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
+        pass.set_pipeline(run.program.pipeline(at));
+        pass.set_bind_group(0, &run.bindings[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
+        pass.dispatch_workgroups(*x, *y, *z);
+    }
+
+    fn copy(commands: &mut Commands, from: &Buffer, bytes: Range<u64>, to: &Buffer, offset: u64) {
+        commands.encoder().copy_buffer_to_buffer(from, bytes.start, to, offset, bytes.end - bytes.start);
+    }
+
+    fn clear(commands: &mut Commands, buffer: &Buffer, len: u64) {
+        commands.encoder().clear_buffer(buffer, 0, Some(len));
+    }
+
+    fn submit(
         &self,
-        inputs: &[Operand],
-        outputs: &[Operand],
-        encode: impl FnOnce(&mut Stream, &mut History) -> Result<Option<CheckTicket>>,
-    ) -> Result<()> {
-        // Histories change under the stream's lock, so that they follow the order of the work.
-        let mut stream = self.stream.lock();
-        let mut work = History::default();
-        for (_, input) in inputs {
-            work.derive_from(&mut input.history.lock());
-        }
-        let check = encode(&mut stream, &mut work);
-        for (_, output) in outputs {
-            output.history.lock().written_by(&mut work, check.as_ref().ok().and_then(Option::as_ref));
-        }
-        check.map(drop)
+        mut commands: Commands,
+        status: &Buffer,
+        receipt: &Buffer,
+        len: u64,
+    ) -> (Option<Self::Submission>, Answer) {
+        // Even with no status to take, that the receipt can be mapped shows that the device got there.
+        let (index, submitted) = self.guarded.scoped(|_| {
+            Self::copy(&mut commands, status, 0..mappable(len), receipt, 0);
+            self.guarded.queue.submit([commands.encoder.finish()])
+        });
+        let mut answers = self.guarded.take_unanswered();
+        answers.extend([submitted, self.fetch(receipt, len)]);
+        (Some(index), Box::pin(futures::future::join_all(answers).map(Result::from_iter)))
     }
 
-    /// Submits what is recorded, and returns the oldest error that is known by now.
-    pub fn flush(&self) -> Result<()> {
-        let mut stream = self.stream.lock();
-        stream.flush();
-        self.driver.check_alive()?;
-        stream.inbox.pop().map_or(Ok(()), Err)
+    fn poll(&self) -> Result<()> {
+        self.guarded.poll()
     }
 
-    pub fn take_errors(&self) -> Vec<Error> {
-        let mut stream = self.stream.lock();
-        stream.poll();
-        std::iter::from_fn(|| stream.inbox.pop()).collect()
+    fn block(&self, submission: Option<Self::Submission>) -> Result<()> {
+        self.guarded.block(submission)
     }
+}
 
-    /// Waits until all that is recorded has been settled.
-    pub async fn settle(&self, waiting: Waiting) -> Result<()> {
-        let fence = self.stream.lock().fence();
-        self.pass(fence, waiting).await
-    }
+/// The shortest mapping that holds `len` bytes.
+fn mappable(len: u64) -> u64 {
+    len.max(1).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT)
+}
 
-    async fn pass(&self, fence: Fence, waiting: Waiting) -> Result<()> {
-        let reached = fence.reached(&self.driver, waiting).await;
-        self.stream.lock().retire();
-        reached
-    }
+fn unmapped(error: wgpu::MapRangeError) -> Error {
+    Error::Driver(error.to_string())
+}
+
+/// Copies on all cores, since one cannot saturate the bus.
+fn fill(mapped: WriteOnly<[u8]>, bytes: &[u8]) {
+    // wgpu lets arrays of mapped memory go to other threads, but not slices.
+    let (blocks, mut rest) = mapped.into_chunks::<COPY_BYTES>();
+    let (sources, tail) = bytes.as_chunks::<COPY_BYTES>();
+    let blocks = Vec::from_iter(blocks).into_par_iter();
+    blocks.zip(sources).for_each(|(block, source)| WriteOnly::<[u8]>::from(block).copy_from_slice(source));
+    rest.copy_from_slice(tail);
 }

@@ -1,10 +1,13 @@
 //! Finding an adapter, and describing a device to the planner.
 
+use std::sync::Arc;
+
 use wgpu::{Features as Offered, Limits};
 
+use super::{Guarded, Pipelines, Wgpu};
 use crate::kernel::Features;
 use crate::plan::Target;
-use crate::runtime::PIECE_BYTES;
+use crate::runtime::{Gpu, PIECE_BYTES, Settings};
 use crate::{Error, Result, Tuning};
 
 const NVIDIA: u32 = 0x10de;
@@ -40,7 +43,24 @@ pub(crate) async fn request_device(
     adapter.request_device(&descriptor).await.map_err(|error| format!("{}: {error}", adapter.get_info().name))
 }
 
-pub(super) fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Target> {
+/// Runs on `device`. If it is `adopted` from an engine, so are its callbacks.
+pub(crate) fn start(
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    settings: Settings,
+    adopted: bool,
+) -> Result<Arc<Gpu<Wgpu>>> {
+    let target = target(&device, settings.portable, settings.wide)?;
+    let shares_host_memory =
+        matches!(device.adapter_info().device_type, wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu);
+    let guarded = Guarded::new(device, queue);
+    if !adopted {
+        guarded.watch_for_loss();
+    }
+    Gpu::new(Wgpu { pipelines: Pipelines::new(), guarded }, target, settings.chunk_bytes, shares_host_memory)
+}
+
+fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Target> {
     let (info, baseline) = (device.adapter_info(), Limits::default());
     let (offered, limits) = match portable {
         true => (Offered::empty(), device.limits().or_worse_values_from(&baseline)),

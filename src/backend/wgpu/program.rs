@@ -5,11 +5,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use wgpu::{BufferBindingType, BufferUsages};
 
-use super::driver::Driver;
+use super::guarded::Guarded;
 use crate::Result;
 use crate::kernel::Kernel;
 use crate::plan::{Binding, Dispatch, Plan, Slot};
-use crate::runtime::Cache;
+use crate::runtime::{Cache, Slots};
 
 const CACHED_PIPELINES: usize = 512;
 
@@ -42,14 +42,14 @@ impl Pipelines {
         Self(Cache::new(CACHED_PIPELINES, |_| 1))
     }
 
-    fn get(&self, driver: &Driver, dispatch: &Dispatch) -> Result<Pipeline> {
+    fn get(&self, guarded: &Guarded, dispatch: &Dispatch) -> Result<Pipeline> {
         let access = |binding: &Binding| Access { writable: binding.writable, dynamic: binding.slot == Slot::Status };
         let key = (dispatch.kernel.clone(), dispatch.bindings.iter().map(access).collect());
         self.0.get_or_make(key, |(kernel, accesses)| {
             let label = kernel.label();
             let _span = tracing::debug_span!("compile", kernel = label).entered();
             let source = kernel.source()?;
-            driver.guarded(|device| compile(device, Some(&label), &source, accesses))
+            guarded.call(|device| compile(device, Some(&label), &source, accesses))
         })
     }
 }
@@ -81,15 +81,7 @@ fn compile(device: &wgpu::Device, label: Option<&str>, source: &str, accesses: &
     Pipeline { pipeline, layout }
 }
 
-/// The buffers that a plan's slots stand for in one run.
-pub(super) struct Slots<'a> {
-    pub buffers: &'a [&'a wgpu::Buffer],
-    pub scratch: &'a [&'a wgpu::Buffer],
-    pub status: &'a wgpu::Buffer,
-}
-
-pub(super) struct Program {
-    pub plan: Plan,
+pub(crate) struct Program {
     /// For each dispatch, its pipeline and its bytes of `params`.
     steps: Vec<(Pipeline, std::ops::Range<u64>)>,
     params: wgpu::Buffer,
@@ -97,52 +89,47 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub fn new(driver: &Driver, pipelines: &Pipelines, plan: Plan) -> Result<Self> {
-        let alignment = driver.device.limits().min_uniform_buffer_offset_alignment.max(16) as usize;
+    pub(super) fn new(guarded: &Guarded, pipelines: &Pipelines, plan: &Plan) -> Result<Self> {
+        let alignment = guarded.device.limits().min_uniform_buffer_offset_alignment.max(16) as usize;
         let (mut steps, mut contents) = (Vec::new(), Vec::<u8>::new());
         for dispatch in &plan.dispatches {
             let start = contents.len();
             contents.extend_from_slice(bytemuck::cast_slice(&dispatch.params));
             let end = contents.len().max(start + 1).next_multiple_of(16);
             contents.resize(end.next_multiple_of(alignment), 0);
-            steps.push((pipelines.get(driver, dispatch)?, start as u64..end as u64));
+            steps.push((pipelines.get(guarded, dispatch)?, start as u64..end as u64));
         }
-        let params = driver.create_buffer(
+        let params = guarded.create_buffer(
             "parameters",
             contents.len() as u64,
             BufferUsages::UNIFORM | BufferUsages::COPY_DST,
         )?;
         // This overtakes recorded work, none of which can know the new buffer.
-        driver.guarded(|_| driver.queue.write_buffer(&params, 0, &contents))?;
-        Ok(Self { plan, steps, params, recent_bindings: Mutex::default() })
+        guarded.call(|_| guarded.queue.write_buffer(&params, 0, &contents))?;
+        Ok(Self { steps, params, recent_bindings: Mutex::default() })
     }
 
-    /// As [`Self::bind`], for buffers that may be held on to: ours are destroyed when freed, whoever holds them.
-    pub fn bind_cached(&self, driver: &Driver, slots: &Slots) -> Result<BindGroups> {
-        if self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
-            return self.bind(driver, slots);
+    /// Our own buffers may be held on to, since they are destroyed when freed, whoever holds them.
+    pub(super) fn bind(&self, guarded: &Guarded, plan: &Plan, slots: &Slots<wgpu::Buffer>) -> Result<BindGroups> {
+        if slots.adopted || self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
+            return self.bind_anew(guarded, plan, slots);
         }
         let buffers = || slots.buffers.iter().chain(slots.scratch).copied();
         let mut recent = self.recent_bindings.lock();
         if let Some((_, groups)) = recent.iter().find(|(bound, _)| bound.iter().eq(buffers())) {
             return Ok(groups.clone());
         }
-        let groups = self.bind(driver, slots)?;
+        let groups = self.bind_anew(guarded, plan, slots)?;
         recent.truncate((CACHED_BINDINGS / self.steps.len().max(1)).max(3));
         recent.insert(0, (buffers().cloned().collect(), groups.clone()));
         Ok(groups)
     }
 
     /// Binds every dispatch before any is encoded, so that a bad buffer fails its own call and no other.
-    pub fn bind(&self, driver: &Driver, slots: &Slots) -> Result<BindGroups> {
-        let buffer_of = |slot| match slot {
-            Slot::Buffer(number) => slots.buffers[number as usize],
-            Slot::Scratch(number) => slots.scratch[number as usize],
-            Slot::Status => slots.status,
-        };
-        driver.guarded(|device| {
-            let groups = self.plan.dispatches.iter().zip(&self.steps).map(|(dispatch, (pipeline, params))| {
-                let storage = dispatch.bindings.iter().map(|binding| (buffer_of(binding.slot), &binding.bytes));
+    fn bind_anew(&self, guarded: &Guarded, plan: &Plan, slots: &Slots<wgpu::Buffer>) -> Result<BindGroups> {
+        guarded.call(|device| {
+            let groups = plan.dispatches.iter().zip(&self.steps).map(|(dispatch, (pipeline, params))| {
+                let storage = dispatch.bindings.iter().map(|binding| (slots.get(binding.slot), &binding.bytes));
                 let ranges = [(&self.params, params)].into_iter().chain(storage);
                 let entries = ranges.zip(0..).map(|((buffer, bytes), binding)| {
                     // An empty range must be refused, not read as "all the rest".
@@ -158,12 +145,7 @@ impl Program {
         })
     }
 
-    /// Encodes dispatch number `at`, with its status words `status_offset` bytes into their buffer.
-    pub fn encode(&self, pass: &mut wgpu::ComputePass, at: usize, groups: &BindGroups, status_offset: u32) {
-        let Dispatch { bindings, workgroups: [x, y, z], .. } = &self.plan.dispatches[at];
-        let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
-        pass.set_pipeline(&self.steps[at].0.pipeline);
-        pass.set_bind_group(0, &groups[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
-        pass.dispatch_workgroups(*x, *y, *z);
+    pub fn pipeline(&self, at: usize) -> &wgpu::ComputePipeline {
+        &self.steps[at].0.pipeline
     }
 }

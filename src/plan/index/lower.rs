@@ -30,7 +30,7 @@ pub(super) fn job(indexing: &Indexing, update: Option<Update>, request: &Request
         positions *= given.shape[dim];
     }
     let dtype = placed.view.dtype;
-    let long = positions >= u32::MAX.into() || target.force_wide;
+    let long = positions >= u64::from(u32::MAX) || target.force_wide;
     let operator = match kind(update, dtype.is_integral()) {
         Kind::Cast => Operator::cast(dtype, dtype),
         kind => Operator { kind, input: dtype, outputs: vec![dtype], long },

@@ -94,7 +94,7 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
         None => planner.gather(job, request.fresh),
         Some(Update::Fill(_)) => planner.write_after_check(job, Pass::Store),
         Some(_) if planner.suits_lines(&job) => planner.write_after_check(job, Pass::Replace),
-        Some(_) if planner.suits_claims(&job, listed_len < u32::MAX.into()) => planner.claim(job),
+        Some(_) if planner.suits_claims(&job, listed_len < u64::from(u32::MAX)) => planner.claim(job),
         Some(_) => planner.cover(job, Pass::Groups),
     }
     let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };

@@ -27,7 +27,7 @@ fn operator(kind: Kind, positions: u64, request: &Request, target: &Target) -> O
         kind,
         input: request.inputs[0].view.dtype,
         outputs,
-        long: positions >= u32::MAX.into() || target.force_wide,
+        long: positions >= u64::from(u32::MAX) || target.force_wide,
     }
 }
 

@@ -186,7 +186,7 @@ fn extreme_windows_match() {
         let input = Operand::new(DType::F32, &shape, &Arrangement::default(), 1, false);
         let case = Case { pool, inputs: vec![input], grad: Arrangement::default(), indices: Arrangement::default() };
         let chunk_bytes = (number % 3 == 1).then_some(4096);
-        let options = DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, ..Default::default() };
+        let options = DeviceOptions { chunk_bytes, ..Default::default() };
         case.check(Setup { options, tuning: Tuning::default() }, None)
             .unwrap_or_else(|error| panic!("{case:?}: {error}"));
     }
@@ -194,7 +194,7 @@ fn extreme_windows_match() {
 
 #[test]
 fn each_kernel_runs_in_each_mode() {
-    let plain = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+    let plain = DeviceOptions::default();
     let modes = [
         (plain.clone(), false),
         (DeviceOptions { portable: true, ..plain.clone() }, false),

@@ -38,7 +38,7 @@ fn hard_values(dtype: DType) -> Vec<u8> {
 #[test]
 fn every_cast_rounds_once_to_nearest_even() {
     for portable in [false, true] {
-        let options = DeviceOptions { backend: Some(Backend::Wgpu), portable, ..Default::default() };
+        let options = DeviceOptions { portable, ..Default::default() };
         let device = Setup { options, tuning: Tuning { specialize_from: u64::MAX, ..Tuning::default() } }.device();
         for from in DType::ALL {
             let bytes = hard_values(from);

@@ -159,7 +159,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("Groups partials source", reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
         ("Settle carried", reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
     ];
-    let plain = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+    let plain = DeviceOptions::default();
     let modes = [
         DeviceOptions { wide: true, ..plain.clone() },
         DeviceOptions { portable: true, ..plain.clone() },

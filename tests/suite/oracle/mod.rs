@@ -10,7 +10,7 @@ mod pools;
 mod reductions;
 mod windows;
 
-use longstride::{Backend, DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
+use longstride::{DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
 use num_complex::Complex;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestCaseResult};
@@ -56,7 +56,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
             if short_loops {
                 (tuning.workgroup, tuning.invocation_bytes, tuning.handover_ratio, tuning.stretch) = (8, 32, 0, 1);
             }
-            Setup { options: DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, wide, portable }, tuning }
+            Setup { options: DeviceOptions { backend: None, chunk_bytes, wide, portable }, tuning }
         },
     )
 }

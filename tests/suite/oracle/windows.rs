@@ -7,7 +7,7 @@ use super::*;
 /// The generic kernels, the specialised ones, and those on u32 pairs without optional features.
 fn devices(chunk_bytes: Option<u64>) -> impl Iterator<Item = Setup> {
     [(u64::MAX, false), (0, false), (0, true)].into_iter().map(move |(specialize_from, plain)| Setup {
-        options: DeviceOptions { backend: Some(Backend::Wgpu), chunk_bytes, wide: plain, portable: plain },
+        options: DeviceOptions { backend: None, chunk_bytes, wide: plain, portable: plain },
         tuning: Tuning { specialize_from, ..Tuning::default() },
     })
 }

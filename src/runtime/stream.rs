@@ -5,13 +5,11 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::Shared;
-use wgpu::BufferUsages;
 
 use super::buffers::{Block, Buffers};
-use super::driver::{BoxedAnswer, Driver, unmapped};
-use super::program::{BindGroups, Program};
+use super::history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
+use super::{Answer, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Purpose, Run, Waiting};
 use crate::plan::{Check, STATUS_WORDS};
-use crate::runtime::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox, PIECE_BYTES, PIECES_IN_FLIGHT, Waiting};
 use crate::{Error, Result};
 
 /// A submission costs about as much as ten small dispatches.
@@ -30,93 +28,101 @@ const MAX_BATCHES_IN_FLIGHT: usize = 8;
 
 /// Every device can bind at multiples of this.
 const STATUS_STRIDE: u32 = 256;
-const STATUS_BYTES: u64 = (CHECKS_PER_BATCH * STATUS_STRIDE) as u64;
+pub(super) const STATUS_BYTES: u64 = (CHECKS_PER_BATCH * STATUS_STRIDE) as u64;
 
 /// Checks, each with its status slot.
 type Checks = Vec<(u32, Arc<dyn Check>)>;
 
 /// The batch that is being recorded.
-struct Recording {
-    /// Stays open from call to call. It is declared first because it must end before its encoder.
-    pass: Option<wgpu::ComputePass<'static>>,
-    encoder: wgpu::CommandEncoder,
+struct Recording<D: Driver> {
+    commands: D::Commands,
     /// Takes the status words when the batch ends. That it can be mapped shows that the device got there.
-    receipt: wgpu::Buffer,
+    receipt: D::Buffer,
     batch: Arc<Batch>,
     checks: Checks,
-    uploads: Vec<Block>,
-    commands: usize,
+    uploads: Vec<Block<D>>,
+    count: usize,
     work: u64,
 }
 
-struct InFlight {
-    index: wgpu::SubmissionIndex,
-    arrival: Shared<BoxedAnswer>,
-    receipt: wgpu::Buffer,
+struct InFlight<D: Driver> {
+    index: Option<D::Submission>,
+    arrival: Shared<Answer>,
+    receipt: D::Buffer,
     batch: Arc<Batch>,
     checks: Checks,
-    uploads: Vec<Block>,
+    uploads: Vec<Block<D>>,
 }
 
 /// All that had been submitted at some moment.
-pub(super) struct Fence {
-    index: Option<wgpu::SubmissionIndex>,
-    arrivals: Vec<Shared<BoxedAnswer>>,
+pub(super) struct Fence<D: Driver> {
+    index: Option<D::Submission>,
+    arrivals: Vec<Shared<Answer>>,
 }
 
-impl Fence {
+impl<D: Driver> Fence<D> {
     /// Waits until the next [`Stream::retire`] will settle all that work. Its failures are reported there.
-    pub async fn reached(self, driver: &Arc<Driver>, waiting: Waiting) -> Result<()> {
-        driver.drive(self.index, waiting).await?;
-        futures::future::join_all(self.arrivals).await;
+    pub async fn reached(self, gpu: &Gpu<D>, waiting: Waiting) -> Result<()> {
+        let driver = &gpu.driver;
+        match waiting {
+            #[cfg(not(target_family = "wasm"))]
+            Waiting::Yield => {
+                let driver = driver.clone();
+                let (task, result) = async move { driver.block(self.index) }.remote_handle();
+                let spawned = std::thread::Builder::new().spawn(|| pollster::block_on(task));
+                spawned.map_err(|error| Error::Driver(format!("no thread to wait on: {error}")))?;
+                result.await?;
+            }
+            // In a browser this returns at once, and the event loop brings the answers.
+            _ => driver.block(self.index)?,
+        }
+        // A shared future that another thread is polling stays pending, and `retire` would never poll it again.
+        let mut arrivals = futures::future::join_all(self.arrivals);
+        std::future::poll_fn(|context| {
+            let _alone = gpu.stream.lock();
+            arrivals.poll_unpin(context)
+        })
+        .await;
         driver.check_alive()
     }
 }
 
-pub(super) struct Stream {
-    recording: Option<Recording>,
-    in_flight: VecDeque<InFlight>,
-    last_index: Option<wgpu::SubmissionIndex>,
-    status: wgpu::Buffer,
+pub(super) struct Stream<D: Driver> {
+    recording: Option<Recording<D>>,
+    in_flight: VecDeque<InFlight<D>>,
+    last_index: Option<D::Submission>,
+    /// Where checked plans leave their status words.
+    status: D::Buffer,
     /// The status slot of the checked plan that is being recorded, or else of the next.
     slot: u32,
-    spare_receipts: Vec<wgpu::Buffer>,
+    spare_receipts: Vec<D::Buffer>,
     pub inbox: Inbox,
-    driver: Arc<Driver>,
-    buffers: Arc<Buffers>,
+    driver: Arc<D>,
+    buffers: Arc<Buffers<D>>,
 }
 
-/// The buffer in which checked plans leave their status words.
-pub(super) fn status_buffer(driver: &Driver) -> Result<wgpu::Buffer> {
-    driver.create_buffer(
-        "status",
-        STATUS_BYTES,
-        BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
-    )
-}
-
-impl Stream {
-    pub fn new(driver: Arc<Driver>, buffers: Arc<Buffers>, status: wgpu::Buffer) -> Self {
+impl<D: Driver> Stream<D> {
+    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer) -> Self {
         let (recording, in_flight, last_index, spare_receipts, inbox) = Default::default();
         Self { recording, in_flight, last_index, status, slot: 0, spare_receipts, inbox, driver, buffers }
     }
 
     /// Records a program, and notes in `work` the batches that it is part of.
-    pub fn run(&mut self, program: &Program, groups: &BindGroups, work: &mut History) -> Result<Option<CheckTicket>> {
+    pub fn run(&mut self, run: &Run<D>, work: &mut History) -> Result<Option<CheckTicket>> {
         let (slot, status) = (self.slot, &self.status.clone());
-        if program.plan.check.is_some() && slot == 0 {
-            self.recording(work)?.encoder().clear_buffer(status, 0, None);
+        if run.plan.check.is_some() && slot == 0 {
+            D::clear(&mut self.recording(work)?.commands, status, STATUS_BYTES);
         }
-        for (at, dispatch) in program.plan.dispatches.iter().enumerate() {
+        for (at, dispatch) in run.plan.dispatches.iter().enumerate() {
             if self.recording.as_ref().is_some_and(|it| it.is_full(dispatch.work)) {
                 self.submit();
             }
             let recording = self.recording(work)?;
-            program.encode(recording.pass(), at, groups, slot * STATUS_STRIDE);
+            D::dispatch(&mut recording.commands, run, at, slot * STATUS_STRIDE);
             recording.count(dispatch.work);
         }
         let mut ticket = None;
-        if let Some(check) = &program.plan.check {
+        if let Some(check) = &run.plan.check {
             let recording = self.recording(work)?;
             recording.checks.push((slot, check.clone()));
             ticket = Some(CheckTicket { batch: recording.batch.clone(), slot, wipes: check.wipes_outputs() });
@@ -130,12 +136,12 @@ impl Stream {
     pub fn transfer(
         &mut self,
         bytes: u64,
-        upload: Option<Block>,
+        upload: Option<Block<D>>,
         work: &mut History,
-        encode: impl FnOnce(&mut wgpu::CommandEncoder),
+        encode: impl FnOnce(&mut D::Commands),
     ) -> Result<()> {
         let recording = self.recording(work)?;
-        encode(recording.encoder());
+        encode(&mut recording.commands);
         recording.count(bytes);
         recording.uploads.extend(upload);
         self.submit_if_due();
@@ -149,7 +155,7 @@ impl Stream {
     }
 
     /// Submits what is recorded.
-    pub fn fence(&mut self) -> Fence {
+    pub fn fence(&mut self) -> Fence<D> {
         self.submit_between_calls();
         Fence { index: self.last_index.clone(), arrivals: self.in_flight.iter().map(|it| it.arrival.clone()).collect() }
     }
@@ -181,7 +187,7 @@ impl Stream {
 
     pub fn free_evicted(&self) {
         if self.recording.is_none() {
-            self.buffers.destroy_evicted();
+            self.buffers.destroy_evicted(&self.driver);
         }
     }
 
@@ -191,13 +197,13 @@ impl Stream {
         while cfg!(not(target_family = "wasm"))
             && (self.in_flight.len() >= MAX_BATCHES_IN_FLIGHT || staged(self) >= PIECES_IN_FLIGHT as u64 * PIECE_BYTES)
         {
-            self.driver.block(Some(self.in_flight[0].index.clone()))?;
+            self.driver.block(self.in_flight[0].index.clone())?;
             self.retire();
         }
         self.driver.check_alive()
     }
 
-    fn recording(&mut self, work: &mut History) -> Result<&mut Recording> {
+    fn recording(&mut self, work: &mut History) -> Result<&mut Recording<D>> {
         let recording = match self.recording.take() {
             Some(recording) => recording,
             None => self.begin().inspect_err(|error| work.spoil(error))?,
@@ -206,15 +212,12 @@ impl Stream {
         Ok(self.recording.insert(recording))
     }
 
-    fn begin(&mut self) -> Result<Recording> {
+    fn begin(&mut self) -> Result<Recording<D>> {
         self.throttle()?;
-        let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let receipt =
-            self.spare_receipts.pop().map_or_else(|| self.driver.create_buffer("receipt", STATUS_BYTES, usage), Ok)?;
-        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("longstride") };
-        let encoder = self.driver.guarded(|device| device.create_command_encoder(&descriptor))?;
+        let create = || self.driver.create_buffer(Purpose::Download, STATUS_BYTES);
+        let receipt = self.spare_receipts.pop().map_or_else(create, Ok)?;
         let (batch, checks, uploads) = Default::default();
-        Ok(Recording { pass: None, encoder, receipt, batch, checks, uploads, commands: 0, work: 0 })
+        Ok(Recording { commands: self.driver.begin()?, receipt, batch, checks, uploads, count: 0, work: 0 })
     }
 
     fn submit_if_due(&mut self) {
@@ -238,67 +241,46 @@ impl Stream {
 
     fn submit(&mut self) {
         self.buffers.pool.lock().start_batch();
-        let Some(Recording { pass, mut encoder, receipt, batch, checks, uploads, .. }) = self.recording.take() else {
-            return;
-        };
-        let bytes = receipt_bytes(&checks);
-        let (index, submitted) = self.driver.scoped(|_| {
-            drop(pass);
-            encoder.copy_buffer_to_buffer(&self.status, 0, &receipt, 0, bytes);
-            self.driver.queue.submit([encoder.finish()])
-        });
-        let mut answers = self.driver.take_unanswered();
-        answers.extend([submitted, Box::pin(self.driver.map(&receipt, wgpu::MapMode::Read, bytes))]);
-        let arrival: BoxedAnswer = Box::pin(futures::future::join_all(answers).map(Result::from_iter));
-        self.last_index = Some(index.clone());
+        let Some(Recording { commands, receipt, batch, checks, uploads, .. }) = self.recording.take() else { return };
+        let (index, arrival) = self.driver.submit(commands, &self.status, &receipt, receipt_bytes(&checks));
+        self.last_index = index.clone();
         self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), receipt, batch, checks, uploads });
         self.retire();
     }
 
-    fn failed_checks(&self, receipt: &wgpu::Buffer, checks: &Checks) -> Result<Vec<(u32, Error)>> {
-        let bytes = receipt.get_mapped_range(..receipt_bytes(checks)).map_err(unmapped)?;
-        let failed = checks.iter().filter_map(|(slot, check)| {
-            let status = &bytes[(slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
-            Some((*slot, check.error(bytemuck::pod_read_unaligned(status))?))
-        });
-        let failed = failed.collect();
-        drop(bytes);
-        self.driver.guarded(|_| receipt.unmap())?;
-        Ok(failed)
+    fn failed_checks(&self, receipt: &D::Buffer, checks: &Checks) -> Result<Vec<(u32, Error)>> {
+        self.driver.lend(receipt, receipt_bytes(checks), |bytes| {
+            let failed = checks.iter().filter_map(|(slot, check)| {
+                let status = &bytes[(slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
+                Some((*slot, check.error(bytemuck::pod_read_unaligned(status))?))
+            });
+            failed.collect()
+        })
     }
 }
 
 /// An engine may still read what was recorded into its buffers.
-impl Drop for Stream {
+impl<D: Driver> Drop for Stream<D> {
     fn drop(&mut self) {
         self.submit();
     }
 }
 
-impl Recording {
-    fn pass(&mut self) -> &mut wgpu::ComputePass<'static> {
-        self.pass.get_or_insert_with(|| self.encoder.begin_compute_pass(&Default::default()).forget_lifetime())
-    }
-
-    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        self.pass = None;
-        &mut self.encoder
-    }
-
+impl<D: Driver> Recording<D> {
     fn count(&mut self, work: u64) {
-        self.commands += 1;
+        self.count += 1;
         self.work = self.work.saturating_add(work);
     }
 
     fn is_full(&self, more_work: u64) -> bool {
-        self.commands >= BATCH_COMMANDS || self.work.saturating_add(more_work) > BATCH_WORK
+        self.count >= BATCH_COMMANDS || self.work.saturating_add(more_work) > BATCH_WORK
     }
 }
 
 fn receipt_bytes(checks: &Checks) -> u64 {
-    checks.last().map_or(wgpu::MAP_ALIGNMENT, |(slot, _)| ((slot + 1) * STATUS_STRIDE).into())
+    checks.last().map_or(0, |(slot, _)| ((slot + 1) * STATUS_STRIDE).into())
 }
 
-fn total_bytes(blocks: &[Block]) -> u64 {
-    blocks.iter().map(|block| block.buffer.size()).sum()
+fn total_bytes<D: Driver>(blocks: &[Block<D>]) -> u64 {
+    blocks.iter().map(|block| block.bytes).sum()
 }

@@ -1,10 +1,13 @@
 //! Late errors, from plans that copy chosen words into their status slot.
 
-use super::*;
-use crate::DType;
-use crate::layout::Layout;
+use std::sync::Arc;
+
+use super::wgpu::{Wgpu, request_device, start};
+use crate::layout::{Layout, View};
+use crate::op::Task;
 use crate::plan::{Check, STATUS_WORDS, Slot};
-use crate::runtime::CHECKS_PER_BATCH;
+use crate::runtime::{CHECKS_PER_BATCH, Driver, Gpu, Program, Settings, Storage, Waiting};
+use crate::{DType, Error, Result};
 
 /// Fails unless every word is zero.
 #[derive(Debug)]
@@ -20,57 +23,83 @@ fn failure(word: u32) -> Result<()> {
     AllZero.error([word; STATUS_WORDS]).map_or(Ok(()), Err)
 }
 
-struct Bench {
-    gpu: Arc<Gpu>,
+fn on_wgpu() -> Arc<Gpu<Wgpu>> {
+    let (device, queue) = pollster::block_on(request_device(wgpu::Backends::PRIMARY, false)).unwrap();
+    start(device, queue, Settings::default(), false).unwrap()
+}
+
+/// Runs each test on each back end.
+macro_rules! on_all_backends {
+    ($($test:ident),*) => {
+        $(mod $test {
+            #[test]
+            fn on_wgpu() {
+                super::$test(super::Bench::new(super::on_wgpu()));
+            }
+
+            #[test]
+            #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+            #[ignore = "needs an NVIDIA GPU"]
+            fn on_cuda() {
+                super::$test(super::Bench::new(crate::backend::cuda::open(Default::default()).unwrap()));
+            }
+        })*
+    };
+}
+
+on_all_backends!(
+    a_fresh_output_and_all_that_comes_from_it_stay_failed,
+    an_untouched_destination_reports_once,
+    the_device_reports_errors_that_no_read_has,
+    each_check_has_its_own_zeroed_status_across_batches
+);
+
+struct Bench<D: Driver> {
+    gpu: Arc<Gpu<D>>,
     view: View,
 }
 
-impl Bench {
-    fn new() -> Self {
-        let (device, queue) = pollster::block_on(request_device(wgpu::Backends::PRIMARY, false)).unwrap();
-        let settings = Settings { chunk_bytes: None, wide: false, portable: false, adopted: false };
-        let gpu = Arc::new(Gpu::new(device, queue, Arc::default(), settings).unwrap());
+impl<D: Driver> Bench<D> {
+    fn new(gpu: Arc<Gpu<D>>) -> Self {
         Self { gpu, view: View { dtype: DType::U32, layout: Layout::dense(&[STATUS_WORDS as u64]).unwrap() } }
     }
 
-    fn fresh(&self) -> Storage {
+    fn fresh(&self) -> Storage<D> {
         Storage::allocate(&self.gpu, DType::U32, self.view.layout.len()).unwrap()
     }
 
-    fn filled(&self, word: u32) -> Storage {
+    fn filled(&self, word: u32) -> Storage<D> {
         let storage = self.fresh();
         storage.write(0, bytemuck::cast_slice(&[word; STATUS_WORDS])).unwrap();
         storage
     }
 
-    fn copy(&self, source: &Storage) -> Storage {
+    fn copy(&self, source: &Storage<D>) -> Storage<D> {
         let output = self.fresh();
         self.gpu.run(Task::Copy, &[(&self.view, source)], &[(&self.view, &output)], |_| ()).unwrap();
         output
     }
 
     /// Makes a checked call on `output` that sets its status to `words` in each of `dispatches`.
-    fn check(&self, words: &Storage, dispatches: usize, output: &Storage) {
-        let [inputs, outputs] = [words, output].map(|storage| std::iter::once((&self.view, &storage.chunked)));
-        let (request, buffers) = request(Task::Copy, inputs, outputs);
-        let mut plan = plan(&request, &self.gpu.planner.lock().target).unwrap();
+    fn check(&self, words: &Storage<D>, dispatches: usize, output: &Storage<D>) {
+        let [inputs, outputs] = [words, output].map(|storage| [(&self.view, storage)]);
+        let (copy, buffers) = self.gpu.program(Task::Copy, &inputs, &outputs, false).unwrap();
+        let mut plan = copy.plan.clone();
         let bindings = plan.dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.bindings);
         bindings.filter(|binding| binding.slot == Slot::Buffer(1)).for_each(|binding| binding.slot = Slot::Status);
         plan.dispatches = plan.dispatches.into_iter().cycle().take(dispatches).collect();
         plan.check = Some(Arc::new(AllZero));
-        let program = Program::new(&self.gpu.driver, &self.gpu.pipelines, plan).unwrap();
-        self.gpu.run_program(&program, &buffers, &[], &[(&self.view, output)]).unwrap();
+        let program = Program { compiled: self.gpu.driver.compile(&plan).unwrap(), plan };
+        self.gpu.run_program(&program, &buffers, &[], &outputs).unwrap();
     }
 
-    fn read(&self, storage: &Storage) -> Result<()> {
+    fn read(&self, storage: &Storage<D>) -> Result<()> {
         pollster::block_on(self.gpu.settle(Waiting::Block))?;
         storage.report()
     }
 }
 
-#[test]
-fn a_fresh_output_and_all_that_comes_from_it_stay_failed() {
-    let bench = Bench::new();
+fn a_fresh_output_and_all_that_comes_from_it_stay_failed(bench: Bench<impl Driver>) {
     let (words, output) = (bench.filled(7), bench.fresh());
     bench.check(&words, 1, &output);
     let (derived, unrelated) = (bench.copy(&bench.copy(&output)), bench.copy(&words));
@@ -83,9 +112,7 @@ fn a_fresh_output_and_all_that_comes_from_it_stay_failed() {
     assert_eq!(bench.gpu.flush(), Ok(()), "a read has returned the error");
 }
 
-#[test]
-fn an_untouched_destination_reports_once() {
-    let bench = Bench::new();
+fn an_untouched_destination_reports_once(bench: Bench<impl Driver>) {
     let destination = bench.filled(0);
     bench.check(&bench.filled(7), 1, &destination);
     let derived_before = bench.copy(&destination);
@@ -95,9 +122,7 @@ fn an_untouched_destination_reports_once() {
     assert_eq!(bench.read(&derived_before), failure(7));
 }
 
-#[test]
-fn the_device_reports_errors_that_no_read_has() {
-    let bench = Bench::new();
+fn the_device_reports_errors_that_no_read_has(bench: Bench<impl Driver>) {
     let destination = bench.filled(0);
     (1..=3).for_each(|word| bench.check(&bench.filled(word), 1, &destination));
     assert_eq!(bench.gpu.take_errors(), [], "nothing is submitted yet");
@@ -108,9 +133,7 @@ fn the_device_reports_errors_that_no_read_has() {
     assert_eq!(bench.read(&destination), failure(1), "another thread may have taken it from the device");
 }
 
-#[test]
-fn each_check_has_its_own_zeroed_status_across_batches() {
-    let bench = Bench::new();
+fn each_check_has_its_own_zeroed_status_across_batches(bench: Bench<impl Driver>) {
     let words: Vec<_> = (0..5).map(|word| bench.filled(word)).collect();
     // Plans with no dispatch leave their slot as they found it; the long ones span batches.
     let call = |call: u32| {

@@ -3,86 +3,75 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use wgpu::BufferUsages;
 
-use super::Gpu;
-use super::driver::Driver;
-use crate::runtime::{Charge, Ledger, Pool, size_class};
+use super::pool::{Pool, size_class};
+use super::{Charge, Driver, Gpu, Ledger, Purpose};
 use crate::{Error, MemoryStats, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Purpose {
-    Storage,
-    Upload,
-    Download,
-}
-
 /// One of our buffers. In the pool it is never mapped.
-pub(super) struct Block {
-    pub buffer: wgpu::Buffer,
+pub(super) struct Block<D: Driver> {
+    pub buffer: D::Buffer,
+    pub bytes: u64,
     purpose: Purpose,
     _charge: Charge,
 }
 
-pub(super) struct Buffers {
-    pub pool: Mutex<Pool<Purpose, Block>>,
+pub(super) struct Buffers<D: Driver> {
+    pub pool: Mutex<Pool<Purpose, Block<D>>>,
     pub ledger: Arc<Ledger>,
 }
 
-impl Buffers {
-    pub fn new(ledger: Arc<Ledger>) -> Self {
-        Self { pool: Mutex::new(Pool::new()), ledger }
+impl<D: Driver> Buffers<D> {
+    pub fn new() -> Self {
+        Self { pool: Mutex::new(Pool::new()), ledger: Arc::default() }
     }
 
     pub fn stats(&self) -> MemoryStats {
         self.ledger.stats(self.pool.lock().cached())
     }
 
-    pub fn reuse(&self, purpose: Purpose, bytes: u64) -> Option<Block> {
+    pub fn reuse(&self, purpose: Purpose, bytes: u64) -> Option<Block<D>> {
         let (mut pool, bytes) = (self.pool.lock(), size_class(bytes));
         if purpose == Purpose::Storage { pool.take_rested(purpose, bytes) } else { pool.take(purpose, bytes) }
     }
 
-    fn create(&self, driver: &Driver, purpose: Purpose, bytes: u64) -> Result<Block> {
-        let (label, usage) = match purpose {
-            Purpose::Storage => ("storage", BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST),
-            Purpose::Upload => ("upload", BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
-            Purpose::Download => ("download", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
-        };
-        let buffer = driver.create_buffer(label, size_class(bytes), usage)?;
-        Ok(Block { _charge: self.ledger.charge(buffer.size()), buffer, purpose })
+    fn create(&self, driver: &D, purpose: Purpose, bytes: u64) -> Result<Block<D>> {
+        let bytes = size_class(bytes);
+        Ok(Block { buffer: driver.create_buffer(purpose, bytes)?, bytes, purpose, _charge: self.ledger.charge(bytes) })
     }
 
-    pub fn give_back(&self, blocks: impl IntoIterator<Item = Block>) {
+    pub fn give_back(&self, blocks: impl IntoIterator<Item = Block<D>>) {
         let mut pool = self.pool.lock();
         let in_use = self.ledger.stats(pool.cached()).in_use;
         pool.note_in_use(in_use);
         for block in blocks {
-            pool.put(block.purpose, block.buffer.size(), block);
+            pool.put(block.purpose, block.bytes, block);
         }
     }
 
-    /// Only for when nothing is recorded but not submitted. wgpu holds back what submitted work still uses.
-    pub fn destroy_evicted(&self) {
-        let evicted = self.pool.lock().take_evicted();
-        evicted.iter().for_each(|block| block.buffer.destroy());
+    /// Only for when nothing is recorded but not submitted.
+    pub fn destroy_evicted(&self, driver: &D) {
+        if self.pool.lock().has_evicted() && driver.check_available().is_ok() {
+            let evicted = self.pool.lock().take_evicted();
+            evicted.into_iter().for_each(|block| driver.destroy_buffer(block.buffer));
+        }
     }
 }
 
 /// Storage buffers that go back to the pool when dropped. All their uses are in one ordered stream, so the next holder
 /// need not wait for the work of the last.
-pub(super) struct Lease {
-    gpu: Arc<Gpu>,
-    blocks: Vec<Block>,
+pub(super) struct Lease<D: Driver> {
+    gpu: Arc<Gpu<D>>,
+    blocks: Vec<Block<D>>,
 }
 
-impl Lease {
-    pub fn buffers(&self) -> impl Iterator<Item = &wgpu::Buffer> {
+impl<D: Driver> Lease<D> {
+    pub fn buffers(&self) -> impl Iterator<Item = &D::Buffer> {
         self.blocks.iter().map(|block| &block.buffer)
     }
 }
 
-impl Drop for Lease {
+impl<D: Driver> Drop for Lease<D> {
     fn drop(&mut self) {
         if self.blocks.is_empty() {
             return;
@@ -96,9 +85,9 @@ impl Drop for Lease {
     }
 }
 
-impl Gpu {
+impl<D: Driver> Gpu<D> {
     /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
-    pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64>, total: u64) -> Result<Lease> {
+    pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64>, total: u64) -> Result<Lease<D>> {
         let mut lease = Lease { gpu: self.clone(), blocks: Vec::new() };
         // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
         let mut unasked = total;
@@ -119,9 +108,10 @@ impl Gpu {
     }
 
     /// A fresh buffer of `bytes`, the first of `needed` in all. Where memory is short, the cache goes first.
-    pub(super) fn create(&self, purpose: Purpose, bytes: u64, needed: u64) -> Result<Block> {
+    pub(super) fn create(&self, purpose: Purpose, bytes: u64, needed: u64) -> Result<Block<D>> {
         let attempt = || {
             self.driver.check_alive()?;
+            self.driver.check_available()?;
             if self.shares_host_memory {
                 self.buffers.ledger.check_host(needed)?;
             }
@@ -135,6 +125,7 @@ impl Gpu {
 
     /// Frees all that is cached, and all that only unfinished work holds.
     fn reclaim(&self) -> Result<()> {
+        self.driver.check_available()?;
         self.trim_cache();
         self.driver.block(None)?;
         self.trim_cache();
@@ -147,11 +138,13 @@ impl Gpu {
 
     pub fn set_cache_limit(&self, bytes: u64) {
         self.buffers.pool.lock().set_limit(bytes);
-        self.stream.lock().flush();
+        if let Ok(mut stream) = self.stream() {
+            stream.flush();
+        }
     }
 
     pub fn trim_cache(&self) {
-        let mut stream = self.stream.lock();
+        let Ok(mut stream) = self.stream() else { return };
         stream.flush();
         self.buffers.pool.lock().evict_down_to(0);
         stream.free_evicted();

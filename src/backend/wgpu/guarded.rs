@@ -1,7 +1,6 @@
 //! A wgpu device whose failures are values. Left alone, wgpu panics on them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
@@ -9,24 +8,18 @@ use futures::channel::oneshot;
 use parking_lot::Mutex;
 use wgpu::{ErrorFilter, PollError, PollType, SubmissionIndex};
 
-use crate::runtime::Waiting;
+use crate::runtime::Answer;
 use crate::{Error, Result};
 
-/// A future that is `Send` wherever wgpu's are.
-pub(super) trait Answer: Future<Output = Result<()>> + wgpu::WasmNotSend {}
-impl<T: Future<Output = Result<()>> + wgpu::WasmNotSend> Answer for T {}
-
-pub(super) type BoxedAnswer = Pin<Box<dyn Answer>>;
-
-pub(super) struct Driver {
+pub(super) struct Guarded {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     lost: Arc<OnceLock<String>>,
     /// Error scopes that a browser has yet to answer.
-    unanswered: Mutex<Vec<BoxedAnswer>>,
+    unanswered: Mutex<Vec<Answer>>,
 }
 
-impl Driver {
+impl Guarded {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         Self { device, queue, lost: Arc::default(), unanswered: Mutex::default() }
     }
@@ -44,7 +37,7 @@ impl Driver {
     }
 
     /// Makes `calls` inside error scopes. A browser answers later, and then fails the next batch instead.
-    pub fn guarded<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
+    pub fn call<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
         let (value, mut answer) = self.scoped(calls);
         match (&mut answer).now_or_never() {
             Some(result) => result?,
@@ -54,7 +47,7 @@ impl Driver {
     }
 
     /// What `calls` return, and whether they worked.
-    pub fn scoped<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> (T, BoxedAnswer) {
+    pub fn scoped<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> (T, Answer) {
         let [validation, internal, memory] = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
             .map(|filter| self.device.push_error_scope(filter));
         let value = calls(&self.device);
@@ -79,25 +72,25 @@ impl Driver {
         // A buffer for uploads starts mapped, because a browser cannot wait for that.
         let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
-        self.guarded(|device| device.create_buffer(&descriptor)).map_err(|error| error.for_request(size))
+        self.call(|device| device.create_buffer(&descriptor)).map_err(|error| error.for_request(size))
     }
 
-    pub fn take_unanswered(&self) -> Vec<BoxedAnswer> {
+    pub fn take_unanswered(&self) -> Vec<Answer> {
         std::mem::take(&mut self.unanswered.lock())
     }
 
     /// Starts to map the first `bytes` of a valid, unmapped buffer. That ends when the device is polled.
-    pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> impl Answer + use<> {
+    pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> Answer {
         let (sender, receiver) = oneshot::channel();
         let ((), answer) = self.scoped(|_| buffer.map_async(mode, ..bytes, |result| _ = sender.send(result)));
         let lost = self.lost.clone();
-        async move {
+        Box::pin(async move {
             answer.await?;
             match receiver.await {
                 Ok(Ok(())) => Ok(()),
                 _ => Err(lose(&lost, "it no longer maps buffers")),
             }
-        }
+        })
     }
 
     /// Runs the callbacks of finished work, without waiting.
@@ -108,25 +101,6 @@ impl Driver {
     /// Sleeps until submission `index` has finished; with `None`, the latest. A browser returns at once.
     pub fn block(&self, index: Option<SubmissionIndex>) -> Result<()> {
         self.poll_with(PollType::Wait { submission_index: index, timeout: None })
-    }
-
-    /// Sees to it that the callbacks of submission `index` run.
-    pub async fn drive(self: &Arc<Self>, index: Option<SubmissionIndex>, waiting: Waiting) -> Result<()> {
-        match waiting {
-            #[cfg(not(target_family = "wasm"))]
-            Waiting::Block => self.block(index),
-            #[cfg(not(target_family = "wasm"))]
-            Waiting::Yield => {
-                let driver = self.clone();
-                let (task, result) = async move { driver.block(index) }.remote_handle();
-                let spawned = std::thread::Builder::new().spawn(|| pollster::block_on(task));
-                spawned.map_err(|error| Error::Driver(format!("no thread to wait on: {error}")))?;
-                result.await
-            }
-            // The browser's event loop runs them.
-            #[cfg(target_family = "wasm")]
-            Waiting::Yield => self.block(index),
-        }
     }
 
     fn poll_with(&self, poll: PollType) -> Result<()> {
@@ -142,8 +116,4 @@ impl Driver {
 
 fn lose(lost: &OnceLock<String>, reason: &str) -> Error {
     Error::DeviceLost(lost.get_or_init(|| reason.into()).clone())
-}
-
-pub(super) fn unmapped(error: wgpu::MapRangeError) -> Error {
-    Error::Driver(error.to_string())
 }

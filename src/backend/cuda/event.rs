@@ -1,0 +1,51 @@
+//! Finding out how far the stream has come.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use cudarc::driver::sys::{self, CUresult};
+
+use super::context::{Context, Handle};
+use crate::Result;
+
+/// A place in the stream.
+pub(crate) struct Event {
+    context: Arc<Context>,
+    handle: Handle<sys::CUevent>,
+}
+
+impl Event {
+    pub(super) fn record(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the call gets a place for its result.
+        let handle = Handle(context.get(|event| unsafe { sys::cuEventCreate(event, flags) })?);
+        let event = Arc::new(Self { context: context.clone(), handle });
+        // SAFETY: the event was just made.
+        context.call(|stream| unsafe { sys::cuEventRecord(handle.0, stream) }).map(|()| event)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event lives as long as we do.
+        self.context.call(|_| unsafe { sys::cuEventSynchronize(self.handle.0) })
+    }
+
+    pub fn poll(&self) -> Poll<Result<()>> {
+        let mut reached = true;
+        // SAFETY: the event lives as long as we do.
+        self.context.call(|_| match unsafe { sys::cuEventQuery(self.handle.0) } {
+            CUresult::CUDA_ERROR_NOT_READY => {
+                reached = false;
+                CUresult::CUDA_SUCCESS
+            }
+            status => status,
+        })?;
+        if reached { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: we made it, and the driver keeps it for as long as the stream needs it.
+        _ = self.context.call(|_| unsafe { sys::cuEventDestroy_v2(self.handle.0) });
+    }
+}

@@ -1,0 +1,76 @@
+//! A shader as a loaded kernel, and its launches.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+
+use super::context::{Context, Handle};
+use super::lower::{BufferArgument, lower};
+use super::nvrtc::Nvrtc;
+use crate::plan::{Dispatch, Slot};
+use crate::{Error, Result};
+
+pub(crate) struct Loaded {
+    function: Handle<sys::CUfunction>,
+    threads: u32,
+    buffers: Vec<BufferArgument>,
+    module: Module,
+}
+
+struct Module {
+    context: Arc<Context>,
+    handle: Handle<sys::CUmodule>,
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: we loaded it, and its one function goes with it.
+        self.context.release(|| unsafe { sys::cuModuleUnload(self.handle.0) });
+    }
+}
+
+/// A kernel's label as an identifier, for profilers and sanitizers to show.
+pub(super) fn identifier(label: &str) -> String {
+    Vec::from_iter(label.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty())).join("_")
+}
+
+impl Loaded {
+    pub(super) fn new(context: &Arc<Context>, nvrtc: &Nvrtc, wgsl: &str, label: &str) -> Result<Self> {
+        let name = identifier(label);
+        let lowered = lower(wgsl, &name)?;
+        let cubin = nvrtc.compile(&lowered.code, "CUBIN")?;
+        // SAFETY: the image is a whole one, from NVRTC.
+        let handle = Handle(context.get(|module| unsafe { sys::cuModuleLoadData(module, cubin.as_ptr().cast()) })?);
+        let module = Module { context: context.clone(), handle };
+        let name = CString::new(name).map_err(|error| Error::Driver(error.to_string()))?;
+        // SAFETY: the module is loaded.
+        let function =
+            context.get(|function| unsafe { sys::cuModuleGetFunction(function, handle.0, name.as_ptr()) })?;
+        Ok(Self { function: Handle(function), threads: lowered.threads, buffers: lowered.buffers, module })
+    }
+
+    /// Enqueues `dispatch`, which must be of this kernel, on the memory that `address` gives for each slot.
+    pub(super) fn launch(&self, dispatch: &Dispatch, address: impl Fn(Slot) -> u64) -> Result<()> {
+        let bound = |argument: &BufferArgument| {
+            let binding = dispatch.bindings.get(argument.binding)?;
+            let last = ((binding.bytes.end - binding.bytes.start) / argument.element_bytes).checked_sub(1)?;
+            Some((address(binding.slot) + binding.bytes.start, u32::try_from(last).ok()?))
+        };
+        let buffers = self.buffers.iter().map(bound).collect::<Option<Vec<(u64, u32)>>>();
+        let buffers = buffers.ok_or_else(|| Error::Driver(format!("{} lacks a binding", dispatch.kernel.label())))?;
+        let pairs = buffers.iter().flat_map(|(address, last)| [argument(address), argument(last)]);
+        let mut arguments = Vec::from_iter([argument(&dispatch.params[..])].into_iter().chain(pairs));
+        let ([x, y, z], function) = (dispatch.workgroups, self.function.0);
+        // SAFETY: the arguments are those that the lowering declared, and the driver copies them before it returns. The
+        // kernel keeps within its bindings, which a plan keeps within their buffers.
+        self.module.context.call(|stream| unsafe {
+            sys::cuLaunchKernel(function, x, y, z, self.threads, 1, 1, 0, stream, arguments.as_mut_ptr(), null_mut())
+        })
+    }
+}
+
+fn argument<T: ?Sized>(value: &T) -> *mut c_void {
+    std::ptr::from_ref(value).cast_mut().cast()
+}

@@ -1,0 +1,138 @@
+//! WGSL to CUDA C++, through naga's IR. It covers what our shaders use and refuses the rest by name.
+//!
+//! A shader becomes the struct `Shader`: its bindings are the members and its functions the methods. The shader's own
+//! names end in `_` or a number, which keeps them apart from those of C++ and of the prelude.
+
+mod expression;
+mod function;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::fmt::Debug;
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{AddressSpace, ArraySize, Binding, BuiltIn, FunctionArgument, Module, StorageAccess, TypeInner};
+
+use crate::{Error, Result};
+use expression::Scope;
+
+/// What the lowered code needs before it.
+pub(super) const PRELUDE: &str = include_str!("prelude.cuh");
+
+/// A kernel that takes the uniform parameters by value and then, for each of `buffers`, an address and the index of
+/// the last element.
+pub(super) struct Lowered {
+    pub code: String,
+    pub threads: u32,
+    pub buffers: Vec<BufferArgument>,
+}
+
+pub(super) struct BufferArgument {
+    /// Its place among the storage bindings of a dispatch. Those that the shader never uses are left out.
+    pub binding: usize,
+    pub element_bytes: u64,
+}
+
+/// Lowers the one entry point of `wgsl` to the kernel `name`.
+pub(super) fn lower(wgsl: &str, name: &str) -> Result<Lowered> {
+    let invalid = |message: String| Error::Driver(format!("a shader is invalid: {message}"));
+    let validate = |module: &Module| {
+        let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module);
+        info.map_err(|error| invalid(error.emit_to_string(wgsl)))
+    };
+    let mut module = naga::front::wgsl::parse_str(wgsl).map_err(|error| invalid(error.emit_to_string(wgsl)))?;
+    validate(&module)?;
+    naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+    Shader { info: &validate(&module)?, module: &module }.kernel(name)
+}
+
+#[derive(Clone, Copy)]
+struct Shader<'a> {
+    module: &'a Module,
+    info: &'a ModuleInfo,
+}
+
+impl Shader<'_> {
+    fn kernel(self, name: &str) -> Result<Lowered> {
+        let [entry] = &self.module.entry_points[..] else { return refuse("a module without exactly one entry point") };
+        let mut code = self.struct_definitions()?;
+        let (mut members, mut parameters, mut values, mut buffers) = (String::new(), vec![], vec![], vec![]);
+        let mut globals = Vec::from_iter(self.module.global_variables.iter().map(|(_, global)| global));
+        globals.sort_by_key(|global| global.binding);
+        for global in globals {
+            let (name, binding) = (own_name(&global.name), global.binding.map(|it| (it.group, it.binding as usize)));
+            match (global.space, binding, &self.module.types[global.ty].inner) {
+                (AddressSpace::WorkGroup, ..) => {
+                    code += &format!("__shared__ {} {name};\n", self.type_name(global.ty)?)
+                }
+                (AddressSpace::Uniform, Some((0, 0)), _) => {
+                    let ty = self.type_name(global.ty)?;
+                    members += &format!("const {ty} &{name};\n");
+                    parameters.push(format!("const {ty} {name}"));
+                    values.push(name);
+                }
+                (
+                    AddressSpace::Storage { access },
+                    Some((0, binding @ 1..)),
+                    &TypeInner::Array { base, size: ArraySize::Dynamic, stride },
+                ) if !parameters.is_empty() => {
+                    // Nothing writes what a dispatch binds as read-only, so its loads may pass stores.
+                    let writable = access.contains(StorageAccess::STORE);
+                    let (constant, restrict) = if writable { ("", "") } else { ("const ", "__restrict__ ") };
+                    let element = format!("{constant}{}", self.type_name(base)?);
+                    members += &format!("buffer<{element}> {name};\n");
+                    parameters.push(format!("{element} *{restrict}{name}, u32 {name}last"));
+                    values.push(format!("{{{name}, {name}last}}"));
+                    buffers.push(BufferArgument { binding: binding - 1, element_bytes: stride.into() });
+                }
+                _ => return refuse(format!("the {} variable `{name}`", variant(&global.space))),
+            }
+        }
+
+        code += &format!("\nstruct Shader {{\n{members}");
+        let functions = self.module.functions.iter().map(|(handle, function)| (function, &self.info[handle]));
+        for (function, info) in functions.chain([(&entry.function, self.info.get_entry_point(0))]) {
+            code += &Scope { shader: self, function: Some((function, info)) }.definition(function)?;
+        }
+        let [threads, 1, 1] = entry.workgroup_size else { return refuse("a workgroup of several dimensions") };
+        let (parameters, values, main) =
+            (parameters.join(",\n    "), values.join(", "), own_name(&entry.function.name));
+        let built_ins = join(entry.function.arguments.iter().map(|argument| built_in(argument, threads)))?;
+        code += &format!(
+            "}};\n\nextern \"C\" __global__ void __launch_bounds__({threads}) {name}(\n    {parameters}\n) {{\n    \
+             Shader{{{values}}}.{main}({built_ins});\n}}\n"
+        );
+        Ok(Lowered { code, threads, buffers })
+    }
+}
+
+fn built_in(argument: &FunctionArgument, threads: u32) -> Result<String> {
+    match &argument.binding {
+        Some(Binding::BuiltIn(BuiltIn::WorkGroupId)) => Ok("{blockIdx.x, blockIdx.y, blockIdx.z}".into()),
+        Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => Ok("threadIdx.x".into()),
+        Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId)) => {
+            Ok(format!("{{blockIdx.x * {threads}u + threadIdx.x, blockIdx.y, blockIdx.z}}"))
+        }
+        Some(Binding::BuiltIn(other)) => refuse(format!("the built-in value {other:?}")),
+        _ => refuse("an argument of the entry point that is not a built-in value"),
+    }
+}
+
+fn own_name(name: &Option<String>) -> String {
+    format!("{}_", name.as_deref().unwrap_or("unnamed"))
+}
+
+fn join(items: impl IntoIterator<Item = Result<String>>) -> Result<String> {
+    Ok(items.into_iter().collect::<Result<Vec<_>>>()?.join(", "))
+}
+
+fn refuse<T>(what: impl AsRef<str>) -> Result<T> {
+    Err(Error::Driver(format!("the lowering to CUDA does not cover {}", what.as_ref())))
+}
+
+/// The name of an enum's variant.
+fn variant(value: &impl Debug) -> String {
+    format!("{value:?}").chars().take_while(char::is_ascii_alphanumeric).collect()
+}

@@ -27,7 +27,7 @@ impl Shape<'_> {
         let fits = job.outputs().all(|y| dense(y).is_some())
             && self.blocks(band) <= self.invocations()
             && (self.invocations() + 1) * (self.volume() + WORD) * self.tile.result_bytes()
-                <= target.workgroup_bytes.into();
+                <= u64::from(target.workgroup_bytes);
         fits.then(|| Self { band: Some(band), ..self.clone() })
     }
 

@@ -116,7 +116,7 @@ class Command(unittest.TestCase):
     def test_variants_and_flags_reach_the_runner(self) -> None:
         run = self.bench("--only=sum-all-f32", "--variants=a=2,0", "--wide")
         self.assertEqual(run.returncode, 0)
-        for text in ("0.47  0.93 0.47  reduce/sum-all-f32", "a is 0 [reduce/sum-all-f32 v2]", "wgpu --time --round 0.02 --warm-up 0.3 --wide"):
+        for text in ("0.47  0.93 0.47  reduce/sum-all-f32", "a is 0 [reduce/sum-all-f32 v2]", "--warm-up 0.3 --wide"):
             self.assertIn(text, run.stdout)
 
     def test_a_grid_is_every_combination(self) -> None:

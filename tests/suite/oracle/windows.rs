@@ -106,7 +106,7 @@ fn each_way_to_share_taps_is_taken_and_matches() {
     ];
     for setup in devices(None).skip(1) {
         for (shape, arrangement, window, indices, way) in &ways {
-            let input = Operand::new(DType::F16, shape, arrangement, 1, true);
+            let input = Operand::new(DType::BF16, shape, arrangement, 1, true);
             let operation = Operation::max_pool(window, *indices);
             check(&setup, &operation, &[&input], None, Match::Exact).unwrap();
             let input = input.upload(&setup.device());

@@ -8,7 +8,7 @@ use longstride::{DType, Device, Dims, Operation, Tensor};
 #[derive(Parser)]
 struct Arguments {
     /// The input has 2^BITS elements
-    #[arg(long, default_value_t = 28, value_parser = clap::value_parser!(u32).range(12..=32))]
+    #[arg(long, default_value_t = 26, value_parser = clap::value_parser!(u32).range(12..=32))]
     bits: u32,
 }
 

@@ -2,7 +2,7 @@
 
 use super::block::BlockShape;
 use super::space::Space;
-use crate::kernel::{Block, Holds, Kind, Param, Params};
+use crate::kernel::{Holds, Kind, Param, Params};
 use crate::plan::Target;
 use crate::plan::job::Job;
 
@@ -44,9 +44,7 @@ impl Teams {
         let shared_room = u64::from(target.workgroup_bytes) / (shape.lanes * job.operator.state_bytes());
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
-        let whole_groups = matches!(shape.block, Block::Dense { .. }) && !shape.adjacent_teammates;
-        let batch_bytes = if whole_groups { tuning.dense_batch_bytes } else { tuning.row_batch_bytes };
-        let batch = if shape.generic { 1 } else { (batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
+        let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
         // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
         let handed_over = shape.lanes * job.operator.state_bytes();

@@ -111,11 +111,22 @@ impl Kind {
 }
 
 impl Operator {
-    /// A cast. Without a change of type it moves bits, and one kernel serves all types of a width.
     pub fn cast(from: DType, to: DType) -> Self {
-        let of_same_width = DType::ALL.into_iter().find(|other| other.size() == from.size()).filter(|_| from == to);
-        let (input, output) = of_same_width.map_or((from, to), |dtype| (dtype, dtype));
-        Self { kind: Kind::Cast, input, outputs: vec![output], long: false }
+        match from == to {
+            true => Self::moving(from.size()),
+            false => Self { kind: Kind::Cast, input: from, outputs: vec![to], long: false },
+        }
+    }
+
+    /// A copy of bits, for which one kernel serves all types of a size.
+    pub fn moving(size: u64) -> Self {
+        let dtype = match size {
+            1 => DType::Bool,
+            2 => DType::F16,
+            4 => DType::I32,
+            _ => DType::I64,
+        };
+        Self { kind: Kind::Cast, input: dtype, outputs: vec![dtype], long: false }
     }
 
     /// The type of the operator's floating-point arithmetic, if it has any.

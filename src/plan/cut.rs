@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::job::{Job, Operand, Reach, Side, len};
+use super::launch::alignment;
 use super::window::{self, TileWindow};
 use crate::kernel::QUAD;
 
@@ -83,8 +84,8 @@ impl Cut {
     /// Cuts just before or after `across`, or else in the middle, where possible without spoiling alignment.
     fn near(job: &Job, axis: usize, side: Side, across: Range<u64>) -> Self {
         let range = if side == Side::Taps { &job.axes[axis].taps } else { &job.axes[axis].results };
-        let step_bytes = job.operands.iter().map(|operand| operand.strides[axis].unsigned_abs() * operand.size());
-        let grain = QUAD >> step_bytes.fold(QUAD, |bits, bytes| bits | bytes).trailing_zeros();
+        let aligned = job.operands.iter().map(|operand| alignment(operand.size(), [operand.strides[axis]]));
+        let grain = QUAD / aligned.fold(QUAD, u64::min);
         let (before, after) = (across.start.saturating_sub(range.start), across.end.saturating_sub(range.start));
         let middle = len(range) / 2;
         let choices = [before / grain * grain, after.next_multiple_of(grain), before, after, middle / grain * grain];

@@ -342,15 +342,13 @@ impl Job {
 
     /// The job that copies this tile of an operand between two of its homes.
     pub fn copying(&self, from: &Operand, to: &Operand) -> Self {
-        let dtype =
-            crate::DType::ALL.into_iter().find(|dtype| dtype.size() == from.size()).unwrap_or(self.operator.input);
+        let operator = Operator::moving(from.size());
         let axes = self.axes.iter().zip(&from.strides).map(|(axis, &stride)| {
             let range = axis.range(from.side);
             Axis { results: range.start..if stride == 0 { range.start + 1 } else { range.end }, ..Axis::kept(0) }
         });
         let from = Operand { name: "x", side: Side::Taps, writes: false, ..from.clone() };
         let to = Operand { name: "y", side: Side::Results, writes: true, ..to.clone() };
-        Self { status: self.guard(), ..Self::new(Operator::cast(dtype, dtype), axes.collect(), vec![from, to]) }
-            .simplified()
+        Self { status: self.guard(), ..Self::new(operator, axes.collect(), vec![from, to]) }.simplified()
     }
 }

@@ -229,8 +229,8 @@ impl<'a> Tiler<'a> {
     }
 
     fn with_scratch(&mut self, work: impl FnOnce(&mut Self, u32)) {
-        self.scratch_in_use += 1;
-        work(self, self.scratch_in_use - 1);
+        let slot = self.reserve_scratch();
+        work(self, slot);
         self.scratch_in_use -= 1;
     }
 

@@ -49,7 +49,7 @@ impl BlockShape {
     pub fn choose(job: &Job, space: &mut Space, tuning: &Tuning) -> Self {
         let (x, taps) = (job.x(), job.taps_per_result());
         let merges = matches!(x.holds, Holds::States(_));
-        if !merges && job.results() * taps < tuning.specialize_from.max(1) {
+        if !merges && job.visits() < tuning.specialize_from.max(1) {
             space.fill_to(3, 2);
             return Self { generic: true, ..Self::new(Block::Rows, 1, 1) };
         }

@@ -118,6 +118,6 @@ impl Walk for Folding {
         self.space.describe(job, &self.shape, &mut launch.params);
         self.teams.describe(&mut launch.params);
         launch.params.set("part_stride", Param::word(job.results()));
-        launch.finish(Traversal::Fold(self.key(job)), self.teams.workgroups(), job.results() * job.taps_per_result())
+        launch.finish(Traversal::Fold(self.key(job)), self.teams.workgroups(), job.visits())
     }
 }

@@ -3,8 +3,8 @@
 use super::block::BlockShape;
 use super::space::Space;
 use crate::kernel::{Holds, Kind, Param, Params};
-use crate::plan::Target;
 use crate::plan::job::Job;
+use crate::plan::{Target, Tuning};
 
 /// The most batches that an invocation adds in sequence, which bounds both rounding error and loop counts.
 const LONGEST_SEQUENCE: u64 = 32;
@@ -41,18 +41,18 @@ impl Teams {
         let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
         let blocks: u64 = space.run_steps(shape).map(|(count, _)| count).product();
         let block_bytes = shape.lanes * shape.run * job.x().size();
-        let shared_room = u64::from(target.workgroup_bytes) / (shape.lanes * job.operator.state_bytes());
+        let handed_over = shape.lanes * job.operator.state_bytes();
+        let shared_room = u64::from(target.workgroup_bytes) / handed_over;
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
         let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
         // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
-        let handed_over = shape.lanes * job.operator.state_bytes();
         let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;
         let ample = ample.max(slots * blocks / tuning.plenty_invocations).min(longest);
         let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
 
-        let (fewest, most) = team_limits(job, space, shape, target, largest_workgroup);
+        let (fewest, most) = team_limits(job, space, shape, tuning, slots, largest_workgroup);
         let team = blocks.div_ceil(share).max(fewest.min(blocks)).next_power_of_two().min(most);
         let teamwork = team > 1 || (shape.generic && job.operator.kind != Kind::Cast);
         let workgroup = if teamwork { largest_workgroup } else { tuning.workgroup };
@@ -99,9 +99,14 @@ impl Teams {
 }
 
 /// The team sizes with which a workgroup reads memory in long enough stretches.
-fn team_limits(job: &Job, space: &Space, shape: &BlockShape, target: &Target, workgroup: u64) -> (u64, u64) {
-    let tuning = &target.tuning;
-    let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
+fn team_limits(
+    job: &Job,
+    space: &Space,
+    shape: &BlockShape,
+    tuning: &Tuning,
+    slots: u64,
+    workgroup: u64,
+) -> (u64, u64) {
     let row_blocks = space.taps[0].len.div_ceil(shape.run);
     // What one seat reads in one stretch; the seats of a workgroup continue each other's stretches.
     let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };

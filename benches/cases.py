@@ -1,7 +1,9 @@
-"""Workloads as the JSON objects that `examples/replay.rs` reads, and the shapes that follow from them."""
+"""Workloads as the JSON objects that `examples/replay` reads, and the shapes that follow from them."""
 
+import json
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -12,24 +14,32 @@ ITEM_BYTES = {
 }  # fmt: skip
 
 
-def tensor(dtype: str, shape: Sequence[int], order: Sequence[int] = (), *, step: int = 1, pad: int = 0, offset: int = 0) -> Json:
-    """A view stored with its dimensions in `order`, outermost first.
+def read_lines(path: Path) -> list[Json]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
-    The innermost dimension takes every `step`th element and is followed by `pad` unused ones.
-    """
-    *outer, inner = order or range(len(shape))
-    strides, length = [step] * len(shape), shape[inner] * step + pad
-    for dim in reversed(outer):
+
+def fixed_workloads() -> list[Json]:
+    return read_lines(Path(__file__).with_name("workloads.jsonl"))
+
+
+def tensor(dtype: str, shape: Sequence[int], order: Sequence[int] = (), **pattern: float) -> Json:
+    """A dense tensor stored with its dimensions in `order`, outermost first."""
+    strides, length = [0] * len(shape), 1
+    for dim in reversed(order or range(len(shape))):
         strides[dim] = length
         length *= shape[dim]
-    return {"dtype": dtype, "shape": list(shape), "strides": strides, "offset": offset, "pattern": {"len": offset + length}}
+    return {"dtype": dtype, "shape": list(shape), "strides": strides, "offset": 0, "pattern": {"len": length, **pattern}}
 
 
-def indices(dtype: str, shape: Sequence[int], below: int) -> Json:
-    """Indices drawn uniformly from `0..below`."""
-    index = tensor(dtype, shape)
-    index["pattern"]["modulo"] = below
-    return index
+def replaced(values: Sequence[int], dim: int, value: int) -> list[int]:
+    return [*values[:dim], value, *values[dim + 1 :]]
+
+
+def sliced(view: Json, dim: int, start: int, size: int, step: int = 1) -> Json:
+    """`size` positions of a dimension from `start` on. A step of 0 broadcasts, and a negative one flips."""
+    stride = view["strides"][dim]
+    shape, strides = replaced(view["shape"], dim, size), replaced(view["strides"], dim, stride * step)
+    return view | {"shape": shape, "strides": strides, "offset": view["offset"] + start * stride}
 
 
 def case(name: str, op: str, args: Json, **inputs: Json) -> Json:
@@ -46,6 +56,10 @@ def elements(view: Json) -> int:
     return math.prod(shape)
 
 
+def stored_bytes(case: Json) -> int:
+    return sum(view["pattern"]["len"] * ITEM_BYTES[view["dtype"]] for view in case["inputs"].values())
+
+
 def pooled_shape(shape: Sequence[int], args: Json) -> list[int]:
     """The output shape of a pool or unpool."""
     if "output_size" in args:
@@ -58,3 +72,21 @@ def pooled_shape(shape: Sequence[int], args: Json) -> list[int]:
         ragged = args["ceil_mode"] and rest > 0 and (steps + 1) * stride < before + size
         pooled.append(steps + 1 + ragged)
     return pooled
+
+
+def reduced_dims(args: Json, rank: int) -> list[int]:
+    dims = args.get("dims", args.get("dim"))
+    return [dim % rank for dim in (range(rank) if dims is None else [dims] if isinstance(dims, int) else dims)]
+
+
+def output_shape(case: Json) -> list[int]:
+    """The shape of the outputs, with reduced dimensions kept."""
+    op, args, inputs = case["op"], case["args"], case["inputs"]
+    shape: list[int] = inputs["index" if op == "gather" else "input"]["shape"]
+    if op == "index_select":
+        return replaced(shape, args["dim"], elements(inputs["index"]))
+    if op == "contiguous" or "index" in inputs or "grad" in inputs:
+        return shape
+    if "pool" in op:
+        return pooled_shape(shape, args)
+    return [1 if dim in reduced_dims(args, len(shape)) else size for dim, size in enumerate(shape)]

@@ -2,10 +2,12 @@
 
 import math
 
-from cases import ITEM_BYTES, Json, elements, pooled_shape
+from cases import ITEM_BYTES, Json, elements, output_shape
 
 SECTOR = 32
 INDEX_BYTES = ITEM_BYTES["i64"]
+# About what one multiprocessor keeps close at hand. Within so few bytes, the order of accesses need not matter.
+NEARBY_BYTES = 64 << 10
 
 
 def dense_bytes(view: Json) -> int:
@@ -24,17 +26,45 @@ def read_bytes(view: Json) -> int:
     return run if runs == 1 else runs * math.ceil(run / SECTOR) * SECTOR
 
 
-def index_bytes(op: str, dim: int, inputs: Json) -> int:
-    """Uniform indices touch whole sectors, and some of them more than once."""
-    x, index, by_slice = inputs["input"], inputs["index"], op.startswith("index")
-    item, size = ITEM_BYTES[x["dtype"]], x["shape"][dim]
-    moved: int = elements(index) * item * (elements(x) // size if by_slice else 1)
-    run = item * (max(abs(x["strides"][dim]), 1) if by_slice else 1)
+def run_bytes(case: Json) -> int:
+    """The neighbouring bytes of the table that one index names."""
+    x, index, dim = case["inputs"]["input"], case["inputs"]["index"], case["args"]["dim"]
+    inner = (other for other, stride in enumerate(x["strides"]) if abs(stride) < abs(x["strides"][dim]))
+    shared = (other for other in inner if case["op"].startswith("index") or index["strides"][other] == 0)
+    sizes: list[int] = [x["shape"][other] for other in shared]
+    return ITEM_BYTES[x["dtype"]] * math.prod(sizes)
+
+
+def is_random_access(case: Json) -> bool:
+    """Whether unordered indices pick less than a sector at a time, from places that lie far apart."""
+    if "index" not in case["inputs"] or "ramp" in case["inputs"]["index"]["pattern"]:
+        return False
+    x, dim = case["inputs"]["input"], case["args"]["dim"]
+    span: int = x["shape"][dim] * abs(x["strides"][dim]) * ITEM_BYTES[x["dtype"]]
+    return run_bytes(case) < SECTOR and span > NEARBY_BYTES
+
+
+def touched_share(load: float, pattern: Json) -> float:
+    """The share of places that indices are expected to name, if there are `load` of them for each place."""
+    if "ramp" in pattern:
+        return min(load, 1)
+    skew, points = pattern.get("skew", 1), 1000
+    densities = (((point + 0.5) / points) ** (1 / skew - 1) / skew for point in range(points))
+    return sum(-math.expm1(-load * density) for density in densities) / points
+
+
+def index_bytes(case: Json) -> int:
+    """Indices touch whole sectors, and some of them more than once."""
+    op, inputs, run = case["op"], case["inputs"], run_bytes(case)
+    x, index = inputs["input"], inputs["index"]
+    size = x["shape"][case["args"]["dim"]]
+    moved: int = elements(index) * ITEM_BYTES[x["dtype"]] * (elements(x) // size if op.startswith("index") else 1)
     reachable = read_bytes(x) * index["pattern"]["modulo"] / size
-    touched: int = round(reachable * -math.expm1(-moved / run * max(run, SECTOR) / reachable))
+    touched: int = round(reachable * touched_share(moved / run * max(run, SECTOR) / reachable, index["pattern"]))
     reads = op in ("index_select", "gather")
-    overwrites = op in ("index_fill", "index_copy", "scatter") and run >= SECTOR
-    return read_bytes(index) + moved * (op != "index_fill") + touched * (1 if reads or overwrites else 2)
+    overwrites = op in ("index_fill", "index_copy", "scatter") or case["args"].get("include_self") is False
+    passes = 1 if reads or (overwrites and run >= SECTOR) else 2
+    return read_bytes(index) + (read_bytes(inputs["source"]) if "source" in inputs else moved * reads) + touched * passes
 
 
 def backward_bytes(op: str, x: Json, grad: Json) -> int:
@@ -58,23 +88,18 @@ def reduced_item_bytes(op: str, dtype: str) -> int:
     }.get(op, item)  # fmt: skip
 
 
-def written_bytes(op: str, args: Json, x: Json) -> int:
-    shape, dtype = x["shape"], args.get("dtype") or x["dtype"]
-    if op == "contiguous":
-        return elements(x) * ITEM_BYTES[dtype]
+def written_item_bytes(op: str, args: Json, dtype: str) -> int:
     if "pool" in op:
         with_indices: bool = args.get("indices", op == "fractional_max_pool")
-        return math.prod(pooled_shape(shape, args)) * (ITEM_BYTES[dtype] + INDEX_BYTES * with_indices)
-    dims = args.get("dims", args.get("dim"))
-    reduced = range(len(shape)) if dims is None else [dims] if isinstance(dims, int) else dims
-    outputs: int = elements(x) // math.prod(shape[dim] for dim in reduced)
-    return outputs * (ITEM_BYTES[dtype] if args.get("dtype") else reduced_item_bytes(op, dtype))
+        return ITEM_BYTES[dtype] + INDEX_BYTES * with_indices
+    return ITEM_BYTES[args.get("dtype") or dtype] if op == "contiguous" or args.get("dtype") else reduced_item_bytes(op, dtype)
 
 
 def least_bytes(case: Json) -> int:
-    op, args, inputs = case["op"], case["args"], case["inputs"]
+    op, inputs = case["op"], case["inputs"]
     if "index" in inputs:
-        return index_bytes(op, args["dim"], inputs)
+        return index_bytes(case)
     if "grad" in inputs:
         return backward_bytes(op, inputs["input"], inputs["grad"])
-    return sum(map(read_bytes, inputs.values())) + written_bytes(op, args, inputs["input"])
+    written = math.prod(output_shape(case)) * written_item_bytes(op, case["args"], inputs["input"]["dtype"])
+    return sum(map(read_bytes, inputs.values())) + written

@@ -73,7 +73,7 @@ def time_peers(chosen: list[str]) -> None:
         peer_xla = importlib.import_module("peer_xla")
         peers["xla"], waits["xla"] = peer_xla.call, peer_xla.wait
     for line in sys.stdin:
-        case = json.loads(line)
+        (case,) = json.loads(line)
         tensors = {name: make(spec) for name, spec in case["inputs"].items()}
         result = {"id": case["id"], "seconds": {}, "failed": {}}
         for name in chosen:

@@ -6,8 +6,23 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
+from itertools import chain
 
-from cases import Json
+from cases import Json, stored_bytes
+
+# Enough to keep all cores compiling, and few enough for the inputs and outputs of a batch to fit on the device.
+BATCH_CASES = 32
+
+
+def batched(cases: list[Json], batch_bytes: float) -> Iterator[list[Json]]:
+    """Runs of cases that a program may prepare at once."""
+    batch: list[Json] = []
+    for case in cases:
+        if batch and (len(batch) == BATCH_CASES or sum(map(stored_bytes, [*batch, case])) > batch_bytes):
+            yield batch
+            batch = []
+        batch.append(case)
+    yield batch
 
 
 def parse(case: Json, line: bytes) -> Json | None:
@@ -17,14 +32,14 @@ def parse(case: Json, line: bytes) -> Json | None:
     return None
 
 
-def until_crash(command: list[str], cases: list[Json], timeout: float) -> Iterator[Json]:
+def until_crash(command: list[str], batches: list[list[Json]], timeout: float) -> Iterator[Json]:
     """Each case's result, up to and including an error for the one on which the program breaks."""
     with tempfile.TemporaryFile("w+") as feed:
-        feed.writelines(json.dumps(case) + "\n" for case in cases)
+        feed.writelines(json.dumps(batch) + "\n" for batch in batches)
         feed.seek(0)
         with subprocess.Popen(command, stdin=feed, stdout=subprocess.PIPE) as program:
             assert program.stdout
-            for case in cases:
+            for case in chain.from_iterable(batches):
                 watchdog = threading.Timer(timeout, program.kill)
                 watchdog.daemon = True
                 watchdog.start()
@@ -42,12 +57,16 @@ def until_crash(command: list[str], cases: list[Json], timeout: float) -> Iterat
                 return
 
 
-def results(command: list[str], cases: list[Json], timeout: float) -> Iterator[Json]:
+def results(command: list[str], cases: list[Json], timeout: float, batch_bytes: float) -> Iterator[Json]:
     """One result per case. Raises `SubprocessError` if the program fails even with no case to run."""
-    done = 0
-    while done < len(cases):
-        for result in until_crash(command, cases[done:], timeout):
-            if done == 0 and "crashed" in result:
+    batches = list(batched(cases, batch_bytes))
+    while batches:
+        for result in until_crash(command, list(batches), timeout):
+            batch = batches.pop(0)
+            if "crashed" in result:
                 subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=timeout)
-            done += 1
+            if "crashed" in result and len(batch) > 1:  # Any of them may be to blame, so each gets another try alone.
+                batches[:0] = ([case] for case in batch)
+                continue
+            batches[:0] = [batch[1:]] if batch[1:] else []
             yield result

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import process
 import report
-from cases import Json
-from floor import least_bytes
-from suites import SUITES
+from cases import Json, fixed_workloads
+from floor import is_random_access, least_bytes
+from fresh import fresh_workloads
 
 HERE = Path(__file__).resolve().parent
 PEERS = ["eager", "cudnn", "xla", "compile"]
@@ -57,7 +57,11 @@ def regex(text: str) -> re.Pattern[str]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--suite", nargs="+", choices=SUITES, default=["default"])
+    add("--suite", nargs="+", choices=["default", "fresh"], default=["default"])
+    add("--seed", type=int, default=0, help="of the fresh workloads (default: %(default)s)")
+    add("--count", type=int, default=200, metavar="N", help="of the fresh workloads (default: %(default)s)")
+    add("--bytes", type=positive, nargs=2, default=[64e6, 2e9], metavar=("LOW", "HIGH"), help="their traffic (default: 64e6 2e9)")
+    add("--batch-bytes", type=float, default=12e9, metavar="N", help="inputs that are prepared at once (default: 12e9)")
     add("--only", type=regex, default="", metavar="REGEX", help="the workloads whose id has a match")
     add("--peers", type=peer_list, default=PEERS, metavar="LIST", help=f"some of {','.join(PEERS)} (default: all), or none")
     add("--bandwidth", type=positive, metavar="TB/s", help="for the floor, instead of timing a copy with PyTorch")
@@ -113,16 +117,19 @@ def measure(cases: list[Json], runner: list[str], bandwidth: float, options: arg
     sizes = {case["id"]: least_bytes(case) for case in cases}
     floors = collect(({"id": name, "bytes": n, "floor": n / bandwidth} for name, n in sizes.items()), options.out, "floors")
     tuned = [case | {"variants": options.variants} for case in cases] if options.variants else cases
-    ours = collect(process.results(runner, tuned, options.timeout), options.out, "ours")
+    ours = collect(process.results(runner, tuned, options.timeout, options.batch_bytes), options.out, "ours")
     peers: list[Json] = [{} for _ in cases]
     if options.peers:
-        peers = collect(process.results([*PEERS_COMMAND, *options.peers], cases, options.timeout), options.out, "peers")
-    return [report.Row(floor["id"], floor["floor"], *results) for floor, *results in zip(floors, ours, peers, strict=True)]
+        peers = collect(process.results([*PEERS_COMMAND, *options.peers], cases, options.timeout, 0), options.out, "peers")
+    rows = zip(cases, floors, ours, peers, strict=True)
+    return [report.Row(case["id"] + " (random)" * is_random_access(case), floor["floor"], *each) for case, floor, *each in rows]
 
 
 def main() -> int:
     options = parse_options()
-    cases = [case for suite in dict.fromkeys(options.suite) for case in SUITES[suite]() if options.only.search(case["id"])]
+    cases = fixed_workloads() if "default" in options.suite else []
+    cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
+    cases = [case for case in cases if options.only.search(case["id"])]
     if not cases:
         sys.exit(f"--only {options.only.pattern} matches no workload")
     runner = runner_command(options)
@@ -144,5 +151,5 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (OSError, subprocess.SubprocessError) as error:
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
         sys.exit(str(error))

@@ -4,6 +4,8 @@
 //! {"id": "a", "op": "sum", "args": {"dims": null, "keepdim": false}, "inputs": {"input": TENSOR}}
 //! {"id": "a", "outputs": {"output": {"dtype": "f32", "shape": [], "data": "AADAQA=="}}}
 //! ```
+//!
+//! A line may also hold an array of cases. They are uploaded and compiled side by side, which saves most of a benchmark's time.
 
 mod operations;
 mod tensors;
@@ -11,6 +13,7 @@ mod timing;
 
 use std::collections::HashMap;
 use std::io::{BufRead, Write};
+use std::panic::resume_unwind;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -56,6 +59,21 @@ struct Case {
     variants: Option<Vec<Object>>,
 }
 
+impl Case {
+    fn report(&self, outputs: &[Tensor]) -> Result<Object> {
+        let names = ["output", operations::second_output(&self.op)];
+        let download = |(name, output)| Ok((String::from(name), tensors::download(output, self.sample.as_deref())?));
+        names.into_iter().zip(outputs).map(download).collect()
+    }
+}
+
+/// A case whose inputs are on the device.
+struct Job {
+    case: Case,
+    operation: Operation,
+    tensors: HashMap<String, Tensor>,
+}
+
 struct Runner {
     device: Device,
     tuning: Object,
@@ -70,41 +88,61 @@ impl Runner {
         Ok(())
     }
 
-    fn result(&self, case: &Value) -> Result<Value> {
+    /// Uploads the inputs and makes the first call, which compiles the kernels.
+    fn start(&self, case: &Value) -> Result<(Job, Value)> {
         let case = Case::deserialize(case).context("invalid case")?;
-        self.tune(&Object::new())?;
         let upload = |(name, input): (&String, &tensors::Input)| Ok((name.clone(), input.upload(&self.device)?));
         let mut tensors: HashMap<String, Tensor> = case.inputs.iter().map(upload).collect::<Result<_>>()?;
         let operation = prepare(&case, &mut tensors)?;
         let inputs = select(&operation, &tensors)?;
-        let call = || operation.run(&inputs);
-        let report = |outputs: &[Tensor]| -> Result<Object> {
-            let names = ["output", operations::second_output(&case.op)];
-            let download =
-                |(name, output): (_, _)| Ok((String::from(name), tensors::download(output, case.sample.as_deref())?));
-            names.into_iter().zip(outputs).map(download).collect()
-        };
+        let outputs = operation.run(&inputs)?;
+        let outputs = case.report(if outputs.is_empty() { std::slice::from_ref(inputs[0]) } else { &outputs })?;
+        Ok((Job { case, operation, tensors }, json!({ "outputs": outputs })))
+    }
 
-        let outputs = call()?;
-        let in_place = outputs.is_empty();
-        let mut result =
-            json!({ "outputs": report(if in_place { std::slice::from_ref(inputs[0]) } else { &outputs })? });
-        drop(outputs);
+    fn finish(&self, job: &Job, result: &mut Value, durations: timing::Durations) -> Result<()> {
+        let inputs = select(&job.operation, &job.tensors)?;
+        let time = || timing::seconds_per_call(&self.device, durations, || job.operation.run(&inputs));
         if self.time {
-            let (seconds, outputs) = timing::seconds_per_call(&self.device, self.durations, call)?;
+            let (seconds, outputs) = time()?;
             result["seconds"] = seconds.into();
-            if !in_place {
-                result["outputs"] = report(&outputs)?.into();
+            if !outputs.is_empty() {
+                result["outputs"] = job.case.report(&outputs)?.into();
             }
         }
-        if let Some(variants) = &case.variants {
-            let time = |variant| {
-                self.tune(variant).and_then(|()| Ok(timing::seconds_per_call(&self.device, self.durations, call)?.0))
-            };
+        if let Some(variants) = &job.case.variants {
+            let time = |variant| self.tune(variant).and_then(|()| Ok(time()?.0));
             let outcome = |variant| time(variant).map_or_else(|error| json!(format!("{error:#}")), Value::from);
             result["variants"] = variants.iter().map(outcome).collect();
+            self.tune(&Object::new())?;
         }
-        Ok(result)
+        Ok(())
+    }
+
+    /// Starts all the cases at once, and then times them in turn while nothing else runs.
+    fn answer(&self, batch: &[Value]) -> Result<()> {
+        let started: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> = batch.iter().map(|case| scope.spawn(|| self.start(case))).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        });
+        let mut durations = self.durations;
+        for (case, started) in batch.iter().zip(started) {
+            let outcome = started.and_then(|(job, mut result)| {
+                self.finish(&job, &mut result, durations)?;
+                durations.warm_up = 0.0;
+                Ok(result)
+            });
+            // A late error belongs to this case, not to the next.
+            let settled = self.device.wait();
+            let outcome = outcome.and_then(|result| Ok(settled.map(|()| result)?));
+            let mut result = outcome.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
+            result["id"] = case["id"].clone();
+            if self.time {
+                result["device"] = self.device.info().name.as_str().into();
+            }
+            writeln!(std::io::stdout(), "{result}")?;
+        }
+        Ok(())
     }
 }
 
@@ -139,17 +177,10 @@ fn main() -> Result<()> {
     let runner = Runner { device, tuning, time: options.time, durations: options.durations };
     runner.tune(&Object::new())?;
     for line in std::io::stdin().lock().lines() {
-        let case: Value = serde_json::from_str(&line?).context("a line is not JSON")?;
-        let outcome = runner.result(&case);
-        // A late error belongs to this case, not to the next.
-        let settled = runner.device.wait();
-        let outcome = outcome.and_then(|result| Ok(settled.map(|()| result)?));
-        let mut result = outcome.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
-        result["id"] = case["id"].clone();
-        if options.time {
-            result["device"] = runner.device.info().name.as_str().into();
+        match serde_json::from_str(&line?).context("a line is not JSON")? {
+            Value::Array(batch) => runner.answer(&batch)?,
+            case => runner.answer(&[case])?,
         }
-        writeln!(std::io::stdout(), "{result}")?;
     }
     Ok(())
 }

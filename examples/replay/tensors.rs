@@ -27,6 +27,13 @@ struct Pattern {
     len: u64,
     seed: u64,
     modulo: Option<NonZeroU64>,
+    /// With `modulo`: a uniform fraction is raised to this power, so that low values are frequent.
+    skew: Option<i32>,
+    /// With `modulo`: values rise, with jitter, in each run of this many elements.
+    ramp: Option<NonZeroU64>,
+    /// Values are fractions in `0..1`.
+    #[serde(default)]
+    unit: bool,
     /// Single elements to overwrite.
     #[serde(default)]
     poke: Vec<(u64, Value)>,
@@ -48,6 +55,16 @@ impl Input {
 }
 
 impl Pattern {
+    fn below(&self, modulo: u64, at: u64, hash: u64) -> u64 {
+        let fraction = (hash >> 11) as f64 / (1u64 << 53) as f64;
+        let fraction = match (self.skew, self.ramp) {
+            (Some(skew), _) => fraction.powi(skew),
+            (_, Some(ramp)) => ((at % ramp) as f64 + fraction) / ramp.get() as f64,
+            _ => return hash % modulo,
+        };
+        ((fraction * modulo as f64) as u64).min(modulo - 1)
+    }
+
     fn upload(&self, device: &Device, dtype: DType) -> Result<Tensor> {
         let poke = |(at, value): &(u64, Value)| Ok((*at, encode(dtype, scalar(value)?)));
         let pokes: Vec<(u64, u64)> = self.poke.iter().map(poke).collect::<Result<_>>()?;
@@ -56,7 +73,8 @@ impl Pattern {
             let hash = splitmix(at.wrapping_add(self.seed));
             let part = |shift: u32| by_byte[usize::from((hash >> shift) as u8)];
             match self.modulo {
-                Some(modulo) => encode(dtype, Scalar::Integer((hash % modulo) as i64)),
+                Some(modulo) => encode(dtype, Scalar::Integer(self.below(modulo.get(), at, hash) as i64)),
+                None if self.unit => encode(dtype, ((hash >> 56) as f64 / 256.0).into()),
                 None if dtype.is_complex() => part(56) | part(48) << (4 * dtype.size()),
                 None => part(56),
             }

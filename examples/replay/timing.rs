@@ -9,9 +9,9 @@ const ROUNDS: usize = 5;
 /// How long calls are repeated.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Durations {
-    /// Calls before the timed ones. An idle GPU takes some tenths of a second to raise its clock.
+    /// Calls before the first timed ones of a line. An idle GPU takes some tenths of a second to raise its clock.
     #[arg(long, value_name = "SECONDS", default_value_t = 0.3)]
-    warm_up: f64,
+    pub warm_up: f64,
     /// The least that one round of timed calls takes.
     #[arg(long, value_name = "SECONDS", default_value_t = 0.02)]
     round: f64,

@@ -12,9 +12,9 @@ mod reference;
 mod runtime;
 mod scalar;
 
-pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Tensor, explain};
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
-pub use api::{CudaHandles, Prepared};
+pub use api::CudaHandles;
+pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Prepared, Tensor, explain};
 pub use backend::wgpu::BufferRange;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
@@ -30,5 +30,6 @@ pub use wgpu;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tensors.md")]
+#[doc = include_str!("../docs/integration.md")]
 #[doc = include_str!("../docs/reductions.md")]
 struct Manual;

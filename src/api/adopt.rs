@@ -1,11 +1,13 @@
 //! Working on an engine's own wgpu device and buffers, with no copy.
 
+use std::ops::Range;
+
 use super::engine::{Data, Engine, Storage};
 use super::{Device, DeviceOptions, Tensor};
-use crate::backend::wgpu::extents;
+use crate::backend::wgpu::{Wgpu, extents};
 use crate::layout::{Layout, View};
 use crate::runtime;
-use crate::{BufferRange, DType, Error, Result};
+use crate::{BufferRange, DType, Error, Result, TensorSpec};
 
 impl Device {
     /// Runs on an engine's device, with the limits and features that it has. Its error handler and its callback for
@@ -44,5 +46,40 @@ impl Tensor {
         }
         let data = Data::Wgpu(runtime::Storage::adopt(gpu, dtype, extents)?);
         Ok(Self::new(View { dtype, layout }, Storage { device: device.clone(), len, data }))
+    }
+
+    /// A tensor of the type, shape and strides of `spec`, whose lowest element lies `byte_offset` into `buffer`.
+    ///
+    /// Fails as [`from_wgpu`](Self::from_wgpu) does, or if `byte_offset` is not a multiple of an element's size.
+    pub fn from_wgpu_buffer(
+        device: &Device,
+        spec: &TensorSpec,
+        buffer: &wgpu::Buffer,
+        byte_offset: u64,
+    ) -> Result<Self> {
+        let (View { dtype, layout }, size) = (&spec.0, spec.dtype().size());
+        if !byte_offset.is_multiple_of(size) {
+            return Err(Error::invalid(
+                "byte_offset",
+                format!("{byte_offset} is not a multiple of {size}, the size of {dtype}"),
+            ));
+        }
+        let span = layout.span();
+        let range = BufferRange { buffer, offset: byte_offset / size, len: span.end - span.start };
+        let elements = Self::from_wgpu(device, *dtype, &[range.len], &[range])?;
+        elements.as_strided(&layout.shape, &layout.strides, layout.offset - span.start)
+    }
+
+    /// The ranges that hold this tensor's whole storage, one after another, if the back end is wgpu.
+    /// [`offset`](Self::offset) and [`strides`](Self::strides) count their elements.
+    ///
+    /// Our own buffers have the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and may be longer than their range.
+    /// [`flush`](Device::flush) before you submit work on them, and keep the tensor until you have.
+    pub fn wgpu_ranges(&self) -> Option<Vec<BufferRange<'_>>> {
+        let size = self.dtype().size();
+        let extents = self.storage.on_gpu::<Wgpu>()?.extents(0..self.storage.len * size);
+        let range =
+            |(buffer, Range { start, end })| BufferRange { buffer, offset: start / size, len: (end - start) / size };
+        Some(extents.map(range).collect())
     }
 }

@@ -2,17 +2,15 @@
 #![allow(unsafe_code, reason = "an engine's handles and addresses cannot be checked")]
 
 use std::ffi::c_void;
-use std::fmt;
 use std::sync::Arc;
 
 use super::engine::{Data, Engine, Storage};
-use super::execute::{Named, check_operands, is_idle, operands};
 use super::{Device, DeviceKind, DeviceOptions, Tensor};
-use crate::backend::cuda::{self, Buffer, Cuda, Detached, STATUS};
+use crate::backend::cuda::{self, Buffer, Cuda};
 use crate::kernel::{QUAD, WORD};
 use crate::layout::{Layout, View};
 use crate::runtime::{self, Extent, Gpu};
-use crate::{DType, Error, Operation, Result};
+use crate::{DType, Error, Result};
 
 /// No GPU has addresses beyond this.
 const ADDRESS_LIMIT: u64 = 1 << 57;
@@ -32,7 +30,8 @@ impl Device {
     /// A call's work is on the stream when the call returns, after the engine's earlier work there and before its later.
     ///
     /// # Safety
-    /// The handles must be valid until this device, its tensors and its prepared operations are dropped.
+    /// The handles must be valid until this device, its tensors and its prepared operations are dropped. A graph that
+    /// has captured a [`Prepared`](crate::Prepared) must not be launched after that is dropped or given other scratch.
     pub unsafe fn from_cuda(CudaHandles { context, stream }: CudaHandles, options: &DeviceOptions) -> Result<Self> {
         options.validate()?;
         // SAFETY: the caller vouches for the handles.
@@ -96,88 +95,4 @@ impl Tensor {
         let storage = self.storage.on_gpu::<Cuda>().filter(|_| !self.is_empty())?;
         Some(storage.address()? + self.offset() * self.dtype().size())
     }
-}
-
-impl Operation {
-    /// Plans and compiles [`run_into`](Self::run_into) for these tensors of a CUDA device, without running it.
-    ///
-    /// # Errors
-    /// Those of `run_into`, and a device of another back end.
-    pub fn prepare(&self, inputs: &[&Tensor], outputs: &[&Tensor]) -> Result<Prepared> {
-        let gpu = inputs.first().map(|first| first.device().cuda()).transpose()?;
-        self.with_task(inputs, outputs, |task, inputs, outputs| {
-            check_operands(inputs, outputs)?;
-            let [sources, destinations] = [inputs, outputs].map(|side| Vec::from_iter(operands(side, Storage::on_gpu)));
-            let work = gpu.filter(|_| !is_idle(&task, outputs));
-            let work = work.map(|gpu| gpu.program(task, &sources, &destinations, false)).transpose()?;
-            let work = work.map(|(program, buffers)| Detached::new(program, &buffers));
-            let [inputs, outputs] =
-                [inputs, outputs].map(|side| side.iter().map(|&(name, it)| (name, it.clone())).collect());
-            Ok(Prepared { work, inputs, outputs })
-        })
-    }
-}
-
-/// An operation that is bound to its tensors and compiled. Running it allocates no device memory and never waits, so a
-/// CUDA graph can capture it. It and its scratch must outlive that graph.
-pub struct Prepared {
-    /// `None` if there is nothing to do.
-    work: Option<Detached>,
-    inputs: Vec<(&'static str, Tensor)>,
-    outputs: Vec<(&'static str, Tensor)>,
-}
-
-impl Prepared {
-    /// The size of the scratch memory that a run needs.
-    pub fn scratch_bytes(&self) -> u64 {
-        self.work.as_ref().map_or(0, |work| work.scratch_bytes)
-    }
-
-    /// Puts the operation on the device's stream. Only [`check`](Self::check) tells of a bad index, which leaves a
-    /// destination as it was and fills an output with zeros.
-    ///
-    /// # Errors
-    /// Unless `scratch` is a contiguous `u8` tensor of at least [`scratch_bytes`](Self::scratch_bytes) on the same
-    /// device, which starts on a 16-byte boundary and overlaps no other tensor of the operation.
-    pub fn run(&self, scratch: &Tensor) -> Result<()> {
-        let (gpu, address) = (scratch.device().cuda()?, self.locate(scratch)?);
-        let [inputs, outputs] = [&self.inputs, &self.outputs].map(|side| named(side));
-        if let Some(work) = &self.work {
-            // SAFETY: the tensors are alive, and memory that one frees is next used later in the same stream.
-            unsafe { work.enqueue(&gpu.driver, address) }?;
-        }
-        let [inputs, outputs] = [inputs, outputs].map(|side| Vec::from_iter(operands(&side, Storage::on_gpu)));
-        gpu.skip(&inputs, &outputs)
-    }
-
-    /// The bad index, if any, of the latest run or replay on `scratch`. It waits for that if there are indices to check.
-    pub fn check(&self, scratch: &Tensor) -> Result<()> {
-        self.locate(scratch)?;
-        let Some(check) = self.work.as_ref().and_then(|work| work.program.plan.check.as_ref()) else { return Ok(()) };
-        let status = scratch.reshape(&[scratch.len()])?.slice(0, STATUS, 1)?.to_bytes()?;
-        check.error(bytemuck::pod_read_unaligned(&status)).map_or(Ok(()), Err)
-    }
-
-    /// The address of `scratch`, if it is fit for a run.
-    fn locate(&self, scratch: &Tensor) -> Result<u64> {
-        check_operands(&[named(&self.inputs), named(&self.outputs)].concat(), &[("scratch", scratch)])?;
-        let (needed, address) = (self.scratch_bytes(), scratch.cuda_address().unwrap_or(0));
-        if scratch.dtype() != DType::U8 || !scratch.is_contiguous() || scratch.len() < needed || address % QUAD != 0 {
-            let reason = format!("it must be {needed} or more contiguous u8 elements from a 16-byte boundary on");
-            return Err(Error::invalid("scratch", reason));
-        }
-        Ok(address)
-    }
-}
-
-impl fmt::Debug for Prepared {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Prepared");
-        fields.field("inputs", &self.inputs).field("outputs", &self.outputs);
-        fields.field("scratch_bytes", &self.scratch_bytes()).finish()
-    }
-}
-
-fn named<'a>(tensors: &'a [(&'static str, Tensor)]) -> Vec<Named<'a>> {
-    tensors.iter().map(|(name, tensor)| (*name, tensor)).collect()
 }

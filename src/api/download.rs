@@ -137,7 +137,7 @@ impl Tensor {
         Ok((piece, readback))
     }
 
-    fn stored_on<D: Driver>(&self) -> Result<&runtime::Storage<D>> {
+    pub(super) fn stored_on<D: Driver>(&self) -> Result<&runtime::Storage<D>> {
         self.storage.on_gpu().ok_or(Error::DeviceMismatch { argument: "the tensor" })
     }
 }

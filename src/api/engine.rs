@@ -7,7 +7,8 @@ use super::Device;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 use crate::backend::cuda::Cuda;
 use crate::backend::{cpu, wgpu::Wgpu};
-use crate::runtime::{self, Driver, Gpu, Ledger};
+use crate::op::Task;
+use crate::runtime::{self, Call, Driver, Gpu, Ledger};
 use crate::{DType, Result};
 
 pub(super) enum Engine {
@@ -24,7 +25,28 @@ pub(super) enum Data {
     Cuda(runtime::Storage<Cuda>),
 }
 
-/// Matches an [`Engine`] or [`Data`], with one arm for all GPU back ends.
+/// What a prepared operation runs.
+pub(super) enum Work {
+    Cpu(Box<Task>),
+    Wgpu(Call<Wgpu>),
+    #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+    Cuda(Call<Cuda>),
+}
+
+impl From<Call<Wgpu>> for Work {
+    fn from(call: Call<Wgpu>) -> Self {
+        Self::Wgpu(call)
+    }
+}
+
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+impl From<Call<Cuda>> for Work {
+    fn from(call: Call<Cuda>) -> Self {
+        Self::Cuda(call)
+    }
+}
+
+/// Matches an [`Engine`], [`Data`] or [`Work`], with one arm for all GPU back ends.
 macro_rules! by_backend {
     ($kind:ident, $value:expr, Cpu($cpu:pat) => $on_cpu:expr, Gpu($gpu:pat) => $on_gpu:expr $(,)?) => {
         match $value {

@@ -55,6 +55,7 @@ fn note_plan(plan: &dyn Display) {
 
 /// Runs `task`, or records it to be run. An in-place operation lists its destination only as an output.
 pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
+    let _span = tracing::trace_span!("call", ?task).entered();
     let Some(device) = check_operands(inputs, outputs)? else { return Ok(()) };
     let idle = is_idle(&task, outputs);
     by_backend!(Engine, device.engine(),

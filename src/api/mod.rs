@@ -12,15 +12,17 @@ mod open;
 mod operation;
 mod options;
 mod pool;
+mod prepared;
 mod reduce;
 mod tensor;
 mod upload;
 mod views;
 
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
-pub use cuda::{CudaHandles, Prepared};
+pub use cuda::CudaHandles;
 pub use device::Device;
 pub(crate) use execute::execute;
 pub use execute::explain;
 pub use options::{Backend, DeviceInfo, DeviceKind, DeviceOptions};
+pub use prepared::Prepared;
 pub use tensor::Tensor;

@@ -83,14 +83,14 @@ impl<D: Driver> Bench<D> {
     /// Makes a checked call on `output` that sets its status to `words` in each of `dispatches`.
     fn check(&self, words: &Storage<D>, dispatches: usize, output: &Storage<D>) {
         let [inputs, outputs] = [words, output].map(|storage| [(&self.view, storage)]);
-        let (copy, buffers) = self.gpu.program(Task::Copy, &inputs, &outputs, false).unwrap();
-        let mut plan = copy.plan.clone();
+        let mut call = self.gpu.call(Some(Task::Copy), &inputs, &outputs, false).unwrap();
+        let mut plan = call.program.plan.clone();
         let bindings = plan.dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.bindings);
         bindings.filter(|binding| binding.slot == Slot::Buffer(1)).for_each(|binding| binding.slot = Slot::Status);
         plan.dispatches = plan.dispatches.into_iter().cycle().take(dispatches).collect();
         plan.check = Some(Arc::new(AllZero));
-        let program = Program { compiled: self.gpu.driver.compile(&plan).unwrap(), plan };
-        self.gpu.run_program(&program, &buffers, &[], &outputs).unwrap();
+        call.program = Program::compile(&*self.gpu.driver, plan).unwrap();
+        call.run(&[], &outputs).unwrap();
     }
 
     fn read(&self, storage: &Storage<D>) -> Result<()> {

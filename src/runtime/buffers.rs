@@ -37,6 +37,7 @@ impl<D: Driver> Buffers<D> {
 
     fn create(&self, driver: &D, purpose: Purpose, bytes: u64) -> Result<Block<D>> {
         let bytes = size_class(bytes);
+        let _span = tracing::debug_span!("allocate", ?purpose, bytes).entered();
         Ok(Block { buffer: driver.create_buffer(purpose, bytes)?, bytes, purpose, _charge: self.ledger.charge(bytes) })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::Region;
 use crate::layout::View;
 use crate::op::Task;
 use crate::plan::{Chunk, Placed, Request};
@@ -106,29 +107,47 @@ impl<B: Ord> Chunked<B> {
     }
 }
 
-/// The request for `task`, and the buffers that its numbers stand for.
-pub(crate) fn request<'a, B: Ord + 'a>(
-    task: Task,
-    inputs: impl Iterator<Item = (&'a View, &'a Chunked<B>)>,
-    outputs: impl Iterator<Item = (&'a View, &'a Chunked<B>)>,
-) -> (Request, Vec<&'a B>) {
-    let (mut buffers, mut numbers) = (Vec::new(), BTreeMap::new());
-    let mut place = |(view, storage): (&View, &'a Chunked<B>)| {
-        let number = |chunk: &Chunk| {
-            let buffer = &storage.extents[chunk.buffer as usize].1.buffer;
-            let number = numbers.entry(buffer).or_insert_with(|| {
-                buffers.push(buffer);
-                buffers.len() as u32 - 1
+/// The request for `task`, and the regions that its numbers stand for.
+///
+/// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool.
+pub(crate) fn request<B: Clone + Ord>(task: Task, operands: [&[(&View, &Chunked<B>)]; 2]) -> (Request, Vec<Region<B>>) {
+    let starts = region_starts(operands.iter().copied().flatten().map(|(_, storage)| *storage));
+    let (mut regions, mut numbers) = (Vec::new(), BTreeMap::new());
+    let [inputs, outputs] = operands.map(|side| {
+        Vec::from_iter(side.iter().map(|&(view, storage)| {
+            let chunks = storage.chunks.iter().map(|chunk| {
+                let Extent { buffer, bytes, .. } = &storage.extents[chunk.buffer as usize].1;
+                let start = starts.get(&(buffer, bytes.start)).copied().unwrap_or(0);
+                let number = *numbers.entry((buffer, start)).or_insert_with(|| {
+                    regions.push(Region { buffer: buffer.clone(), start });
+                    regions.len() as u32 - 1
+                });
+                let (buffer_bytes, byte_offset) = (chunk.buffer_bytes - start, chunk.byte_offset - start);
+                Chunk { buffer: number, buffer_bytes, byte_offset, ..*chunk }
             });
-            Chunk { buffer: *number, ..*chunk }
-        };
-        Placed { view: view.clone(), chunks: storage.chunks.iter().map(number).collect() }
-    };
-    let request = Request {
-        task,
-        inputs: inputs.map(&mut place).collect(),
-        outputs: outputs.map(&mut place).collect(),
-        fresh: false,
-    };
-    (request, buffers)
+            Placed { view: view.clone(), chunks: chunks.collect() }
+        }))
+    });
+    (Request { task, inputs, outputs, fresh: false }, regions)
+}
+
+/// Where the region of each extent starts, unless all start at 0. Extents whose bindings could meet share a region.
+fn region_starts<'a, B: Ord>(storages: impl Iterator<Item = &'a Chunked<B>> + Clone) -> BTreeMap<(&'a B, u64), u64> {
+    let extents = storages.flat_map(|storage| &storage.extents).map(|(_, extent)| extent);
+    let mut starts = BTreeMap::new();
+    if extents.clone().all(|extent| extent.bytes.start < MIN_CHUNK_BYTES) {
+        return starts;
+    }
+    let mut extents = Vec::from_iter(extents);
+    extents.sort_by_key(|extent| (&extent.buffer, extent.bytes.start));
+    let (mut current, mut region) = (None, 0..0);
+    for Extent { buffer, bytes, .. } in extents {
+        let start = bytes.start - bytes.start % MIN_CHUNK_BYTES;
+        if current.replace(buffer) != Some(buffer) || start >= region.end {
+            region = start..start;
+        }
+        region.end = region.end.max(bytes.end);
+        starts.insert((buffer, bytes.start), region.start);
+    }
+    starts
 }

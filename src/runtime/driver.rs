@@ -28,22 +28,31 @@ pub(crate) enum Purpose {
     Download,
 }
 
-/// The buffers that a plan's slots stand for in one run.
+/// A buffer from byte `start` on, which is where a binding can start.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Region<B> {
+    pub buffer: B,
+    pub start: u64,
+}
+
+/// What a plan's slots stand for in one run.
 pub(crate) struct Slots<'a, B> {
-    pub buffers: &'a [&'a B],
-    pub scratch: &'a [&'a B],
+    pub buffers: &'a [Region<B>],
+    pub scratch: &'a [Region<B>],
     pub status: &'a B,
-    /// Some are an engine's, and must not be held on to.
+    /// Some are an engine's or serve one, and must not be held on to.
     pub adopted: bool,
 }
 
 impl<'a, B> Slots<'a, B> {
-    pub fn get(&self, slot: Slot) -> &'a B {
-        match slot {
-            Slot::Buffer(number) => self.buffers[number as usize],
-            Slot::Scratch(number) => self.scratch[number as usize],
-            Slot::Status => self.status,
-        }
+    /// The buffer of `slot`, and the byte from which the slot's bindings count.
+    pub fn get(&self, slot: Slot) -> (&'a B, u64) {
+        let region = match slot {
+            Slot::Buffer(number) => &self.buffers[number as usize],
+            Slot::Scratch(number) => &self.scratch[number as usize],
+            Slot::Status => return (self.status, 0),
+        };
+        (&region.buffer, region.start)
     }
 }
 
@@ -122,5 +131,5 @@ pub(crate) trait Driver: Shareable {
 pub(crate) struct Run<'a, D: Driver + ?Sized> {
     pub plan: &'a Plan,
     pub program: &'a D::Program,
-    pub bindings: D::Bindings,
+    pub bindings: &'a D::Bindings,
 }

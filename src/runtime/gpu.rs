@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
+use tracing::Instrument;
 
 use super::buffers::Buffers;
 use super::chunks::{MAX_CHUNK_BYTES, request};
-use super::history::{CheckTicket, History};
+use super::history::{CheckTicket, History, Inbox};
+use super::sharing::{share, sharers};
 use super::stream::{Fence, STATUS_BYTES, Stream};
-use super::{Cache, Driver, Ledger, Purpose, Run, Slots, Storage, Waiting};
+use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
 use crate::layout::View;
 use crate::op::Task;
 use crate::plan::{Plan, Request, Target, plan};
@@ -18,10 +20,7 @@ use crate::{Error, Result, Tuning};
 const CACHED_DISPATCHES: usize = 1 << 16;
 const PLAN_WEIGHT: usize = 64;
 
-type Operand<'a, D> = (&'a View, &'a Storage<D>);
-
-/// A program, and the buffers that its plan's numbers stand for.
-type Planned<'a, D> = (Arc<Program<D>>, Vec<&'a <D as Driver>::Buffer>);
+pub(crate) type Operand<'a, D> = (&'a View, &'a Storage<D>);
 
 /// How a back end is asked to use its device.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +39,9 @@ pub(crate) struct Gpu<D: Driver> {
     pub chunk_bytes: u64,
     pub(super) shares_host_memory: bool,
     pub(super) stream: Mutex<Stream<D>>,
-    status: D::Buffer,
+    pub(super) status: D::Buffer,
+    /// Apart from the stream, since an engine's callbacks add to it while the stream is polling.
+    pub(super) inbox: Arc<Mutex<Inbox>>,
     planner: Mutex<Arc<Planner<D>>>,
     pub(super) buffers: Arc<Buffers<D>>,
     pub driver: Arc<D>,
@@ -49,7 +50,8 @@ pub(crate) struct Gpu<D: Driver> {
 /// A target, and the programs that were planned for it.
 struct Planner<D: Driver> {
     target: Target,
-    programs: Cache<Request, Arc<Program<D>>>,
+    /// By request, and by which of its regions share a buffer.
+    programs: Cache<(Request, Vec<u32>), Arc<Program<D>>>,
 }
 
 impl<D: Driver> Planner<D> {
@@ -64,11 +66,13 @@ impl<D: Driver> Gpu<D> {
         let largest_chunk = MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2());
         let (driver, buffers) = (Arc::new(driver), Arc::new(Buffers::new()));
         let status = driver.create_buffer(Purpose::Storage, STATUS_BYTES)?;
+        let inbox = Arc::<Mutex<Inbox>>::default();
         Ok(Arc::new(Self {
             chunk_bytes: chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
             shares_host_memory,
-            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone())),
+            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone(), inbox.clone())),
             status,
+            inbox,
             planner: Mutex::new(Planner::new(target)),
             buffers,
             driver,
@@ -97,44 +101,35 @@ impl<D: Driver> Gpu<D> {
         observe: impl FnOnce(&Plan),
     ) -> Result<()> {
         let fresh = outputs.iter().all(|(_, output)| !output.history.lock().has_contents());
-        let (program, buffers) = self.program(task, inputs, outputs, fresh)?;
-        observe(&program.plan);
-        self.run_program(&program, &buffers, inputs, outputs)
+        let call = self.call(Some(task), inputs, outputs, fresh)?;
+        observe(&call.program.plan);
+        call.run(inputs, outputs)
     }
 
-    /// Plans and compiles `task`, unless that has been done. See [`Request::fresh`].
-    pub fn program<'a>(
-        &self,
-        task: Task,
-        inputs: &[Operand<'a, D>],
-        outputs: &[Operand<'a, D>],
-        fresh: bool,
-    ) -> Result<Planned<'a, D>> {
-        self.driver.check_alive()?;
-        let [sources, destinations] = [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)));
-        let (request, buffers) = request(task, sources, destinations);
-        let planner = self.planner.lock().clone();
-        let program = planner.programs.get_or_make(Request { fresh, ..request }, |request| {
-            self.driver.check_available()?;
-            let plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
-            Ok(Arc::new(Program { compiled: self.driver.compile(&plan)?, plan }))
-        })?;
-        Ok((program, buffers))
-    }
-
-    pub fn run_program(
+    /// Plans and compiles `task`, unless that has been done. Without one, the call does nothing. See [`Request::fresh`].
+    pub fn call(
         self: &Arc<Self>,
-        Program { plan, compiled }: &Program<D>,
-        buffers: &[&D::Buffer],
+        task: Option<Task>,
         inputs: &[Operand<D>],
         outputs: &[Operand<D>],
-    ) -> Result<()> {
-        self.driver.check_available()?;
-        let scratch = self.lease(plan.scratch.iter().copied(), plan.scratch.iter().sum())?;
+        fresh: bool,
+    ) -> Result<Call<D>> {
+        self.driver.check_alive()?;
         let adopted = inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted());
-        let slots = Slots { buffers, scratch: &Vec::from_iter(scratch.buffers()), status: &self.status, adopted };
-        let run = Run { plan, program: compiled, bindings: self.driver.bind(plan, compiled, &slots)? };
-        self.record(inputs, outputs, |stream, work| stream.run(&run, work))
+        let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted };
+        let Some(task) = task else { return Ok(call(Program::compile(&*self.driver, Plan::default())?, Vec::new())) };
+        let [sources, destinations] =
+            [inputs, outputs].map(|side| Vec::from_iter(side.iter().map(|(view, it)| (*view, &it.chunked))));
+        let (request, regions) = request(task, [&sources, &destinations]);
+        let sharers = if adopted { sharers::<D>(regions.iter()) } else { Vec::new() };
+        let planner = self.planner.lock().clone();
+        let program = planner.programs.get_or_make((Request { fresh, ..request }, sharers), |(request, sharers)| {
+            self.driver.check_available()?;
+            let mut plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
+            share(&mut plan, sharers, sharers.len());
+            Program::compile(&*self.driver, plan)
+        })?;
+        Ok(call(program, regions))
     }
 
     /// For a task with nothing to do, or whose work runs outside our batches: its outputs still depend on its inputs.
@@ -143,7 +138,7 @@ impl<D: Driver> Gpu<D> {
     }
 
     /// Hands the histories of `inputs`, and that of the work which `encode` adds, on to `outputs`.
-    fn record(
+    pub(super) fn record(
         &self,
         inputs: &[Operand<D>],
         outputs: &[Operand<D>],
@@ -164,26 +159,25 @@ impl<D: Driver> Gpu<D> {
 
     /// Submits what is recorded, and returns the oldest error that is known by now.
     pub fn flush(&self) -> Result<()> {
-        let mut stream = self.stream()?;
-        stream.flush();
+        self.stream()?.flush();
         self.driver.check_alive()?;
-        stream.inbox.pop().map_or(Ok(()), Err)
+        self.inbox.lock().pop().map_or(Ok(()), Err)
     }
 
     pub fn take_errors(&self) -> Vec<Error> {
         let Ok(mut stream) = self.stream() else { return Vec::new() };
         stream.poll();
-        std::iter::from_fn(|| stream.inbox.pop()).collect()
+        std::iter::from_fn(|| self.inbox.lock().pop()).collect()
     }
 
-    /// Waits until all that is recorded has been settled.
+    /// Waits until all that is recorded has been settled, and all that an engine has submitted.
     pub async fn settle(&self, waiting: Waiting) -> Result<()> {
-        let fence = self.stream()?.fence();
+        let fence = self.stream()?.fence().with_all_submitted();
         self.pass(fence, waiting).await
     }
 
     pub(super) async fn pass(&self, fence: Fence<D>, waiting: Waiting) -> Result<()> {
-        let reached = fence.reached(self, waiting).await;
+        let reached = fence.reached(self, waiting).instrument(tracing::trace_span!("wait")).await;
         self.stream()?.retire();
         reached
     }

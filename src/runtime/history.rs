@@ -15,7 +15,7 @@ pub(crate) const CHECKS_PER_BATCH: u32 = u64::BITS;
 /// Errors beyond these are still reported by the tensors that they spoiled.
 const INBOX_CAPACITY: usize = 256;
 
-struct Failure {
+pub(super) struct Failure {
     error: Error,
     /// Whether a read has returned it, so that the device need not.
     read: AtomicBool,
@@ -29,7 +29,28 @@ impl Failure {
 
 /// Work that is submitted together and, once it has finished, how it went.
 #[derive(Default)]
-pub(crate) struct Batch(OnceLock<Vec<(Cause, Arc<Failure>)>>);
+pub(crate) struct Batch {
+    failures: OnceLock<Vec<(Cause, Arc<Failure>)>>,
+    /// An engine submits it, so waiting for the device may not end it.
+    of_an_engine: bool,
+}
+
+/// Either the slots and errors of the checks that failed, or a fault of all the work.
+type Outcome = Result<Vec<(u32, Error)>>;
+
+impl Batch {
+    pub fn of_an_engine() -> Arc<Self> {
+        Arc::new(Self { of_an_engine: true, ..Self::default() })
+    }
+
+    /// Ends the batch unless it has ended, and tells only the histories that depend on it.
+    pub fn end(&self, outcome: impl FnOnce() -> Outcome) {
+        self.failures.get_or_init(|| match outcome() {
+            Ok(checks) => checks.into_iter().map(|(slot, error)| (Cause::Check(slot), Failure::new(error))).collect(),
+            Err(error) => vec![(Cause::WholeBatch, Failure::new(error))],
+        });
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Cause {
@@ -50,14 +71,22 @@ pub(crate) struct CheckTicket {
 pub(crate) struct Inbox(VecDeque<Arc<Failure>>);
 
 impl Inbox {
-    /// Ends `batch`, either with the slots and errors of the checks that failed or with a fault of all its work.
-    pub fn settle(&mut self, batch: &Batch, outcome: Result<Vec<(u32, Error)>>) {
-        let failures = batch.0.get_or_init(|| match outcome {
-            Ok(checks) => checks.into_iter().map(|(slot, error)| (Cause::Check(slot), Failure::new(error))).collect(),
-            Err(error) => vec![(Cause::WholeBatch, Failure::new(error))],
-        });
+    pub fn settle(&mut self, batch: &Batch, outcome: Outcome) {
+        batch.end(|| outcome);
+        batch.failures.get().into_iter().flatten().for_each(|(_, failure)| self.push(failure));
+    }
+
+    /// Adds a failure of work that is in no batch.
+    #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+    pub(super) fn add(&mut self, error: Error) -> Arc<Failure> {
+        let failure = Failure::new(error);
+        self.push(&failure);
+        failure
+    }
+
+    fn push(&mut self, failure: &Arc<Failure>) {
         self.0.retain(|failure| !failure.read.load(Relaxed));
-        self.0.extend(failures.iter().map(|(_, failure)| failure.clone()));
+        self.0.push_back(failure.clone());
         self.0.truncate(INBOX_CAPACITY);
     }
 
@@ -122,6 +151,18 @@ impl History {
         }
     }
 
+    /// Makes the next read report `failure`.
+    #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+    pub(super) fn skipped_by(&mut self, failure: &Arc<Failure>) {
+        self.skipped.get_or_insert_with(|| failure.clone());
+    }
+
+    /// Whether the contents depend on unfinished work in an engine's encoder.
+    pub fn awaits_an_engine(&mut self) -> bool {
+        self.settle();
+        self.pending.iter().any(|pending| pending.batch.of_an_engine)
+    }
+
     /// What a read returns, as far as the work has finished.
     pub fn report(&mut self) -> Result<()> {
         self.settle();
@@ -142,7 +183,7 @@ impl History {
 
     fn settle(&mut self) {
         self.pending.retain(|pending| {
-            let Some(failures) = pending.batch.0.get() else { return true };
+            let Some(failures) = pending.batch.failures.get() else { return true };
             for (cause, failure) in failures {
                 let effect = match cause {
                     Cause::WholeBatch => &mut self.spoiled,

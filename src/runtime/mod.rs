@@ -2,22 +2,27 @@
 
 mod buffers;
 mod cache;
+mod call;
 mod chunks;
+mod detached;
 mod driver;
 mod gpu;
 mod history;
 mod memory;
 mod pool;
+mod sharing;
 mod storage;
 mod stream;
 mod transfer;
 
 pub(crate) use cache::Cache;
+pub(crate) use call::Call;
 pub(crate) use chunks::{Extent, MIN_CHUNK_BYTES};
-pub(crate) use driver::{Answer, Driver, Purpose, Run, Slots};
-#[cfg(any(test, all(feature = "cuda", any(target_os = "linux", windows))))]
+pub(crate) use detached::{Awaited, Detached};
+pub(crate) use driver::{Answer, Driver, Purpose, Region, Run, Shareable, Slots};
+#[cfg(test)]
 pub(crate) use gpu::Program;
-pub(crate) use gpu::{Gpu, Settings};
+pub(crate) use gpu::{Gpu, Operand, Settings};
 #[cfg(test)]
 pub(crate) use history::CHECKS_PER_BATCH;
 pub use memory::MemoryStats;

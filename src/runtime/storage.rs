@@ -1,6 +1,8 @@
 //! Storage in our own buffers or in an engine's.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -9,7 +11,10 @@ use super::chunks::{Chunked, check_chunk_count};
 use super::history::History;
 use super::{Driver, Extent, Gpu};
 use crate::layout::View;
-use crate::{DType, Result};
+use crate::{DType, Error, Result};
+
+/// A thread of an engine's may have seen work finish and be about to say so. It gets this many milliseconds.
+const CALLBACK_MILLISECONDS: u32 = if cfg!(target_family = "wasm") { 0 } else { 500 };
 
 pub(crate) struct Storage<D: Driver> {
     pub(super) gpu: Arc<Gpu<D>>,
@@ -50,6 +55,11 @@ impl<D: Driver> Storage<D> {
         Some(D::address(buffer)? + bytes.start)
     }
 
+    /// The buffers, and their bytes, that hold `bytes` of this storage.
+    pub fn extents(&self, bytes: Range<u64>) -> impl Iterator<Item = (&D::Buffer, Range<u64>)> {
+        self.chunked.locate(bytes).map(|(_, buffer, bytes)| (buffer, bytes))
+    }
+
     /// An engine's buffers are reached through kernels alone: they may not allow copies, or be aligned for them.
     pub fn is_adopted(&self) -> bool {
         self.lease.is_none()
@@ -68,8 +78,15 @@ impl<D: Driver> Storage<D> {
         }
     }
 
-    /// The failure, if any, of the finished work that the contents depend on.
+    /// The failure, if any, of the work that the contents depend on. The device must have been waited for.
     pub fn report(&self) -> Result<()> {
+        let mut patience = 0..CALLBACK_MILLISECONDS;
+        while self.history.lock().awaits_an_engine() {
+            if patience.next().is_none() {
+                return Err(Error::invalid("encoder", "it holds work on this tensor, and has not been submitted"));
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
         self.history.lock().report()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::Shared;
+use parking_lot::Mutex;
 
 use super::buffers::{Block, Buffers};
 use super::history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
@@ -61,6 +62,10 @@ pub(super) struct Fence<D: Driver> {
 }
 
 impl<D: Driver> Fence<D> {
+    pub fn with_all_submitted(self) -> Self {
+        Self { index: None, ..self }
+    }
+
     /// Waits until the next [`Stream::retire`] will settle all that work. Its failures are reported there.
     pub async fn reached(self, gpu: &Gpu<D>, waiting: Waiting) -> Result<()> {
         let driver = &gpu.driver;
@@ -96,14 +101,14 @@ pub(super) struct Stream<D: Driver> {
     /// The status slot of the checked plan that is being recorded, or else of the next.
     slot: u32,
     spare_receipts: Vec<D::Buffer>,
-    pub inbox: Inbox,
+    inbox: Arc<Mutex<Inbox>>,
     driver: Arc<D>,
     buffers: Arc<Buffers<D>>,
 }
 
 impl<D: Driver> Stream<D> {
-    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer) -> Self {
-        let (recording, in_flight, last_index, spare_receipts, inbox) = Default::default();
+    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer, inbox: Arc<Mutex<Inbox>>) -> Self {
+        let (recording, in_flight, last_index, spare_receipts) = Default::default();
         Self { recording, in_flight, last_index, status, slot: 0, spare_receipts, inbox, driver, buffers }
     }
 
@@ -180,7 +185,7 @@ impl<D: Driver> Stream<D> {
                     self.buffers.give_back(uploads);
                 }
             }
-            self.inbox.settle(&batch, outcome);
+            self.inbox.lock().settle(&batch, outcome);
         }
         self.free_evicted();
     }
@@ -241,7 +246,10 @@ impl<D: Driver> Stream<D> {
 
     fn submit(&mut self) {
         self.buffers.pool.lock().start_batch();
-        let Some(Recording { commands, receipt, batch, checks, uploads, .. }) = self.recording.take() else { return };
+        let Some(Recording { commands, receipt, batch, checks, uploads, count, work }) = self.recording.take() else {
+            return;
+        };
+        let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
         let (index, arrival) = self.driver.submit(commands, &self.status, &receipt, receipt_bytes(&checks));
         self.last_index = index.clone();
         self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), receipt, batch, checks, uploads });

@@ -14,6 +14,7 @@ impl<D: Driver> Storage<D> {
     /// Overwrites a piece that starts at byte `start`, on a word. Only the storage's last piece may end inside one.
     pub fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
         let (gpu, len) = (&self.gpu, bytes.len() as u64);
+        let _span = tracing::trace_span!("upload", bytes = len).entered();
         gpu.stream()?.throttle()?;
         let (block, fresh) = gpu.staging(Purpose::Upload, len)?;
         let staging = block.buffer.clone();
@@ -36,6 +37,7 @@ impl<D: Driver> Storage<D> {
     pub fn start_read(&self, bytes: Range<u64>) -> Result<Readback<D>> {
         let (gpu, skip) = (&self.gpu, bytes.start % WORD);
         let len = skip + bytes.end - bytes.start;
+        let _span = tracing::trace_span!("download", bytes = len).entered();
         let (block, _) = gpu.staging(Purpose::Download, len)?;
         let mut work = History::default();
         let mut stream = gpu.stream()?;

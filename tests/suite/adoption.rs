@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use longstride::wgpu::util::DeviceExt;
 use longstride::wgpu::{self, BufferUsages};
-use longstride::{BufferRange, DType, Device, DeviceOptions, Error, Tensor};
+use longstride::{BufferRange, DType, Device, DeviceOptions, Error, Operation, Tensor, TensorSpec, Window, explain};
 
-use crate::support::{noise, ramp, tiny_chunks};
+use crate::support::{CPU, noise, ramp, tiny_chunks};
 
 /// Stands for an engine, and uses wgpu alone.
 pub struct Engine {
     pub device: wgpu::Device,
-    queue: wgpu::Queue,
+    pub queue: wgpu::Queue,
 }
 
 impl Engine {
@@ -93,6 +93,38 @@ fn input_and_output_may_meet_inside_one_word() {
     expected.copy_within(1..302, 302);
     expected[302..603].reverse();
     assert_eq!(engine.read(&buffer), expected);
+}
+
+#[test]
+fn one_plan_serves_tensors_anywhere_in_a_pooled_buffer() {
+    let (engine, pool) = (Engine::new(), Operation::max_pool(&Window::new([3, 3]).stride([2, 2]), None));
+    let device = engine.adopt(Default::default()).unwrap();
+    let buffer = engine.buffer(bytemuck::cast_slice(&Vec::from_iter(0..4096u32)));
+    let channels_last = TensorSpec::new(DType::U32, &[2, 5, 5]).unwrap().with_strides(&[1, 10, 2]).unwrap();
+    let pooled = pool.outputs(&[&channels_last]).unwrap().remove(0);
+    let plans = [(0, 256), (1024, 512), (8192, 15360)].map(|(x_at, y_at)| {
+        let x = Tensor::from_wgpu_buffer(&device, &channels_last, &buffer, x_at).unwrap();
+        let y = Tensor::from_wgpu_buffer(&device, &pooled, &buffer, y_at).unwrap();
+        let (result, plan) = explain(|| pool.run_into(&[&x], &[&y]));
+        let expected = ramp(&CPU, &[4096]).as_strided(x.shape(), x.strides(), x_at / 4).unwrap();
+        assert_eq!(result.and_then(|()| y.to_bytes()), pool.run(&[&expected]).unwrap()[0].to_bytes());
+        plan
+    });
+    assert!(plans.iter().all(|plan| *plan == plans[0]), "{plans:#?}");
+    let misaligned = Tensor::from_wgpu_buffer(&device, &pooled, &buffer, 2).unwrap_err();
+    assert_eq!(misaligned.to_string(), "invalid byte_offset: 2 is not a multiple of 4, the size of u32");
+}
+
+#[test]
+fn an_engine_reads_our_outputs_from_their_buffers() {
+    let engine = Engine::new();
+    let device = engine.adopt(tiny_chunks()).unwrap();
+    let output = ramp(&device, &[150]).flip(&[0]).unwrap().contiguous().unwrap();
+    device.flush().unwrap();
+    let bytes = |it: BufferRange| engine.read(it.buffer)[4 * it.offset as usize..][..4 * it.len as usize].to_vec();
+    let bytes = Vec::from_iter(output.wgpu_ranges().unwrap().into_iter().flat_map(bytes));
+    assert_eq!(bytemuck::pod_collect_to_vec::<u8, u32>(&bytes), Vec::from_iter((0..150).rev()));
+    assert!(ramp(&CPU, &[1]).wgpu_ranges().is_none());
 }
 
 #[test]

@@ -28,7 +28,6 @@ fn other_back_ends_have_no_cuda_memory() {
     let x = ramp(&CPU, &[4]);
     assert_eq!((CPU.as_cuda(), x.cuda_address()), (None, None));
     let refusal = "invalid device: it is not a device of the CUDA back end";
-    assert_eq!(Operation::cast(DType::U32).prepare(&[&x], &[&ramp(&CPU, &[4])]).unwrap_err().to_string(), refusal);
     // SAFETY: there are no elements.
     assert_eq!(unsafe { Tensor::from_cuda(&CPU, DType::U8, &[0], 0) }.unwrap_err().to_string(), refusal);
 }
@@ -117,19 +116,16 @@ fn on_cuda_a_graph_replays_prepared_operations() {
     let (index, table) = (engine.adopt(&indices, DType::I32, 0, &[LEN]), engine.adopt(&totals, DType::U32, 0, &[4]));
     let (ones, peaks) =
         (Tensor::from_slice(&engine.device, &[LEN], &[1u32; LEN as usize]).unwrap(), ramp(&engine.device, &[2]));
-    let count = Operation::index_add(0, 1).prepare(&[&table, &index, &ones], &[]).unwrap();
-    let pool = Operation::max_pool(&Window::new([2]).stride([2]), None).prepare(&[&table], &[&peaks]).unwrap();
-    let scratch_of = |bytes| Tensor::zeros(&engine.device, DType::U8, &[bytes]).unwrap();
-    let scratch = [&count, &pool].map(|prepared| scratch_of(prepared.scratch_bytes()));
-    for unfit in [scratch_of(count.scratch_bytes() - 1), scratch_of(1 << 20).slice(0, 1.., 1).unwrap()] {
-        assert!(matches!(count.run(&unfit), Err(Error::InvalidArgument { argument: "scratch", .. })));
-    }
+    let mut count = Operation::index_add(0, 1).prepare(&[&table, &index, &ones], &[]).unwrap();
+    let mut pool = Operation::max_pool(&Window::new([2]).stride([2]), None).prepare(&[&table], &[&peaks]).unwrap();
+    let scratch = Tensor::zeros(&engine.device, DType::U8, &[count.scratch_bytes() + pool.scratch_bytes()]).unwrap();
+    [&mut count, &mut pool].into_iter().for_each(|prepared| prepared.set_scratch(&scratch).unwrap());
 
     // In this mode the driver ends the capture if this thread allocates or waits.
     let before = engine.device.memory();
     engine.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
-    count.run(&scratch[0]).unwrap();
-    pool.run(&scratch[1]).unwrap();
+    count.run().unwrap();
+    pool.run().unwrap();
     for refused in [table.sum(0).map(drop), table.to_bytes().map(drop), engine.device.wait()] {
         assert!(matches!(refused, Err(Error::InvalidArgument { argument: "stream", .. })), "{refused:?}");
     }
@@ -139,11 +135,13 @@ fn on_cuda_a_graph_replays_prepared_operations() {
     assert_eq!(engine.read::<u32>(&totals), [0; 4], "capturing runs nothing");
 
     let bad = Err(Error::IndexOutOfRange { operation: "index_add", value: 4, position: 4, valid: 0..4 });
-    for (period, outcome, expected) in [(3, Ok(()), [2000, 2000]), (5, bad, [2000, 2000]), (2, Ok(()), [5000, 2000])] {
-        let values = Vec::from_iter((0..LEN as i32).map(|at| at % period));
-        engine.stream.memcpy_htod(bytemuck::cast_slice::<_, u8>(&values), &mut indices).unwrap();
-        graph.launch().unwrap();
-        assert_eq!(count.check(&scratch[0]), outcome);
+    for (periods, outcome, expected) in [(&[3][..], Ok(()), [2000, 2000]), (&[5, 2], bad, [5000, 2000])] {
+        for period in periods {
+            let values = Vec::from_iter((0..LEN as i32).map(|at| at % period));
+            engine.stream.memcpy_htod(bytemuck::cast_slice::<_, u8>(&values), &mut indices).unwrap();
+            graph.launch().unwrap();
+        }
+        assert_eq!(engine.device.wait(), outcome);
         assert_eq!(peaks.to_vec::<u32>().unwrap(), expected);
     }
     assert_eq!(engine.read::<u32>(&totals), [5000, 5000, 2000, 0]);

@@ -11,6 +11,7 @@ mod memory;
 mod oracle;
 mod overlap;
 mod plans;
+mod prepared;
 mod results;
 mod support;
 mod threads;

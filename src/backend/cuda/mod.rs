@@ -2,8 +2,8 @@
 #![allow(unsafe_code, reason = "the driver and NVRTC are C libraries")]
 
 mod context;
-mod detached;
 mod event;
+mod graph;
 mod kernel;
 mod lower;
 mod memory;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys;
 
-pub(crate) use detached::{Detached, STATUS};
+pub(crate) use graph::Capturable;
 pub(crate) use memory::Buffer;
 pub(crate) use open::{adopt, open};
 
@@ -54,7 +54,6 @@ impl Cuda {
 }
 
 /// Where the slots of a plan lie.
-#[derive(Clone)]
 pub(crate) struct Addresses {
     buffers: Vec<u64>,
     scratch: Vec<u64>,
@@ -94,7 +93,10 @@ impl Driver for Cuda {
 
     fn check_available(&self) -> Result<()> {
         if self.context.is_capturing()? {
-            return Err(Error::invalid("stream", "it is being captured in a graph, which only `Prepared::run` allows"));
+            return Err(Error::invalid(
+                "stream",
+                "it is being captured in a graph, which can take only a `Prepared` that has its scratch",
+            ));
         }
         Ok(())
     }
@@ -127,7 +129,8 @@ impl Driver for Cuda {
     }
 
     fn bind(&self, _: &Plan, _: &Self::Program, slots: &Slots<Buffer>) -> Result<Addresses> {
-        let [buffers, scratch] = [slots.buffers, slots.scratch].map(|all| all.iter().map(|it| it.address).collect());
+        let [buffers, scratch] =
+            [slots.buffers, slots.scratch].map(|all| all.iter().map(|it| it.buffer.address + it.start).collect());
         Ok(Addresses { buffers, scratch, status: slots.status.address })
     }
 

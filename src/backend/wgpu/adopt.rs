@@ -3,7 +3,7 @@
 use crate::runtime::Extent;
 use crate::{DType, Error, MAX_ELEMENTS, Result};
 
-/// Consecutive elements in a buffer that an engine owns.
+/// Consecutive elements in a wgpu buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct BufferRange<'a> {
     /// A buffer with [`wgpu::BufferUsages::STORAGE`].
@@ -49,7 +49,7 @@ fn extent(&BufferRange { buffer, offset, len }: &BufferRange, dtype: DType) -> R
     }
     Ok(Extent {
         buffer: buffer.clone(),
-        buffer_bytes: usable.min(needed as u64 + 16),
+        buffer_bytes: usable.min((needed as u64).next_multiple_of(16)),
         bytes: offset * dtype.size()..(offset + len) * dtype.size(),
     })
 }

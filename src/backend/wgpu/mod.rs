@@ -1,6 +1,7 @@
 //! The wgpu back end: Vulkan, Metal, DX12 and WebGPU.
 
 mod adopt;
+mod encode;
 mod guarded;
 mod open;
 mod program;
@@ -13,6 +14,7 @@ use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
 
 pub use adopt::BufferRange;
 pub(crate) use adopt::extents;
+pub(crate) use encode::encode;
 pub(crate) use open::{request_device, start};
 
 use crate::plan::{Dispatch, Plan, Slot};
@@ -64,9 +66,11 @@ impl Driver for Wgpu {
 
     fn create_buffer(&self, purpose: Purpose, bytes: u64) -> Result<Buffer> {
         let (label, usage) = match purpose {
-            Purpose::Storage => ("storage", BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST),
-            Purpose::Upload => ("upload", BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
-            Purpose::Download => ("download", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
+            Purpose::Storage => {
+                ("longstride storage", BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
+            }
+            Purpose::Upload => ("longstride upload", BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
+            Purpose::Download => ("longstride download", BufferUsages::MAP_READ | BufferUsages::COPY_DST),
         };
         self.guarded.create_buffer(label, bytes, usage)
     }
@@ -112,7 +116,8 @@ impl Driver for Wgpu {
     fn dispatch(Commands { pass, encoder }: &mut Commands, run: &Run<Self>, at: usize, status_offset: u32) {
         let Dispatch { bindings, workgroups: [x, y, z], .. } = &run.plan.dispatches[at];
         let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
-        let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&Default::default()).forget_lifetime());
+        let descriptor = wgpu::ComputePassDescriptor { label: Some("longstride"), timestamp_writes: None };
+        let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
         pass.set_pipeline(run.program.pipeline(at));
         pass.set_bind_group(0, &run.bindings[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
         pass.dispatch_workgroups(*x, *y, *z);

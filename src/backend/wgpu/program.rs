@@ -9,7 +9,7 @@ use super::guarded::Guarded;
 use crate::Result;
 use crate::kernel::Kernel;
 use crate::plan::{Binding, Dispatch, Plan, Slot};
-use crate::runtime::{Cache, Slots};
+use crate::runtime::{Cache, Region, Slots};
 
 const CACHED_PIPELINES: usize = 512;
 
@@ -85,7 +85,7 @@ pub(crate) struct Program {
     /// For each dispatch, its pipeline and its bytes of `params`.
     steps: Vec<(Pipeline, std::ops::Range<u64>)>,
     params: wgpu::Buffer,
-    recent_bindings: Mutex<Vec<(Vec<wgpu::Buffer>, BindGroups)>>,
+    recent_bindings: Mutex<Vec<(Vec<Region<wgpu::Buffer>>, BindGroups)>>,
 }
 
 impl Program {
@@ -100,7 +100,7 @@ impl Program {
             steps.push((pipelines.get(guarded, dispatch)?, start as u64..end as u64));
         }
         let params = guarded.create_buffer(
-            "parameters",
+            "longstride parameters",
             contents.len() as u64,
             BufferUsages::UNIFORM | BufferUsages::COPY_DST,
         )?;
@@ -114,7 +114,7 @@ impl Program {
         if slots.adopted || self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
             return self.bind_anew(guarded, plan, slots);
         }
-        let buffers = || slots.buffers.iter().chain(slots.scratch).copied();
+        let buffers = || slots.buffers.iter().chain(slots.scratch);
         let mut recent = self.recent_bindings.lock();
         if let Some((_, groups)) = recent.iter().find(|(bound, _)| bound.iter().eq(buffers())) {
             return Ok(groups.clone());
@@ -130,16 +130,23 @@ impl Program {
         guarded.call(|device| {
             let groups = plan.dispatches.iter().zip(&self.steps).map(|(dispatch, (pipeline, params))| {
                 let storage = dispatch.bindings.iter().map(|binding| (slots.get(binding.slot), &binding.bytes));
-                let ranges = [(&self.params, params)].into_iter().chain(storage);
-                let entries = ranges.zip(0..).map(|((buffer, bytes), binding)| {
+                let ranges = [((&self.params, 0), params)].into_iter().chain(storage);
+                let entries = ranges.zip(0..).map(|(((buffer, start), bytes), binding)| {
                     // An empty range must be refused, not read as "all the rest".
                     let size = wgpu::BufferSize::new(bytes.end - bytes.start).or(Some(wgpu::BufferSize::MIN));
-                    let resource =
-                        wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: bytes.start, size });
+                    let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer,
+                        offset: start + bytes.start,
+                        size,
+                    });
                     wgpu::BindGroupEntry { binding, resource }
                 });
                 let entries = &entries.collect::<Vec<_>>();
-                device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries })
+                device.create_bind_group(&wgpu::BindGroupDescriptor {
+                    label: Some("longstride"),
+                    layout: &pipeline.layout,
+                    entries,
+                })
             });
             groups.collect()
         })

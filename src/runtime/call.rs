@@ -1,0 +1,92 @@
+//! A program together with the memory that it runs on.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::buffers::Lease;
+use super::chunks::MIN_CHUNK_BYTES;
+use super::gpu::{Operand, Program};
+use super::sharing::{share, sharers};
+use super::{Driver, Gpu, Region, Run, Slots, Storage};
+use crate::plan::Plan;
+use crate::{Error, Result};
+
+pub(crate) struct Call<D: Driver> {
+    pub gpu: Arc<Gpu<D>>,
+    pub program: Arc<Program<D>>,
+    pub(super) buffers: Vec<Region<D::Buffer>>,
+    /// The caller's own; without it, each run takes scratch from the pool.
+    pub(super) scratch: Option<Vec<Region<D::Buffer>>>,
+    /// See [`Slots::adopted`].
+    pub(super) adopted: bool,
+}
+
+impl<D: Driver> Call<D> {
+    /// Enough for all parts of the scratch memory to be aligned, wherever it starts.
+    pub fn scratch_bytes(&self) -> u64 {
+        self.scratch_parts().reduce(|all, part| all + part).map_or(0, |all| all + MIN_CHUNK_BYTES)
+    }
+
+    fn scratch_parts(&self) -> impl Iterator<Item = u64> {
+        self.program.plan.scratch.iter().map(|bytes| bytes.next_multiple_of(MIN_CHUNK_BYTES))
+    }
+
+    /// Uses [`Self::scratch_bytes`] of `storage` from byte `start` on as scratch.
+    pub fn set_scratch(&mut self, storage: &Storage<D>, start: u64) -> Result<()> {
+        let mut scratch = Vec::new();
+        if self.scratch_bytes() > 0 {
+            let extents = Vec::from_iter(storage.extents(start..start + self.scratch_bytes()));
+            let [(buffer, Range { start, .. })] = extents[..] else {
+                return Err(Error::invalid("scratch", "it must be one range of one buffer"));
+            };
+            let address = D::address(buffer).unwrap_or(0);
+            let mut next = (address + start).next_multiple_of(MIN_CHUNK_BYTES) - address;
+            for bytes in self.scratch_parts() {
+                scratch.push(Region { buffer: buffer.clone(), start: next });
+                next += bytes;
+            }
+        }
+        let mut plan = self.program.plan.clone();
+        if share(&mut plan, &sharers::<D>(self.buffers.iter().chain(&scratch)), self.buffers.len()) {
+            self.program = Program::compile(&*self.gpu.driver, plan)?;
+        }
+        (self.scratch, self.adopted) = (Some(scratch), true);
+        Ok(())
+    }
+
+    /// Records the call in the device's own stream.
+    pub fn run(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<()> {
+        self.gpu.driver.check_available()?;
+        let (bindings, _scratch) = self.bind(&self.gpu.status)?;
+        self.gpu.record(inputs, outputs, |stream, work| stream.run(&self.with(&bindings), work))
+    }
+
+    /// The bindings for one run, and the scratch that it has taken from the pool.
+    pub(super) fn bind(&self, status: &D::Buffer) -> Result<(D::Bindings, Lease<D>)> {
+        let Program { plan, compiled } = &*self.program;
+        let sizes = if self.scratch.is_some() { &[][..] } else { &plan.scratch };
+        let lease = self.gpu.lease(sizes.iter().copied(), sizes.iter().sum())?;
+        let leased = Vec::from_iter(lease.buffers().map(|buffer| Region { buffer: buffer.clone(), start: 0 }));
+        let scratch = self.scratch.as_ref().unwrap_or(&leased);
+        let slots = Slots { buffers: &self.buffers, scratch, status, adopted: self.adopted };
+        Ok((self.gpu.driver.bind(plan, compiled, &slots)?, lease))
+    }
+
+    pub(super) fn with<'a>(&'a self, bindings: &'a D::Bindings) -> Run<'a, D> {
+        Run { plan: &self.program.plan, program: &self.program.compiled, bindings }
+    }
+}
+
+impl<D: Driver> Clone for Call<D> {
+    fn clone(&self) -> Self {
+        let Self { gpu, program, buffers, scratch, adopted } = self;
+        let (buffers, scratch) = (buffers.clone(), scratch.clone());
+        Self { gpu: gpu.clone(), program: program.clone(), buffers, scratch, adopted: *adopted }
+    }
+}
+
+impl<D: Driver> Program<D> {
+    pub fn compile(driver: &D, plan: Plan) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { compiled: driver.compile(&plan)?, plan }))
+    }
+}

@@ -57,17 +57,15 @@ impl Tensor {
         buffer: &wgpu::Buffer,
         byte_offset: u64,
     ) -> Result<Self> {
-        let (View { dtype, layout }, size) = (&spec.0, spec.dtype().size());
+        let (dtype, size) = (spec.dtype(), spec.dtype().size());
         if !byte_offset.is_multiple_of(size) {
             return Err(Error::invalid(
                 "byte_offset",
                 format!("{byte_offset} is not a multiple of {size}, the size of {dtype}"),
             ));
         }
-        let span = layout.span();
-        let range = BufferRange { buffer, offset: byte_offset / size, len: span.end - span.start };
-        let elements = Self::from_wgpu(device, *dtype, &[range.len], &[range])?;
-        elements.as_strided(&layout.shape, &layout.strides, layout.offset - span.start)
+        let range = BufferRange { buffer, offset: byte_offset / size, len: spec.bytes() / size };
+        Self::from_wgpu(device, dtype, &[range.len], &[range])?.laid_out_as(spec)
     }
 
     /// The ranges that hold this tensor's whole storage, one after another, if the back end is wgpu.

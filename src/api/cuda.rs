@@ -10,7 +10,7 @@ use crate::backend::cuda::{self, Buffer, Cuda};
 use crate::kernel::{QUAD, WORD};
 use crate::layout::{Layout, View};
 use crate::runtime::{self, Extent, Gpu};
-use crate::{DType, Error, Result};
+use crate::{Error, Result, TensorSpec};
 
 /// No GPU has addresses beyond this.
 const ADDRESS_LIMIT: u64 = 1 << 57;
@@ -63,17 +63,16 @@ impl Device {
 }
 
 impl Tensor {
-    /// A row-major tensor over the elements at `address`, a `CUdeviceptr` that is a multiple of their size.
-    ///
-    /// For another layout, adopt the elements as one dimension and call [`as_strided`](Self::as_strided).
+    /// A tensor of the type, shape and strides of `spec`, whose lowest element lies at `address`: a `CUdeviceptr` that is
+    /// a multiple of an element's size.
     ///
     /// # Safety
     /// The elements must be memory that the device's context can use, until the work of all calls on this tensor and its
     /// views has finished. Kernels also read from the 16-byte boundary before them up to the 4-byte boundary after
     /// them, and leave those further bytes as they are.
-    pub unsafe fn from_cuda(device: &Device, dtype: DType, shape: &[u64], address: u64) -> Result<Self> {
-        let (gpu, layout, size) = (device.cuda()?, Layout::dense(shape)?, dtype.size());
-        let len = layout.len();
+    pub unsafe fn from_cuda(device: &Device, spec: &TensorSpec, address: u64) -> Result<Self> {
+        let (gpu, dtype, size) = (device.cuda()?, spec.dtype(), spec.dtype().size());
+        let len = spec.bytes() / size;
         if len > 0 && !((1..ADDRESS_LIMIT).contains(&address) && address.is_multiple_of(size)) {
             let reason = format!("{address:#x} is not a multiple of {size} above 0 and below {ADDRESS_LIMIT:#x}");
             return Err(Error::invalid("address", reason));
@@ -84,7 +83,8 @@ impl Tensor {
         let buffer = unsafe { Buffer::borrowed(address - bytes.start) };
         let extent = (len > 0).then(|| Extent { buffer, buffer_bytes: bytes.end.next_multiple_of(WORD), bytes });
         let data = Data::Cuda(runtime::Storage::adopt(gpu, dtype, Vec::from_iter(extent))?);
-        Ok(Self::new(View { dtype, layout }, Storage { device: device.clone(), len, data }))
+        let storage = Storage { device: device.clone(), len, data };
+        Self::new(View { dtype, layout: Layout::dense(&[len])? }, storage).laid_out_as(spec)
     }
 
     /// The `CUdeviceptr` of the element whose coordinates are all zero, if the back end is CUDA and there is one.

@@ -7,7 +7,7 @@ use super::engine::{Storage, by_backend};
 use super::{Device, execute};
 use crate::layout::{Layout, View};
 use crate::op::Task;
-use crate::{DType, Error, Result};
+use crate::{DType, Error, Result, TensorSpec};
 
 /// Elements of one type on one device, seen through a shape, signed strides and an offset.
 ///
@@ -30,6 +30,11 @@ impl Tensor {
 
     pub(super) fn allocate_dense(device: &Device, dtype: DType, shape: &[u64]) -> Result<Self> {
         Self::allocate(device, View { dtype, layout: Layout::dense(shape)? })
+    }
+
+    /// The layout of `spec` over a whole storage, which has just the elements that it spans.
+    pub(super) fn laid_out_as(&self, TensorSpec(View { layout, .. }): &TensorSpec) -> Result<Self> {
+        self.as_strided(&layout.shape, &layout.strides, layout.offset - layout.span().start)
     }
 
     pub(crate) fn view(&self) -> &View {

@@ -39,6 +39,12 @@ impl TensorSpec {
     pub fn strides(&self) -> &[i64] {
         &self.0.layout.strides
     }
+
+    /// The bytes from the lowest element to the end of the highest: the memory that such a tensor needs.
+    pub fn bytes(&self) -> u64 {
+        let span = self.0.layout.span();
+        (span.end - span.start) * self.dtype().size()
+    }
 }
 
 impl View {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
-use longstride::{Backend, CudaHandles, DType, Device, DeviceOptions, Error, Operation, Tensor, Window};
+use longstride::{Backend, CudaHandles, DType, Device, DeviceOptions, Error, Operation, Tensor, TensorSpec, Window};
 
 use crate::support::{CPU, noise, open, ramp, tiny_chunks};
 
@@ -29,7 +29,10 @@ fn other_back_ends_have_no_cuda_memory() {
     assert_eq!((CPU.as_cuda(), x.cuda_address()), (None, None));
     let refusal = "invalid device: it is not a device of the CUDA back end";
     // SAFETY: there are no elements.
-    assert_eq!(unsafe { Tensor::from_cuda(&CPU, DType::U8, &[0], 0) }.unwrap_err().to_string(), refusal);
+    assert_eq!(
+        unsafe { Tensor::from_cuda(&CPU, &TensorSpec::new(DType::U8, &[0]).unwrap(), 0) }.unwrap_err().to_string(),
+        refusal
+    );
 }
 
 /// Stands for an engine, and uses cudarc alone.
@@ -66,7 +69,7 @@ impl Engine {
     fn adopt(&self, memory: &CudaSlice<u8>, dtype: DType, first: u64, shape: &[u64]) -> Tensor {
         let address = memory.device_ptr(&self.stream).0 + first * dtype.size();
         // SAFETY: the tests keep their memory until they have read their results.
-        unsafe { Tensor::from_cuda(&self.device, dtype, shape, address) }.unwrap()
+        unsafe { Tensor::from_cuda(&self.device, &TensorSpec::new(dtype, shape).unwrap(), address) }.unwrap()
     }
 }
 
@@ -100,7 +103,7 @@ fn on_cuda_an_output_of_many_chunks_has_one_address() {
     assert_eq!(output.chunk_count(), 16);
 
     // SAFETY: the output holds the elements, and the other addresses are refused.
-    let adopt = |address| unsafe { Tensor::from_cuda(&engine.device, DType::F32, &[990], address) };
+    let adopt = |address| unsafe { Tensor::from_cuda(&engine.device, &output.spec(), address) };
     assert!(matches!(adopt(address).unwrap().copy_from(&output), Err(Error::Overlap { .. })));
     for address in [0, address + 2, u64::MAX - 3] {
         assert!(matches!(adopt(address), Err(Error::InvalidArgument { argument: "address", .. })));

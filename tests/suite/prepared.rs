@@ -39,7 +39,7 @@ fn each_run_sees_the_elements_of_its_time_and_reports_its_bad_index() {
             prepared.set_scratch(&scratch.slice(0, 3.., 1).unwrap()).unwrap();
         }
         let runs = [3, 5, 2].map(|period| index.copy_from(&cyclic(device, period)).and_then(|()| prepared.run()));
-        assert_eq!(Result::from_iter(runs).and(table.to_bytes().map(drop)), Err(BAD));
+        assert_eq!(Result::<(), _>::from_iter(runs).and(table.to_bytes().map(drop)), Err(BAD));
         assert_eq!(table.to_vec::<f32>().unwrap(), [5000., 5000., 2000., 0.]);
     }
 }

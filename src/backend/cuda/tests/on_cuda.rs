@@ -28,9 +28,10 @@ fn run(input: [u32; THREADS], body: &str) -> Result<Vec<u32>> {
     let [source, destination] = [(); 2].map(|()| Storage::allocate(&gpu, DType::U32, THREADS as u64).unwrap());
     source.write(0, bytemuck::cast_slice(&input))?;
     let [inputs, outputs] = [&source, &destination].map(|storage| [(&view, storage)]);
-    let (copy, buffers) = gpu.program(Task::Copy, &inputs, &outputs, true)?;
+    let mut call = gpu.call(Some(Task::Copy), &inputs, &outputs, true)?;
     let compiled = vec![Arc::new(Loaded::new(&gpu.driver.context, &gpu.driver.nvrtc, &wgsl, "test")?)];
-    gpu.run_program(&Program { plan: copy.plan.clone(), compiled }, &buffers, &inputs, &outputs)?;
+    call.program = Arc::new(Program { plan: call.program.plan.clone(), compiled });
+    call.run(&inputs, &outputs)?;
     let readback = destination.start_read(0..size_of_val(&input) as u64)?;
     pollster::block_on(readback.finish(Waiting::Block, bytemuck::pod_collect_to_vec))
 }

@@ -7,19 +7,21 @@
 //!
 //! A line may also hold an array of cases. They are uploaded and compiled side by side, which saves most of a benchmark's time.
 
+mod case;
 mod operations;
 mod tensors;
 mod timing;
 
-use std::collections::HashMap;
 use std::io::{BufRead, Write};
 use std::panic::resume_unwind;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use longstride::{Backend, Device, DeviceOptions, Operation, Tensor, Tuning};
+use longstride::{Backend, Device, DeviceOptions, Tensor, Tuning};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+
+use case::{Job, Object};
 
 /// Reads cases on standard input and writes one result per case on standard output.
 #[derive(Parser)]
@@ -46,34 +48,6 @@ struct Options {
     tuning: String,
 }
 
-type Object = Map<String, Value>;
-
-#[derive(Deserialize)]
-struct Case {
-    op: String,
-    args: Object,
-    inputs: HashMap<String, tensors::Input>,
-    /// Report only the elements at these row-major positions.
-    sample: Option<Vec<u64>>,
-    /// Further tunings to time on the same inputs.
-    variants: Option<Vec<Object>>,
-}
-
-impl Case {
-    fn report(&self, outputs: &[Tensor]) -> Result<Object> {
-        let names = ["output", operations::second_output(&self.op)];
-        let download = |(name, output)| Ok((String::from(name), tensors::download(output, self.sample.as_deref())?));
-        names.into_iter().zip(outputs).map(download).collect()
-    }
-}
-
-/// A case whose inputs are on the device.
-struct Job {
-    case: Case,
-    operation: Operation,
-    tensors: HashMap<String, Tensor>,
-}
-
 struct Runner {
     device: Device,
     tuning: Object,
@@ -90,27 +64,23 @@ impl Runner {
 
     /// Uploads the inputs and makes the first call, which compiles the kernels.
     fn start(&self, case: &Value) -> Result<(Job, Value)> {
-        let case = Case::deserialize(case).context("invalid case")?;
-        let upload = |(name, input): (&String, &tensors::Input)| Ok((name.clone(), input.upload(&self.device)?));
-        let mut tensors: HashMap<String, Tensor> = case.inputs.iter().map(upload).collect::<Result<_>>()?;
-        let operation = prepare(&case, &mut tensors)?;
-        let inputs = select(&operation, &tensors)?;
-        let outputs = operation.run(&inputs)?;
-        let outputs = case.report(if outputs.is_empty() { std::slice::from_ref(inputs[0]) } else { &outputs })?;
-        Ok((Job { case, operation, tensors }, json!({ "outputs": outputs })))
+        let job = Job::upload(&self.device, case)?;
+        let result = report(&job, &job.run()?)?;
+        Ok((job, result))
     }
 
-    fn finish(&self, job: &Job, result: &mut Value, durations: timing::Durations) -> Result<()> {
-        let inputs = select(&job.operation, &job.tensors)?;
+    fn finish(&self, case: &Value, job: &Job, result: &mut Value, durations: timing::Durations) -> Result<()> {
+        let inputs = job.inputs()?;
         let time = || timing::seconds_per_call(&self.device, durations, || job.operation.run(&inputs));
         if self.time {
             let (seconds, outputs) = time()?;
             result["seconds"] = seconds.into();
             if !outputs.is_empty() {
-                result["outputs"] = job.case.report(&outputs)?.into();
+                result["outputs"] = report(job, &outputs)?["outputs"].take();
             }
         }
-        if let Some(variants) = &job.case.variants {
+        // Further tunings to time on the same inputs.
+        if let Some(variants) = Option::<Vec<Object>>::deserialize(&case["variants"]).context("invalid variants")? {
             let time = |variant| self.tune(variant).and_then(|()| Ok(time()?.0));
             let outcome = |variant| time(variant).map_or_else(|error| json!(format!("{error:#}")), Value::from);
             result["variants"] = variants.iter().map(outcome).collect();
@@ -128,15 +98,11 @@ impl Runner {
         let mut durations = self.durations;
         for (case, started) in batch.iter().zip(started) {
             let outcome = started.and_then(|(job, mut result)| {
-                self.finish(&job, &mut result, durations)?;
+                self.finish(case, &job, &mut result, durations)?;
                 durations.warm_up = 0.0;
                 Ok(result)
             });
-            // A late error belongs to this case, not to the next.
-            let settled = self.device.wait();
-            let outcome = outcome.and_then(|result| Ok(settled.map(|()| result)?));
-            let mut result = outcome.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
-            result["id"] = case["id"].clone();
+            let mut result = case::answer(case, outcome, self.device.wait());
             if self.time {
                 result["device"] = self.device.info().name.as_str().into();
             }
@@ -146,27 +112,8 @@ impl Runner {
     }
 }
 
-/// The case's operation. For a backward pass, this adds what the forward pass saves and frees what is not needed.
-fn prepare(case: &Case, tensors: &mut HashMap<String, Tensor>) -> Result<Operation> {
-    let Some(name) = case.op.strip_suffix("_backward") else { return operations::parse(&case.op, &case.args, tensors) };
-    let mut args = case.args.clone();
-    args.insert("indices".into(), true.into());
-    let forward = operations::parse(name, &args, tensors)?;
-    let inputs = select(&forward, tensors)?;
-    let backward = forward.backward(&inputs[0].spec())?;
-    if backward.inputs().contains(&"indices") {
-        tensors.insert("indices".into(), forward.run(&inputs)?.remove(1));
-    }
-    tensors.retain(|name, _| backward.inputs().contains(&name.as_str()));
-    Ok(backward)
-}
-
-fn select<'a>(operation: &Operation, tensors: &'a HashMap<String, Tensor>) -> Result<Vec<&'a Tensor>> {
-    operation
-        .inputs()
-        .iter()
-        .map(|&name| tensors.get(name).with_context(|| format!("the case has no {name}")))
-        .collect()
+fn report(job: &Job, outputs: &[Tensor]) -> Result<Value> {
+    pollster::block_on(job.report(outputs, async |tensor| tensor.to_bytes()))
 }
 
 fn main() -> Result<()> {

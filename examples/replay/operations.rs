@@ -7,7 +7,7 @@ use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Sc
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Object;
+use crate::case::Object;
 use crate::tensors::{dtype, scalar};
 
 pub fn parse(name: &str, args: &Object, tensors: &HashMap<String, Tensor>) -> Result<Operation> {

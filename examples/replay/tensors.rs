@@ -105,7 +105,7 @@ fn fill<const SIZE: usize>(first: u64, bytes: &mut [u8], element: &(impl Fn(u64)
     }
 }
 
-fn splitmix(counter: u64) -> u64 {
+pub fn splitmix(counter: u64) -> u64 {
     let z = counter.wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let z = (z ^ z >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
@@ -154,17 +154,13 @@ pub fn scalar(value: &Value) -> Result<Scalar> {
     scalar.with_context(|| format!("{value} is not a scalar"))
 }
 
-/// All of `tensor` in row-major order, or only the elements at the positions `sample`.
-pub fn download(tensor: &Tensor, sample: Option<&[u64]>) -> Result<Value> {
-    let bytes = match sample {
-        None => tensor.to_bytes()?,
-        Some(positions) => pick(tensor, positions)?.to_bytes()?,
-    };
-    Ok(json!({ "dtype": tensor.dtype().name(), "shape": tensor.shape(), "data": BASE64_STANDARD.encode(bytes) }))
+/// An output, with the `bytes` of all or some of its elements.
+pub fn describe(tensor: &Tensor, bytes: &[u8]) -> Value {
+    json!({ "dtype": tensor.dtype().name(), "shape": tensor.shape(), "data": BASE64_STANDARD.encode(bytes) })
 }
 
 /// Collects the elements on the device, so that one small read fetches them all.
-fn pick(tensor: &Tensor, positions: &[u64]) -> Result<Tensor> {
+pub fn pick(tensor: &Tensor, positions: &[u64]) -> Result<Tensor> {
     let picked = Tensor::zeros(tensor.device(), tensor.dtype(), &[positions.len() as u64])?;
     for (slot, &position) in (0..).zip(positions) {
         ensure!(position < tensor.len(), "sample {position} is outside {:?}", tensor.shape());

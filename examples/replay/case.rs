@@ -1,0 +1,94 @@
+//! One case, from its JSON to that of its result. Nothing here blocks, so a browser runs it too.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use longstride::{Device, Operation, Tensor};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{operations, tensors};
+
+pub type Object = Map<String, Value>;
+
+#[derive(Deserialize)]
+struct Case {
+    op: String,
+    args: Object,
+    inputs: HashMap<String, tensors::Input>,
+    /// Report only the elements at these row-major positions.
+    sample: Option<Vec<u64>>,
+}
+
+/// A case whose inputs are on the device.
+pub struct Job {
+    case: Case,
+    pub operation: Operation,
+    tensors: HashMap<String, Tensor>,
+}
+
+impl Job {
+    pub fn upload(device: &Device, case: &Value) -> Result<Self> {
+        let case = Case::deserialize(case).context("invalid case")?;
+        let upload = |(name, input): (&String, &tensors::Input)| Ok((name.clone(), input.upload(device)?));
+        let mut tensors: HashMap<String, Tensor> = case.inputs.iter().map(upload).collect::<Result<_>>()?;
+        let operation = prepare(&case, &mut tensors)?;
+        Ok(Self { case, operation, tensors })
+    }
+
+    pub fn inputs(&self) -> Result<Vec<&Tensor>> {
+        select(&self.operation, &self.tensors)
+    }
+
+    /// The outputs, or the input that was written in place.
+    pub fn run(&self) -> Result<Vec<Tensor>> {
+        let inputs = self.inputs()?;
+        let outputs = self.operation.run(&inputs)?;
+        Ok(if outputs.is_empty() { vec![inputs[0].clone()] } else { outputs })
+    }
+
+    /// The result for `outputs`, whose bytes are fetched by `read`.
+    pub async fn report(
+        &self,
+        outputs: &[Tensor],
+        read: impl AsyncFn(&Tensor) -> longstride::Result<Vec<u8>>,
+    ) -> Result<Value> {
+        let mut report = Object::new();
+        for (name, output) in ["output", operations::second_output(&self.case.op)].into_iter().zip(outputs) {
+            let picked = self.case.sample.as_ref().map(|positions| tensors::pick(output, positions)).transpose()?;
+            report.insert(name.into(), tensors::describe(output, &read(picked.as_ref().unwrap_or(output)).await?));
+        }
+        Ok(json!({ "outputs": report }))
+    }
+}
+
+/// The line that answers `case`. The device is `settled` first, since a late error belongs to this case, not the next.
+pub fn answer(case: &Value, outcome: Result<Value>, settled: longstride::Result<()>) -> Value {
+    let outcome = outcome.and_then(|result| Ok(settled.map(|()| result)?));
+    let mut result = outcome.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
+    result["id"] = case["id"].clone();
+    result
+}
+
+/// The case's operation. For a backward pass, this adds what the forward pass saves and frees what is not needed.
+fn prepare(case: &Case, tensors: &mut HashMap<String, Tensor>) -> Result<Operation> {
+    let Some(name) = case.op.strip_suffix("_backward") else { return operations::parse(&case.op, &case.args, tensors) };
+    let mut args = case.args.clone();
+    args.insert("indices".into(), true.into());
+    let forward = operations::parse(name, &args, tensors)?;
+    let inputs = select(&forward, tensors)?;
+    let backward = forward.backward(&inputs[0].spec())?;
+    if backward.inputs().contains(&"indices") {
+        tensors.insert("indices".into(), forward.run(&inputs)?.remove(1));
+    }
+    tensors.retain(|name, _| backward.inputs().contains(&name.as_str()));
+    Ok(backward)
+}
+
+fn select<'a>(operation: &Operation, tensors: &'a HashMap<String, Tensor>) -> Result<Vec<&'a Tensor>> {
+    operation
+        .inputs()
+        .iter()
+        .map(|&name| tensors.get(name).with_context(|| format!("the case has no {name}")))
+        .collect()
+}

@@ -30,7 +30,7 @@ fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.eleme
 #for word in range((x.lanes * x.size + 7 - x.packing.alignment) // 4)
     if end > {{ 32 * word }}u {
         let pair = U64({{ "word" ~ (word - 1) if word > 0 else "0u" }}, {{ "word" ~ word if word < words else "0u" }});
-        let mask = (0xffffffffu >> (32u - min(end - {{ 32 * word }}u, 32u))){{ " & (0xffffffffu << start)" if word == 0 }};
+        let mask = (0xffffffffu >> ((32u - min(end - {{ 32 * word }}u, 32u)) & 31u)){{ " & (0xffffffffu << start)" if word == 0 }};
         {{ x.name }}_store({{ x.name }}_locate(at - skipped + {{ word * x.per_unit }}u), u64_shl(pair, start).y, mask);
     }
 #endfor

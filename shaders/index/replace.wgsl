@@ -18,7 +18,6 @@ fn visit(first: u32, end: u32) {
 }
 
 fn visit_line(start: u32, end: u32, invocation: u32) {
-    if check_failed() { return; }
     for (var cell = invocation; cell < LINE; cell += WORKGROUP) {
         atomicStore(&winners[cell], 0u);
     }
@@ -27,6 +26,8 @@ fn visit_line(start: u32, end: u32, invocation: u32) {
         visit(first, end);
     }
     workgroupBarrier();
+    // Not earlier, since FXC refuses barriers behind a branch on a buffer.
+    if check_failed() { return; }
     let origin = find_slot(start, end);
     for (var at = invocation * QUAD_LANES; at < params.span0_len.x; at += WORKGROUP * QUAD_LANES) {
 #for lane in range(quad_lanes)

@@ -33,7 +33,7 @@ fn weight(term: Real, peak: Real) -> Real {
     let ratio = (term * power_of_two(-exponents.x)) / (peak * power_of_two(-exponents.y));
     let logarithm = real_log(ratio) + Real(exponents.x - exponents.y) * 0.69314718055994530942;
     let power = real_exp(real_from_bits(params.power) * logarithm);
-    return select(Real(), select(power, Real(1.0), term == peak), (term != 0.0) & real_is_finite(term));
+    return select(Real(), select(power, Real(1.0), term == peak), (term > 0.0) & real_is_finite(term));
 }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
 fn unscaled(sum: Real, peak: Real) -> Real {

@@ -172,3 +172,14 @@ fn repeated_indices_give_the_same_bits_on_every_run() {
     let first = run();
     assert!((1..100).all(|_| run() == first));
 }
+
+#[test]
+fn a_nan_in_the_imaginary_part_of_alpha_reaches_the_result() {
+    for device in devices() {
+        let ones = || Tensor::from_slice(device, &[1], &[num_complex::Complex32::new(1.0, 1.0)]).unwrap();
+        let table = ones();
+        table.index_add(0, &list(device, &[0]), &ones(), num_complex::Complex64::new(1.0, f64::NAN)).unwrap();
+        let sum = table.to_vec::<num_complex::Complex32>().unwrap()[0];
+        assert!(sum.re.is_nan() && sum.im.is_nan(), "{sum} on {device:?}");
+    }
+}

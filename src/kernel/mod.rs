@@ -8,7 +8,7 @@ mod params;
 mod render;
 mod stencil;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod traversal;
 
 pub(crate) use accessor::*;

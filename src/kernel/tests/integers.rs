@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
-use super::render::render;
-use super::{Features, Param, Params};
+use crate::kernel::render::render;
+use crate::kernel::{Features, Param, Params};
 use crate::{Backend, BufferRange, DType, Device, DeviceOptions, Tensor};
 
 type Oracle = fn(u64, u64) -> u64;

@@ -1,0 +1,127 @@
+//! Kernels that have every shader between them, for the tests of each compiler.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use crate::kernel::{Features, Kernel};
+use crate::layout::{Layout, View};
+use crate::plan::tests::pretend_request;
+use crate::plan::{Request, Target, plan};
+use crate::{Combine, DType, DType::*, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
+
+/// WebGPU's default limits, with no optional feature.
+pub(super) fn portable() -> Target {
+    Target {
+        storage_bindings: 8,
+        binding_bytes: 1 << 30,
+        binding_alignment: 256,
+        workgroups_per_dimension: 65_535,
+        workgroup_bytes: 16 << 10,
+        features: Features::default(),
+        force_wide: false,
+        tuning: Tuning::default(),
+    }
+}
+
+/// The limits of Metal and DX12, with `features`.
+pub(super) fn accelerated(features: Features) -> Target {
+    Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes: 32 << 10, features, ..portable() }
+}
+
+pub(crate) fn dense(dtype: DType, shape: &[u64]) -> View {
+    View { dtype, layout: Layout::dense(shape).unwrap() }
+}
+
+/// The kernels of one operation. It has none if it needs f64 arithmetic and `target` has not.
+pub(crate) fn kernels(operation: &Operation, inputs: &[View], target: &Target) -> Vec<Arc<Kernel>> {
+    let request = Request { fresh: false, ..pretend_request(operation, inputs).0 };
+    match plan(&request, target) {
+        Err(Error::MissingFeature { .. }) if inputs[0].dtype == F64 && !target.features.float64 => Vec::new(),
+        plan => plan.unwrap().dispatches.into_iter().map(|dispatch| dispatch.kernel).collect(),
+    }
+}
+
+/// Operations whose plans have, between them, every traversal and every operator.
+fn operations() -> Vec<(Operation, Vec<View>)> {
+    let matrix = |dtype| dense(dtype, &[8192, 1024]);
+    let planes = |dtype| dense(dtype, &[32, 64, 111, 111]);
+    let pixels =
+        |dtype| View { dtype, layout: dense(dtype, &[32, 112, 112, 64]).layout.permute(&[0, 3, 1, 2]).unwrap() };
+    let (list, rows) = (dense(I64, &[100_000]), |dtype| dense(dtype, &[100_000, 1024]));
+    let stem = Window::new([3, 3]).stride([2, 2]).padding([1, 1]);
+    let backward = |forward: Operation, input: View| {
+        let backward = forward.backward(&TensorSpec(input.clone())).unwrap();
+        let outputs = forward.lower(&[&input]).unwrap().outputs;
+        let named = |name: &&str| match *name {
+            "input" => input.clone(),
+            "indices" => outputs[1].1.clone(),
+            _ => outputs[0].1.clone(),
+        };
+        let inputs = backward.inputs().iter().map(named).collect();
+        (backward, inputs)
+    };
+    vec![
+        (Operation::cast(BF16), vec![matrix(I64)]),
+        (Operation::cast(U8), vec![pixels(U8)]),
+        (Operation::sum(1), vec![matrix(F16)]),
+        (Operation::sum(0), vec![matrix(I8)]),
+        (Operation::nanmean(0), vec![matrix(F32)]),
+        (Operation::prod(1), vec![matrix(C32)]),
+        (Operation::count_nonzero(1), vec![matrix(Bool)]),
+        (Operation::aminmax(1), vec![matrix(BF16)]),
+        (Operation::argmax(0), vec![dense(U8, &[5 << 30])]),
+        (Operation::var_mean(0, 1.0), vec![matrix(F32)]),
+        (Operation::logsumexp(1), vec![matrix(F64)]),
+        (Operation::norm(1, 3.5), vec![matrix(C64)]),
+        (Operation::max_pool(&Window::new([2, 2]).stride([2, 2]), None), vec![pixels(F16)]),
+        (Operation::max_pool(&stem, None), vec![pixels(F16)]),
+        (Operation::max_pool(&stem, Some(Indices::I64)), vec![planes(F16)]),
+        (Operation::avg_pool(&stem, Divisor::TapsInInput), vec![planes(F32)]),
+        (Operation::adaptive_avg_pool(&[7, 7]), vec![pixels(BF16)]),
+        (Operation::fractional_max_pool(&[2, 2], &[80, 80], None), vec![planes(F32), dense(F32, &[32, 64, 2])]),
+        backward(Operation::max_pool(&stem, Some(Indices::I64)), pixels(F16)),
+        backward(Operation::adaptive_max_pool(&[7, 7], Some(Indices::I32)), planes(F32)),
+        backward(Operation::adaptive_avg_pool(&[13, 13]), planes(F16)),
+        backward(Operation::max_pool(&stem, Some(Indices::Compact)), dense(F32, &[2, 3, 9, 9])),
+        backward(Operation::avg_pool(&stem, Divisor::TapsInInput), planes(BF16)),
+        backward(Operation::lp_pool(&stem, 3.0), pixels(F32)),
+        backward(Operation::lp_pool(&stem, f64::INFINITY), planes(F16)),
+        (Operation::index_select(0), vec![matrix(F16), list.clone()]),
+        (Operation::gather(1), vec![matrix(U8), matrix(I32)]),
+        (Operation::index_fill(0, 1), vec![matrix(F32), list.clone()]),
+        (Operation::index_copy(0), vec![matrix(F16), list.clone(), rows(F16)]),
+        (Operation::index_add(0, 2), vec![matrix(BF16), list.clone(), rows(BF16)]),
+        (Operation::index_add(0, 2), vec![dense(C64, &[99]), list, dense(C64, &[100_000])]),
+        (Operation::scatter_reduce(1, Combine::Amax, true), vec![matrix(F32), matrix(U32), matrix(F32)]),
+        (Operation::scatter(1), vec![matrix(F16), matrix(I32), matrix(F16)]),
+        (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
+    ]
+}
+
+/// Every family, narrow and wide.
+pub(crate) fn families(target: &Target) -> HashSet<Arc<Kernel>> {
+    let widths = [false, true].map(|force_wide| Target { force_wide, ..target.clone() });
+    let operations = operations();
+    let planned = |target| operations.iter().flat_map(move |(operation, inputs)| kernels(operation, inputs, target));
+    widths.iter().flat_map(planned).collect()
+}
+
+#[test]
+fn the_families_have_every_shader() {
+    let mut names = HashSet::new();
+    for kernel in families(&accelerated(Features { int64: true, float64: true, native_half: true })) {
+        let traversal = minijinja::Value::from_serialize(&kernel.traversal);
+        names.extend(["name", "pass", "step"].map(|field| traversal.get_attr(field).unwrap().to_string()));
+        names.insert(kernel.operator.kind.name().into());
+    }
+    let files = ["traversal", "operator", "index", "sort"].into_iter().flat_map(|folder| {
+        let files = std::fs::read_dir(format!("{}/shaders/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        files.map(|file| file.unwrap().path().file_stem().unwrap().to_string_lossy().into_owned())
+    });
+    let unseen = BTreeSet::from_iter(files.filter(|name| !names.contains(name)));
+    assert_eq!(
+        Vec::from_iter(unseen),
+        ["lift_each", "operator", "rank", "update", "window"],
+        "only parts of other shaders have no family"
+    );
+}

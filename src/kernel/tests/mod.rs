@@ -1,0 +1,5 @@
+pub(crate) mod families;
+mod integers;
+mod module;
+mod rules;
+mod uniformity;

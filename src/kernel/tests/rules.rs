@@ -1,0 +1,162 @@
+//! What naga accepts, but some device gets wrong or some compiler refuses.
+
+use naga::valid::FunctionInfo;
+use naga::{AddressSpace, AtomicFunction, BinaryOperator, Expression, Function, Handle, Literal, MathFunction};
+use naga::{ScalarKind, Statement, TypeInner};
+
+use super::module::{Shader, check_all, statements};
+use crate::kernel::Kind;
+
+/// One function of a shader.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    shader: &'a Shader,
+    function: &'a Function,
+    info: &'a FunctionInfo,
+}
+
+impl<'a> Scope<'a> {
+    fn all(shader: &'a Shader) -> impl Iterator<Item = Self> {
+        shader.functions().map(move |(function, info)| Self { shader, function, info })
+    }
+
+    fn type_of(self, value: Handle<Expression>) -> &'a TypeInner {
+        self.info[value].ty.inner_with(&self.shader.module.types)
+    }
+
+    fn is_float(self, value: Handle<Expression>) -> bool {
+        self.type_of(value).scalar_kind() == Some(ScalarKind::Float)
+    }
+
+    /// The most that an unsigned word can be, as far as its expression and the callers of its function show.
+    fn bound(self, value: Handle<Expression>) -> u32 {
+        let literal = |expression: &Expression| match *expression {
+            Expression::Literal(Literal::U32(value)) => value,
+            Expression::ZeroValue(_) => 0,
+            _ => u32::MAX,
+        };
+        let module = &self.shader.module;
+        match self.function.expressions[value] {
+            Expression::Constant(name) => literal(&module.global_expressions[module.constants[name].init]),
+            Expression::Binary { op, left, right } => match op {
+                BinaryOperator::And => self.bound(left).min(self.bound(right)),
+                BinaryOperator::Modulo => self.bound(right).saturating_sub(1),
+                BinaryOperator::Multiply => self.bound(left).saturating_mul(self.bound(right)),
+                _ => u32::MAX,
+            },
+            Expression::FunctionArgument(at) => {
+                let given = |caller: Self| {
+                    statements(&caller.function.body).into_iter().filter_map(move |statement| match statement {
+                        Statement::Call { function, arguments, .. }
+                            if module.functions[*function].name == self.function.name =>
+                        {
+                            Some(caller.bound(arguments[at as usize]))
+                        }
+                        _ => None,
+                    })
+                };
+                Self::all(self.shader).flat_map(given).max().unwrap_or(u32::MAX)
+            }
+            ref other => literal(other),
+        }
+    }
+}
+
+/// Fails with the names of the functions that are `faulty`.
+fn no_function(faulty: impl Fn(Scope) -> bool + Sync) {
+    check_all(|shader| Scope::all(shader).filter(|&it| faulty(it)).flat_map(|it| it.function.name.clone()).collect());
+}
+
+fn no_expression(faulty: impl Fn(Scope, &Expression) -> bool + Sync) {
+    no_function(|scope| scope.function.expressions.iter().any(|(_, expression)| faulty(scope, expression)));
+}
+
+fn no_statement(faulty: impl Fn(Scope, &Statement) -> bool + Sync) {
+    no_function(|scope| statements(&scope.function.body).into_iter().any(|statement| faulty(scope, statement)));
+}
+
+#[test]
+fn workgroups_and_bindings_fit_the_device() {
+    check_all(|Shader { module, target, .. }| {
+        let globals = || module.global_variables.iter().map(|(_, global)| global);
+        // Metal and WebGPU round each variable up.
+        let bytes = |global: &naga::GlobalVariable| module.types[global.ty].inner.size(module.to_ctx());
+        let shared =
+            globals().filter(|it| it.space == AddressSpace::WorkGroup).map(|it| bytes(it).next_multiple_of(16));
+        let storage = globals().filter(|it| matches!(it.space, AddressSpace::Storage { .. })).count() as u32;
+        let amounts = [
+            ("bytes of workgroup memory", shared.sum(), target.workgroup_bytes),
+            ("storage bindings", storage, target.storage_bindings),
+            ("invocations", module.entry_points[0].workgroup_size.iter().product(), 256),
+        ];
+        amounts.iter().filter(|(_, used, limit)| used > limit).map(|(what, used, _)| format!("{used} {what}")).collect()
+    });
+}
+
+/// With a NaN operand, `!=` is false on Vulkan and true elsewhere.
+#[test]
+fn floats_are_not_tested_for_inequality() {
+    no_expression(
+        |scope, it| matches!(*it, Expression::Binary { op: BinaryOperator::NotEqual, left, .. } if scope.is_float(left)),
+    );
+}
+
+/// Fast-math may do anything to a NaN, an infinity, a subnormal or the sign of a zero.
+#[test]
+fn copies_counts_and_selections_compare_no_floats() {
+    no_expression(|scope, expression| {
+        let operand = match *expression {
+            // Half-precision subnormals are decoded by an exact product.
+            Expression::Binary { op, left, .. } if op != BinaryOperator::Multiply => left,
+            Expression::Math { arg, fun, .. } if fun != MathFunction::Pack2x16float => arg,
+            _ => return false,
+        };
+        let operator = &scope.shader.kernel.operator;
+        operator.accumulator().is_none() && operator.kind != Kind::HalfMax && scope.is_float(operand)
+    });
+}
+
+/// WGSL takes a count modulo the width, but in SPIR-V a larger one is undefined.
+#[test]
+fn shift_counts_are_below_the_width() {
+    // Their counts are parameters from the planner, or are clamped by the caller.
+    const BOUNDED_ELSEWHERE: [&str; 4] = ["divide", "digit_of", "floor_of", "round_off"];
+    no_expression(|scope, expression| match *expression {
+        Expression::Binary { op: BinaryOperator::ShiftLeft | BinaryOperator::ShiftRight, left, right } => {
+            scope.bound(right) >= 8 * u32::from(scope.type_of(left).scalar_width().unwrap())
+                && !BOUNDED_ELSEWHERE.contains(&scope.function.name.as_deref().unwrap())
+        }
+        _ => false,
+    });
+}
+
+/// FXC cannot store to a component that is chosen at run time, nor look far into a constant table.
+#[test]
+fn only_memory_is_indexed_at_run_time_for_a_store_or_a_table() {
+    fn chosen_at_run_time(scope: Scope, pointer: Handle<Expression>) -> bool {
+        match scope.function.expressions[pointer] {
+            Expression::Access { base, .. } => match *scope.type_of(base) {
+                TypeInner::Pointer { space: AddressSpace::Storage { .. } | AddressSpace::WorkGroup, base } => {
+                    !matches!(scope.shader.module.types[base].inner, TypeInner::Array { .. })
+                }
+                _ => true,
+            },
+            Expression::AccessIndex { base, .. } => chosen_at_run_time(scope, base),
+            _ => false,
+        }
+    }
+    no_statement(|scope, it| matches!(*it, Statement::Store { pointer, .. } if chosen_at_run_time(scope, pointer)));
+    no_expression(
+        |scope, it| matches!(*it, Expression::Access { base, .. } if matches!(scope.function.expressions[base], Expression::Constant(_))),
+    );
+}
+
+/// No API promises that another workgroup makes progress, so there are no locks and no retries.
+#[test]
+fn no_invocation_waits_for_another_workgroup() {
+    no_statement(|_, statement| match *statement {
+        Statement::Atomic { fun: AtomicFunction::Exchange { compare }, .. } => compare.is_some(),
+        Statement::ControlBarrier(memory) | Statement::MemoryBarrier(memory) => memory != naga::Barrier::WORK_GROUP,
+        _ => false,
+    });
+}

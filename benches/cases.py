@@ -18,10 +18,6 @@ def read_lines(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def fixed_workloads() -> list[Json]:
-    return read_lines(Path(__file__).with_name("workloads.jsonl"))
-
-
 def tensor(dtype: str, shape: Sequence[int], order: Sequence[int] = (), **pattern: float) -> Json:
     """A dense tensor stored with its dimensions in `order`, outermost first."""
     strides, length = [0] * len(shape), 1
@@ -54,6 +50,12 @@ def case(name: str, op: str, args: Json, **inputs: Json) -> Json:
 def elements(view: Json) -> int:
     shape: list[int] = view["shape"]
     return math.prod(shape)
+
+
+def reach(view: Json) -> tuple[int, int]:
+    """The lowest and the highest element of the storage that a view has."""
+    spans = [(size - 1) * stride for size, stride in zip(view["shape"], view["strides"], strict=True)]
+    return view["offset"] + sum(min(span, 0) for span in spans), view["offset"] + sum(max(span, 0) for span in spans)
 
 
 def stored_bytes(case: Json) -> int:

@@ -67,9 +67,15 @@ def index_bytes(case: Json) -> int:
     return read_bytes(index) + (read_bytes(inputs["source"]) if "source" in inputs else moved * reads) + touched * passes
 
 
-def backward_bytes(op: str, x: Json, grad: Json) -> int:
+def backward_bytes(op: str, args: Json, x: Json, grad: Json) -> int:
     """Max pools read their indices and Lp pools their input; averages need only its shape."""
-    saved = INDEX_BYTES * elements(grad) if "max" in op else read_bytes(x) if op.startswith("lp") else 0
+    saved = (
+        ITEM_BYTES[args.get("index_dtype", "i64")] * elements(grad)
+        if "max" in op
+        else read_bytes(x)
+        if op.startswith("lp")
+        else 0
+    )
     return read_bytes(grad) + saved + dense_bytes(x)
 
 
@@ -91,7 +97,7 @@ def reduced_item_bytes(op: str, dtype: str) -> int:
 def written_item_bytes(op: str, args: Json, dtype: str) -> int:
     if "pool" in op:
         with_indices: bool = args.get("indices", op == "fractional_max_pool")
-        return ITEM_BYTES[dtype] + INDEX_BYTES * with_indices
+        return ITEM_BYTES[dtype] + ITEM_BYTES[args.get("index_dtype", "i64")] * with_indices
     return ITEM_BYTES[args.get("dtype") or dtype] if op == "contiguous" or args.get("dtype") else reduced_item_bytes(op, dtype)
 
 
@@ -100,6 +106,6 @@ def least_bytes(case: Json) -> int:
     if "index" in inputs:
         return index_bytes(case)
     if "grad" in inputs:
-        return backward_bytes(op, inputs["input"], inputs["grad"])
+        return backward_bytes(op, case["args"], inputs["input"], inputs["grad"])
     written = math.prod(output_shape(case)) * written_item_bytes(op, case["args"], inputs["input"]["dtype"])
     return sum(map(read_bytes, inputs.values())) + written

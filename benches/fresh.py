@@ -197,6 +197,8 @@ class Draw(random.Random):
             args["dtype"] = "f32"
             name += "-to-f32"
         x, spelled = self.view(dtype, shape, self.permutation(rank, 0.2))
+        if op == "prod":  # Larger factors would overflow, at a point that depends on their order.
+            x["pattern"]["unit"] = True
         return case(f"fresh-reduce/{name}-{'d' + joined(dims, '') if dims else 'all'}-{spelled}", op, args, input=x)
 
     def indexing(self, op: str) -> Json:
@@ -223,6 +225,7 @@ class Draw(random.Random):
         if op.endswith("reduce"):
             combine = self.pick({"amax": 4, "mean": 4, "amin": 1, "prod": 1, "sum": 0 if by_slice else 2})
             args |= {"reduce": combine, "include_self": self.chance(0.5)}
+            inputs["source"]["pattern"]["unit"] = combine == "prod" and dtype in FLOATS
             name += f"-{combine}" + "-noself" * (not args["include_self"])
         name += f"-d{dim}-{spelled}-by-{count}-{spread}{pattern.get('skew', '')}-{index_type}" + "-expanded" * shared
         return case(f"fresh-index/{name}", op, args, **inputs)

@@ -9,8 +9,10 @@ import torch
 import peer_torch
 from cases import Json
 
-DATA_TYPES = {torch.float32: 0, torch.float16: 2, torch.bfloat16: 9}
-MAX, AVERAGE_WITH_PADDING, PROPAGATE_NAN = 0, 1, 1
+DATA_TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 9}
+# By `count_include_pad`, which a max pool lacks.
+MODES = {None: 0, True: 1, False: 2}
+PROPAGATE_NAN = 1
 
 
 @functools.cache
@@ -42,28 +44,28 @@ def describe(x: torch.Tensor) -> ctypes.c_void_p:
     return descriptor
 
 
-def call(case: Json, tensors: dict[str, torch.Tensor]) -> Callable[[], object]:
-    op, args, x, grad = case["op"].removesuffix("_backward"), case["args"], tensors["input"], tensors.get("grad")
-    if op not in ("max_pool", "avg_pool") or (args.get("indices") and grad is None) or max(args["dilation"]) > 1:
+def call(case: Json, storages: dict[str, torch.Tensor]) -> Callable[[], object]:
+    op, args = case["op"].removesuffix("_backward"), case["args"]
+    if op not in ("max_pool", "avg_pool") or (args.get("indices") and "grad" not in storages):
         raise NotImplementedError("no equal operation")
-    kernel, padding, stride = args["kernel"], [before for before, _ in args["padding"]], args["stride"]
-    if x.dim() == 3:
-        kernel, padding, stride = [1, *kernel], [0, *padding], [1, *stride]
-    pooling, mode = create("PoolingDescriptor"), MAX if op == "max_pool" else AVERAGE_WITH_PADDING
+    if max(args["dilation"]) > 1 or args["ceil_mode"] or args.get("divisor"):
+        raise NotImplementedError("no such window")
+    args, tensors = peer_torch.planar(args, peer_torch.views(case, storages))
+    x, grad, (kernel, stride, padding, *_) = tensors["input"], tensors.get("grad"), peer_torch.window(op, args)
+    pooling, mode = create("PoolingDescriptor"), MODES[args.get("count_include_pad")]
     cudnn("SetPoolingNdDescriptor", pooling, mode, PROPAGATE_NAN, len(kernel), ints(kernel), ints(padding), ints(stride))
 
     def operands(*arrays: torch.Tensor) -> list[ctypes.c_void_p]:
-        planar = (array.unsqueeze(2) if array.dim() == 3 else array for array in arrays)
-        return [part for array in planar for part in (describe(array), ctypes.c_void_p(array.data_ptr()))]
+        return [part for array in arrays for part in (describe(array), ctypes.c_void_p(array.data_ptr()))]
 
-    expected = peer_torch.eager(case | {"op": op, "args": args | {"indices": False}}, {"input": x})()
+    expected = peer_torch.pool(op, args | {"indices": False}, {"input": x})[0](x)
     one, zero = ctypes.pointer(ctypes.c_float(1)), ctypes.pointer(ctypes.c_float(0))
     y, context = torch.empty_like(expected), (create(""), pooling, one)
     run = functools.partial(cudnn, "PoolingForward", *context, *operands(x), zero, *operands(y))
     run()
     torch.testing.assert_close(y, expected, rtol=1e-2, atol=1e-2)
     if grad is None:
-        return lambda: (run(), y)
+        return lambda: (run(), x, y)
     dx = torch.empty_like(x)
     backward = functools.partial(cudnn, "PoolingBackward", *context, *operands(y, grad, x), zero, *operands(dx))
-    return lambda: (backward(), y, dx)
+    return lambda: (backward(), x, grad, y, dx)

@@ -10,70 +10,107 @@ from cases import Json
 
 aten = torch.ops.aten
 DTYPES = {
-    "bool": torch.bool, "u8": torch.uint8, "i8": torch.int8, "i32": torch.int32, "i64": torch.int64,
+    "bool": torch.bool, "u8": torch.uint8, "i8": torch.int8, "i32": torch.int32, "u32": torch.uint32, "i64": torch.int64,
     "f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64,
     "c32": torch.complex32, "c64": torch.complex64,
 }  # fmt: skip
+Tensors = dict[str, torch.Tensor]
 Prepared = tuple[Callable[..., Any], tuple[torch.Tensor, ...]]
 
 
-def pool(op: str, args: Json, x: torch.Tensor, grad: torch.Tensor | None) -> Prepared:
-    rank = x.dim() - 2
-    forward = getattr(F, f"{op.removesuffix('_backward')}{rank}d")
-    if "kernel" in args:
-        window = [args["kernel"], args["stride"], [before for before, _ in args["padding"]]]
-        window += [args["dilation"], args["ceil_mode"]] if "max" in op else [args["ceil_mode"], args["count_include_pad"]]
-    else:
-        window = [args["output_size"]]
-    options = {"return_indices": args["indices"]} if "max" in op else {}
+def views(case: Json, storages: Tensors) -> Tensors:
+    """PyTorch itself refuses negative strides."""
+    return {role: storages[role].as_strided(x["shape"], x["strides"], x["offset"]) for role, x in case["inputs"].items()}
+
+
+def planar(args: Json, tensors: Tensors) -> tuple[Json, Tensors]:
+    """A 1-D pool as a 2-D one, which is how PyTorch runs it."""
+    if tensors["input"].dim() > 3:
+        return args, tensors
+    neutral = {"kernel": 1, "stride": 1, "dilation": 1, "output_size": 1, "padding": [0, 0]}
+    widened = {name: [value, *args[name]] for name, value in neutral.items() if name in args}
+    return args | widened, {role: x.unsqueeze(2) for role, x in tensors.items()}
+
+
+def window(op: str, args: Json) -> list[Any]:
+    """What follows the input in a call of a pool."""
+    if "stride" not in args:
+        return [args[name] for name in ("kernel", "output_size") if name in args]
+    if any(before != after for before, after in args["padding"]):
+        raise NotImplementedError("no asymmetric padding")
+    sliding = [args["kernel"], args["stride"], [before for before, _ in args["padding"]]]
+    if op == "max_pool":
+        return [*sliding, args["dilation"], args["ceil_mode"]]
+    if max(args["dilation"]) > 1 or (op == "lp_pool" and any(sliding[2])):
+        raise NotImplementedError("no such window")
+    if op == "lp_pool":
+        return [args["p"], *sliding[:2], args["ceil_mode"]]
+    return [*sliding, args["ceil_mode"], args["count_include_pad"], args.get("divisor")]
+
+
+def pool(op: str, args: Json, tensors: Tensors) -> Prepared:
+    x, grad, name = tensors["input"], tensors.get("grad"), f"{op}{tensors['input'].dim() - 2}d"
+    geometry, function = window(op, args), getattr(F, name)
+    if op == "max_unpool":  # The functional form wants the window too, only to check the size.
+        unused = [[1] * 3, [0] * 3] if x.dim() == 5 else []
+        return lambda x, i: getattr(aten, name)(x, i, *geometry, *unused), (x, tensors["indices"])
+    options: Json = {"return_indices": args.get("indices", True)} if "max" in op else {}
+    options |= {"_random_samples": tensors["samples"].to(x.dtype)} if "samples" in tensors else {}
+
+    def forward(x: torch.Tensor) -> Any:  # noqa: ANN401
+        return function(x.abs() if args.get("p", 0) % 2 else x, *geometry, **options)
+
     if grad is None:
-        return lambda x: forward(x, *window, **options), (x,)
-    if op == "max_pool_backward":
-        backward = getattr(aten, f"max_pool{rank}d_with_indices_backward")
-        return lambda g, x, i: backward(g, x, *window, i), (grad, x, forward(x, *window, **options)[1])
-    if op == "avg_pool_backward":
-        backward = getattr(aten, f"avg_pool{rank}d_backward")
-        return lambda g, x: backward(g, x, *window, None), (grad, x)
-    if op == "adaptive_avg_pool_backward":
-        backward = getattr(aten, f"_adaptive_avg_pool{rank}d_backward")
-        return lambda g, x: backward(g, x), (grad, x)
-    raise NotImplementedError(op)
+        return forward, (x,)
+    if op == "lp_pool":  # It is composed of other operations, and so is its gradient.
+        y = forward(x.requires_grad_())
+        return lambda g: torch.autograd.grad(y, x, g, retain_graph=True), (grad,)
+    kernel = {"max_pool": f"{name}_with_indices", "adaptive_avg_pool": f"_{name}"}.get(op, name)
+    backward, settings = getattr(aten, f"{kernel}_backward"), [] if "adaptive" in op else geometry
+    return lambda g, x, *i: backward(g, x, *settings, *i), (grad, x, *(forward(x)[1:] if "max" in op else ()))
 
 
-def by_index(op: str, args: Json, tensors: dict[str, torch.Tensor]) -> Prepared:
-    dim, operands = args["dim"], tuple(tensors.values())
-    if op == "index_fill":  # Takes i64 indices only.
-        return lambda x, i: x.index_fill_(dim, i, args["value"]), (operands[0], operands[1].long())
-    if op == "scatter_reduce":
-        return lambda x, i, s: x.scatter_reduce_(dim, i, s, args["reduce"], include_self=args["include_self"]), operands
-    method = getattr(torch.Tensor, op + "_" * ("source" in tensors))
-    return lambda x, *rest: method(x, dim, *rest), operands
+def by_index(op: str, args: Json, tensors: Tensors) -> Prepared:
+    x, index, *source = tensors.values()
+    if index.dtype == torch.uint32 or op in ("index_fill", "index_copy"):  # It takes no other indices for these.
+        index = index[tuple(slice(None if stride else 1) for stride in index.stride())].long().expand(index.shape)
+    method = getattr(torch.Tensor, op + "_" * (op not in ("index_select", "gather")))
+    last = [args[name] for name in ("value", "reduce") if name in args]
+    options = {name: args[name] for name in ("alpha", "include_self") if name in args}
+    return lambda x, *rest: method(x, args["dim"], *rest, *last, **options), (x, index, *source)
 
 
-def prepare(case: Json, tensors: dict[str, torch.Tensor]) -> Prepared:
-    op, args, x = case["op"], case["args"], tensors["input"]
-    if "pool" in op:
-        return pool(op, args, x, tensors.get("grad"))
-    if "index" in tensors:
-        return by_index(op, args, tensors)
-    if op == "contiguous":
-        dtype = DTYPES[args["dtype"]] if "dtype" in args else x.dtype
-        return lambda x: x.to(dtype, memory_format=torch.contiguous_format, copy=True), (x,)
+def reduction(op: str, args: Json, x: torch.Tensor) -> Prepared:
     dim = args.get("dims", args.get("dim"))
-    options = {} if dim is None else {"dim": dim[0] if op == "prod" else dim}
+    if op in ("prod", "aminmax") and dim:
+        (dim,) = dim
+    options = {"dim": list(range(x.dim()))} if dim is None and op == "logsumexp" else {} if dim is None else {"dim": dim}
     options |= {"correction": args["correction"]} if "correction" in args else {}
-    options |= {"ord": args["p"]} if "p" in args else {}
+    options |= {"ord": float(args["p"])} if "p" in args else {}
+    options |= {"dtype": DTYPES[args["dtype"]]} if args.get("dtype") else {}
     function = torch.linalg.vector_norm if op == "norm" else getattr(torch, op)
     return lambda x: function(x, **options), (x,)
 
 
-def eager(case: Json, tensors: dict[str, torch.Tensor]) -> Callable[[], object]:
-    function, operands = prepare(case, tensors)
+def prepare(case: Json, storages: Tensors) -> Prepared:
+    op, args, tensors = case["op"], case["args"], views(case, storages)
+    if "pool" in op:
+        return pool(op.removesuffix("_backward"), *planar(args, tensors))
+    if "index" in tensors:
+        return by_index(op, args, tensors)
+    if op == "contiguous":
+        dtype = DTYPES[args.get("dtype") or case["inputs"]["input"]["dtype"]]
+        return lambda x: x.to(dtype, memory_format=torch.contiguous_format, copy=True), (tensors["input"],)
+    return reduction(op, args, tensors["input"])
+
+
+def eager(case: Json, storages: Tensors) -> Callable[[], object]:
+    function, operands = prepare(case, storages)
     return lambda: function(*operands)
 
 
-def compiled(case: Json, tensors: dict[str, torch.Tensor]) -> Callable[[], object]:
-    function, operands = prepare(case, tensors)
+def compiled(case: Json, storages: Tensors) -> Callable[[], object]:
+    function, operands = prepare(case, storages)
     torch.compiler.reset()
     function = torch.compile(function, dynamic=False)
     return lambda: function(*operands)

@@ -22,7 +22,7 @@ def batched(cases: list[Json], batch_bytes: float) -> Iterator[list[Json]]:
             yield batch
             batch = []
         batch.append(case)
-    yield batch
+    yield from filter(None, [batch])
 
 
 def parse(case: Json, line: bytes) -> Json | None:
@@ -47,6 +47,8 @@ def until_crash(command: list[str], batches: list[list[Json]], timeout: float) -
                 if result := parse(case, line):
                     watchdog.cancel()
                     yield result
+                    if "fatal" in result:  # The program asks to be started anew.
+                        return program.kill()
                     continue
                 if line:
                     program.kill()
@@ -59,12 +61,13 @@ def until_crash(command: list[str], batches: list[list[Json]], timeout: float) -
 
 def results(command: list[str], cases: list[Json], timeout: float, batch_bytes: float) -> Iterator[Json]:
     """One result per case. Raises `SubprocessError` if the program fails even with no case to run."""
-    batches = list(batched(cases, batch_bytes))
+    batches, started = list(batched(cases, batch_bytes)), False
     while batches:
         for result in until_crash(command, list(batches), timeout):
             batch = batches.pop(0)
-            if "crashed" in result:
+            if "crashed" in result and not started:
                 subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=timeout)
+            started = True
             if "crashed" in result and len(batch) > 1:  # Any of them may be to blame, so each gets another try alone.
                 batches[:0] = ([case] for case in batch)
                 continue

@@ -3,20 +3,26 @@
 import argparse
 import json
 import re
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+import check
 import process
 import report
-from cases import Json, fixed_workloads
+import results
+import suites
+from cases import Json, read_lines
 from floor import is_random_access, least_bytes
 from fresh import fresh_workloads
+from results import PEERS
+from targets import BURN
 
 HERE = Path(__file__).resolve().parent
-PEERS = ["eager", "cudnn", "xla", "compile"]
 PEERS_COMMAND = [sys.executable, str(HERE / "peers.py")]
 TERA = 1e12
 
@@ -57,26 +63,28 @@ def regex(text: str) -> re.Pattern[str]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--suite", nargs="+", choices=["default", "fresh"], default=["default"])
+    add("--suite", nargs="+", choices=["default", "fresh", "steps"], default=["default"])
     add("--seed", type=int, default=0, help="of the fresh workloads (default: %(default)s)")
     add("--count", type=int, default=200, metavar="N", help="of the fresh workloads (default: %(default)s)")
     add("--bytes", type=positive, nargs=2, default=[64e6, 2e9], metavar=("LOW", "HIGH"), help="their traffic (default: 64e6 2e9)")
     add("--batch-bytes", type=float, default=12e9, metavar="N", help="inputs that are prepared at once (default: 12e9)")
     add("--only", type=regex, default="", metavar="REGEX", help="the workloads whose id has a match")
-    add("--peers", type=peer_list, default=PEERS, metavar="LIST", help=f"some of {','.join(PEERS)} (default: all), or none")
+    add("--peers", type=peer_list, default=list(PEERS), metavar="LIST", help=f"some of {','.join(PEERS)} (default: all), or none")
     add("--bandwidth", type=positive, metavar="TB/s", help="for the floor, instead of timing a copy with PyTorch")
+    add("--burn", type=Path, metavar="FILE", help="burn's times for the fixed workloads, recorded on the same kind of card")
+    add("--unchecked", action="store_true", help="do not compare samples of the results with the CPU device")
     add("--at-least", type=goal, nargs="+", default=[], metavar="GROUP=RATIO", help="required speed-up over the best peer")
     add("--variants", type=variant_list, default=[], metavar="GRID", help="'a=1,2,4 b=64,256', or a JSON list of settings")
     add("--worst", type=int, default=25, metavar="N", help="rows shown per group (default: %(default)s)")
-    add("--out", type=Path, metavar="DIR", help="keep the raw JSON lines here")
+    add("--out", type=Path, metavar="DIR", help="keep the results here, for report.py and publish.py")
     add("--timeout", type=positive, default=120, metavar="SECONDS", help="for each workload (default: %(default)s)")
-    add("--round", default="0.02", metavar="SECONDS", help="shorter rounds of our calls are quicker and noisier")
+    add("--round", default="0.02", metavar="SECONDS", help="shorter rounds of calls are quicker and noisier")
     add("--warm-up", default="0.3", metavar="SECONDS", help="enough for an idle GPU to raise its clock")
     add("--runner", metavar="PATH", help="a built examples/replay, instead of building it")
-    add("--backend", default="wgpu", help="the runner's device (default: %(default)s)")
+    add("--backend", nargs="*", default=["wgpu"], help="some of wgpu, cuda and cpu (default: wgpu)")
     add("--chunk-bytes", metavar="N", help="the largest chunk of storage")
-    add("--wide", action="store_true", help="use u32-pair offsets everywhere")
-    add("--portable", action="store_true", help="use WebGPU's default limits and no optional feature")
+    add("--wide", action="store_true", help="also time each back end with u32-pair offsets everywhere")
+    add("--portable", action="store_true", help="also time wgpu with WebGPU's default limits and no optional feature")
     return parser.parse_args()
 
 
@@ -86,66 +94,83 @@ def build_runner() -> list[str]:
     return ["cargo", "run", "--quiet", *target, "--"]
 
 
-def runner_command(options: argparse.Namespace) -> list[str]:
-    command = [options.runner] if options.runner else build_runner()
-    command += ["--backend", options.backend, "--time", "--round", options.round, "--warm-up", options.warm_up]
-    command += ["--chunk-bytes", options.chunk_bytes] if options.chunk_bytes else []
-    return command + ["--wide"] * options.wide + ["--portable"] * options.portable
+def workloads(options: argparse.Namespace) -> list[Json]:
+    cases = suites.fixed_workloads() if "default" in options.suite else []
+    cases += list(suites.with_i32_indices(cases)) if options.burn else []
+    cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
+    cases += suites.steps() if "steps" in options.suite else []
+    return [case for case in cases if options.only.search(case["id"])]
+
+
+def our_flags(options: argparse.Namespace) -> dict[str, list[str]]:
+    """The runner's flags for each back end and mode."""
+    timing = ["--time", "--round", options.round, "--warm-up", options.warm_up]
+    timing += ["--chunk-bytes", options.chunk_bytes] if options.chunk_bytes else []
+    flags = {backend: ["--backend", backend, *timing] for backend in options.backend}
+    modes = [(backend, "wide") for backend in flags if options.wide] + [("wgpu", "portable")] * options.portable
+    return flags | {f"{backend}-{mode}": ["--backend", backend, *timing, f"--{mode}"] for backend, mode in modes}
 
 
 def measure_bandwidth() -> float:
-    copy = subprocess.run([*PEERS_COMMAND, "--bandwidth"], stdout=subprocess.PIPE, check=False)
+    copy = subprocess.run([*PEERS_COMMAND, "bandwidth"], stdout=subprocess.PIPE, check=False)
     if copy.returncode:
         sys.exit("timing a copy needs PyTorch and an NVIDIA GPU; without them, pass --peers none --bandwidth TB/s")
     return float(copy.stdout)
 
 
-def collect(results: Iterable[Json], folder: Path | None, name: str) -> list[Json]:
-    """Saves each result as it arrives, so that an interrupted run keeps what it measured."""
-    if folder is None:
-        return list(results)
+def time_ours(cases: list[Json], folder: Path, options: argparse.Namespace) -> None:
+    def run(flags: list[str], cases: list[Json]) -> Iterator[Json]:
+        return process.results(runner + flags, cases, options.timeout, options.batch_bytes)
+
+    runner, expected = [options.runner] if options.runner else build_runner(), []
+    if not options.unchecked:
+        cases, parts = map(list, zip(*map(check.with_sample, cases), strict=True))
+        expected = list(run(["--backend", "cpu"], parts))
+    for who, flags in our_flags(options).items():
+        timed = run(flags, [case | {"variants": options.variants} for case in cases] if options.variants else cases)
+        results.save(map(check.checked, timed, expected) if expected else timed, folder, who)
+
+
+def time_peer(peer: str, cases: list[Json], options: argparse.Namespace) -> Iterator[Json]:
+    # torch.compile takes seconds for each workload, and only XLA gains from batches.
+    skipped = ("i32/", "steps/", "fresh") if peer == "compile" else ("i32/", "steps/")
+    wanted = [case for case in cases if not case["id"].startswith(skipped)]
+    command = [*PEERS_COMMAND, peer, "--round", options.round]
+    return process.results(command, wanted, options.timeout, options.batch_bytes if peer == "xla" else 0)
+
+
+def measure(cases: list[Json], folder: Path, options: argparse.Namespace) -> None:
+    burn = {line["id"]: line["seconds"] for line in read_lines(options.burn)} if options.burn else {}
+    bandwidth = options.bandwidth * TERA if options.bandwidth else measure_bandwidth()
+    notes = [f"floor at {bandwidth / TERA:.3g} TB/s, {'given' if options.bandwidth else 'measured'}"]
+    notes += [f"v{number}: {json.dumps(variant)}" for number, variant in enumerate(options.variants, start=1)]
+    run = {"ours": list(our_flags(options)), "peers": [*options.peers, *BURN], "notes": [*notes, shlex.join(sys.argv)]}
     folder.mkdir(parents=True, exist_ok=True)
-    collected = []
-    with (folder / f"{name}.jsonl").open("w") as file:
-        for result in results:
-            print(json.dumps(result), file=file, flush=True)
-            collected.append(result)
-    return collected
-
-
-def measure(cases: list[Json], runner: list[str], bandwidth: float, options: argparse.Namespace) -> list[report.Row]:
-    sizes = {case["id"]: least_bytes(case) for case in cases}
-    floors = collect(({"id": name, "bytes": n, "floor": n / bandwidth} for name, n in sizes.items()), options.out, "floors")
-    tuned = [case | {"variants": options.variants} for case in cases] if options.variants else cases
-    ours = collect(process.results(runner, tuned, options.timeout, options.batch_bytes), options.out, "ours")
-    peers: list[Json] = [{} for _ in cases]
-    if options.peers:
-        peers = collect(process.results([*PEERS_COMMAND, *options.peers], cases, options.timeout, 0), options.out, "peers")
-    rows = zip(cases, floors, ours, peers, strict=True)
-    return [report.Row(case["id"] + " (random)" * is_random_access(case), floor["floor"], *each) for case, floor, *each in rows]
+    (folder / "run.json").write_text(json.dumps(run))
+    traffic = ((case["id"], least_bytes(case), is_random_access(case)) for case in cases)
+    rows = ({"name": name, "traffic": n, "floor": n / bandwidth, "random": random} for name, n, random in traffic)
+    results.save(rows, folder, "workloads")
+    # Only burn's times are known yet. The others get empty files, so that an unfinished run can be read.
+    for who in run["ours"] + run["peers"]:
+        known = (case["id"] for case in cases if who in burn.get(case["id"], {}))
+        results.save(({"id": name, "seconds": burn[name][who]} for name in known), folder, who)
+    if run["ours"]:
+        time_ours(cases, folder, options)
+    for peer in options.peers:
+        results.save(time_peer(peer, cases, options), folder, peer)
 
 
 def main() -> int:
     options = parse_options()
-    cases = fixed_workloads() if "default" in options.suite else []
-    cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
-    cases = [case for case in cases if options.only.search(case["id"])]
-    if not cases:
+    if not (cases := workloads(options)):
         sys.exit(f"--only {options.only.pattern} matches no workload")
-    runner = runner_command(options)
-    bandwidth = options.bandwidth * TERA if options.bandwidth else measure_bandwidth()
-    rows = measure(cases, runner, bandwidth, options)
-
-    print(*report.comparison(rows, options.worst), sep="\n")
-    if options.variants:
-        print(*report.variant_comparison(rows, options.variants, options.worst), sep="\n")
-    short = list(report.shortfalls(rows, dict(options.at_least)))
-    cards = dict.fromkeys(result["device"] for row in rows for result in (row.ours, row.peers) if "device" in result)
-    card = (
-        f"{'; '.join(cards) or 'no device'}; floor at {bandwidth / TERA:.3g} TB/s, {'given' if options.bandwidth else 'measured'}"
-    )
-    print(*report.failures(rows, max(options.worst, 1)), *short, card, sep="\n")
-    return 1 if short or not all(row.seconds for row in rows) else 0
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.out or Path(temporary)
+        measure(cases, folder, options)
+        run = results.load([folder])
+    short = list(report.shortfalls(run, dict(options.at_least)))
+    print(*report.report(run, options.worst), *short, sep="\n")
+    return 1 if short or not all(row.seconds(who) for row in run.rows for who in run.ours) else 0
 
 
 if __name__ == "__main__":

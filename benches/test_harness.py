@@ -1,18 +1,23 @@
 """Tests of the floor, the suites and the command, with a mock in the runner's place."""
 
-import json
+import base64
 import random
+import struct
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+import check
 import report
-from cases import ITEM_BYTES, Json, case, fixed_workloads, pooled_shape, sliced, tensor
+from cases import ITEM_BYTES, Json, case, output_shape, pooled_shape, reach, read_lines, sliced, stored_bytes, tensor
 from floor import dense_bytes, is_random_access, least_bytes, read_bytes
 from fresh import OPERATIONS, fresh_workloads
+from results import Row, Run, load
 from run import HERE, variant_list
+from suites import fixed_workloads, steps
+from targets import verdicts
 
 MOCK_RUNNER = """
 import json, sys, time
@@ -20,9 +25,11 @@ if "absent" in sys.argv:
     sys.exit("no such device")
 for batch, case in ((batch, case) for batch in map(json.loads, sys.stdin) for case in batch):
     result = {"id": case["id"], "device": "mock " + " ".join(sys.argv[1:]), "seconds": 1e-3}
+    wrong = "cpu" in sys.argv and case["id"] == "small/embedding"
+    result["outputs"] = {"output": {"dtype": "u8", "data": "AQ==" if wrong else "AA=="}}
     if any(other["id"] == "small/label-gather" for other in batch):
         sys.exit(101)
-    if case["id"] == "small/sum":
+    if case["id"] == "small/sum" and "cpu" not in sys.argv:
         time.sleep(60)
     if case["id"] == "small/stem":
         result = {"id": case["id"], "error": "refused"}
@@ -71,15 +78,13 @@ class Floor(unittest.TestCase):
 
 class Suites(unittest.TestCase):
     def test_ids_are_unique_and_views_fit_their_storage(self) -> None:
-        cases = fixed_workloads() + fresh_workloads(1, 500, 4e3, 16e9)
+        cases = [*fixed_workloads(), *steps(), *fresh_workloads(1, 500, 4e3, 16e9)]
         self.assertEqual(len({each["id"] for each in cases}), len(cases))
         for each in cases:
             self.assertGreater(least_bytes(each), 0, each["id"])
             for view in each["inputs"].values():
-                reach = [(size - 1) * stride for size, stride in zip(view["shape"], view["strides"], strict=True)]
                 self.assertGreater(min(view["shape"]), 0, each["id"])
-                self.assertGreaterEqual(view["offset"] + sum(min(step, 0) for step in reach), 0, each["id"])
-                self.assertLess(view["offset"] + sum(max(step, 0) for step in reach), view["pattern"]["len"], each["id"])
+                self.assertTrue(0 <= reach(view)[0] <= reach(view)[1] < view["pattern"]["len"], each["id"])
 
     def test_a_seed_gives_the_same_workloads_of_every_operation_and_type(self) -> None:
         cases = fresh_workloads(2, 1000, 64e6, 2e9)
@@ -90,24 +95,75 @@ class Suites(unittest.TestCase):
         self.assertTrue(all(64e6 <= least_bytes(each) <= 2e9 for each in cases))
 
 
+class Check(unittest.TestCase):
+    def test_a_slice_of_a_copy_samples_the_same_elements(self) -> None:
+        def counter(workload: Json, position: int) -> int:
+            x = workload["inputs"]["input"]
+            at: int = x["pattern"]["seed"] + x["offset"]
+            for size, stride in reversed(list(zip(output_shape(workload), x["strides"], strict=True))):
+                position, coordinate = divmod(position, size)
+                at += coordinate * stride
+            return at
+
+        pairs = [check.with_sample(each) for each in fresh_workloads(4, 200, 64e6, 2e9) if each["op"] == "contiguous"]
+        for whole, part in pairs:
+            self.assertEqual([counter(whole, at) for at in whole["sample"]], [counter(part, at) for at in part["sample"]])
+        self.assertLess(sum(stored_bytes(part) for _, part in pairs), sum(stored_bytes(whole) for whole, _ in pairs))
+
+    def test_floats_may_differ_by_rounding_alone(self) -> None:
+        def output(*values: float) -> Json:
+            return {"dtype": "f16", "data": base64.b64encode(struct.pack("<3e", *values))}
+
+        nan, inf = float("nan"), float("inf")
+        self.assertTrue(check.agree(output(1025, nan, inf), output(1024, nan, inf)))
+        for wrong in (output(1028, nan, inf), output(1024, 0, inf), output(1024, nan, -inf)):
+            self.assertFalse(check.agree(wrong, output(1024, nan, inf)))
+
+
+def row(name: str, milliseconds: dict[str, float], random: bool = False) -> Row:
+    return Row(name, 10**9, 1e-3, random, {who: {"seconds": time / 1e3} for who, time in milliseconds.items()})
+
+
 class Report(unittest.TestCase):
-    rows = (
-        report.Row("pool/ahead", 1e-3, {"seconds": 1e-3}, {"seconds": {"eager": 16e-3, "xla": 8e-3}}),
-        report.Row("pool/behind", 1e-3, {"seconds": 4e-3}, {"seconds": {"eager": 4e-3, "xla": 2e-3}}),
-    )
+    rows = (row("pool/ahead", {"wgpu": 1, "eager": 16, "xla": 8}), row("pool/behind", {"wgpu": 4, "eager": 4, "xla": 2}))
 
     def test_worst_gap_comes_first_and_means_are_geometric(self) -> None:
-        _, behind, ahead, pool, _ = (line.split()[:6] for line in report.comparison(list(self.rows), 9))
-        self.assertEqual(behind, ["0.50", "1.00", "4.00", "4000", "pool/behind"])
-        self.assertEqual(ahead[-1], "pool/ahead")
-        self.assertEqual(pool, ["2.00", "4.00", "2.00", "2000", "==", "pool:"])
+        _, worst, best, behind, pool, _ = map(str.split, report.ranking(Run([*self.rows], ["wgpu"], []), "wgpu", 9))
+        self.assertEqual(worst, ["0.50", "1.00", "4.00", "4000", "pool/behind"])
+        self.assertEqual((best[-1], behind[4:]), ("pool/ahead", ["behind", "XLA:", "pool/behind"]))
+        self.assertEqual(pool[:6], ["2.00", "4.00", "2.00", "2000", "==", "pool:"])
 
     def test_a_goal_needs_the_ratio_and_every_workload(self) -> None:
-        failed = report.Row("pool/failed", 1e-3, {"error": "no"}, {})
-        self.assertFalse(list(report.shortfalls([*self.rows], {"pool": 1.9})))
-        self.assertTrue(list(report.shortfalls([*self.rows], {"pool": 2.1})))
-        self.assertTrue(list(report.shortfalls([*self.rows], {"absent": 1})))
-        self.assertTrue(list(report.shortfalls([*self.rows, failed], {"pool": 1.9})))
+        def falls_short(goals: dict[str, float], *more: Row) -> bool:
+            return any(report.shortfalls(Run([*self.rows, *more], ["wgpu"], []), goals))
+
+        self.assertFalse(falls_short({"pool": 1.9}))
+        self.assertTrue(falls_short({"pool": 2.1}))
+        self.assertTrue(falls_short({"absent": 1}))
+        self.assertTrue(falls_short({"pool": 1.9}, row("pool/failed", {})))
+
+    def test_targets_compare_like_with_like(self) -> None:
+        rows = [
+            row("pool/indices", {"wgpu": 2, "burn": 3, "burn-cuda": 1, "wgpu-wide": 2.2, "wgpu-portable": 3}),
+            row("i32/pool/indices", {"wgpu": 1}),
+            row("fresh-index/a", {"wgpu": 9, "eager": 9, "cudnn": 1}, random=True),
+            row("fresh-index/b", {"wgpu": 3}),
+            *(row(f"steps/sum-{side}", {"wgpu": time}) for side, time in (("below", 1), ("between", 1), ("above", 1.5))),
+        ]
+        found = {each.target: (each.measured, each.met) for each in verdicts(Run(rows, ["wgpu"], []), "wgpu")}
+        expected = {
+            "Fixed, over the floor: mean at most 1.2": ("2.00 over 1", False),
+            "Fixed, speed-up over burn: each at least 0.9": ("0 of 1 miss; worst 1.00, pool/indices", True),
+            "Fresh but not random access, over the floor: each at most 4": ("0 of 1 miss; worst 3.00, fresh-index/b", True),
+            "Fresh, speed-up over PyTorch and XLA: each at least 0.8": ("0 of 1 miss; worst 1.00, fresh-index/a", True),
+            "Time per element past 2^31 and 2^32, over that before: each at most 1.1": (
+                "1 of 2 miss; worst 1.50, steps/sum-above",
+                False,
+            ),
+            "Wide over narrow: mean at most 1.15": ("1.10 over 1", True),
+            "Portable over default: mean at most 1.3": ("1.50 over 1", False),
+        }
+        self.assertEqual({target: found[target] for target in expected}, expected)
 
 
 class Command(unittest.TestCase):
@@ -121,13 +177,15 @@ class Command(unittest.TestCase):
         command = [sys.executable, str(HERE / "run.py"), "--runner", str(self.runner), "--peers=none", "--bandwidth=1"]
         return subprocess.run([*command, *options], capture_output=True, text=True, check=False)
 
-    def test_the_rest_go_on_after_a_crash_a_hang_or_an_error(self) -> None:
+    def test_the_rest_go_on_after_a_crash_a_hang_an_error_or_a_wrong_result(self) -> None:
         run = self.bench("--only=small/", "--timeout=3", f"--out={self.folder}")
         self.assertEqual(run.returncode, 1)
-        for text in ("small: 3 of 6 timed", "(status 101) [small/label-gather (random)]", "[small/sum]", "refused [small/stem]"):
+        faults = "(status 101) [small/label-gather]", "[small/sum]", "refused [small/stem]", "WRONG output [small/embedding]"
+        for text in ("small: 2 of 6 timed", *faults):
             self.assertIn(text, run.stdout)
-        saved = map(json.loads, (self.folder / "ours.jsonl").read_text().splitlines())
-        self.assertEqual(["seconds" in result for result in saved], [False, False, True, False, True, True])
+        saved = read_lines(self.folder / "wgpu.jsonl")
+        self.assertEqual(["seconds" in result for result in saved], [False, False, True, False, True, False])
+        self.assertEqual("\n".join(report.report(load([self.folder]), 25)), run.stdout.strip())
 
     def test_a_runner_that_cannot_start_ends_the_run(self) -> None:
         run = self.bench("--backend=absent")
@@ -137,7 +195,12 @@ class Command(unittest.TestCase):
     def test_variants_and_flags_reach_the_runner(self) -> None:
         run = self.bench("--only=sum-all-f32", "--variants=a=2,0", "--wide")
         self.assertEqual(run.returncode, 0)
-        for text in ("0.47  0.93 0.47  reduce/sum-all-f32", "a is 0 [reduce/sum-all-f32 v2]", "--warm-up 0.3 --wide"):
+        for text in (
+            "0.93 0.47 1000  reduce/sum-all-f32",
+            "--- wgpu-wide",
+            "a is 0 [reduce/sum-all-f32 v2 and 1 more]",
+            "--warm-up 0.3 --wide",
+        ):
             self.assertIn(text, run.stdout)
 
     def test_a_grid_is_every_combination(self) -> None:

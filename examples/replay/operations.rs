@@ -102,7 +102,12 @@ impl Args<'_> {
     }
 
     fn indices(&self) -> Result<Option<Indices>> {
-        Ok(self.get::<bool>("indices")?.then_some(Indices::I64))
+        let indices = match self.get::<Option<String>>("index_dtype")?.as_deref() {
+            None | Some("i64") => Indices::I64,
+            Some("i32") => Indices::I32,
+            Some(other) => bail!("index_dtype must be i32 or i64, not {other}"),
+        };
+        Ok(self.get::<bool>("indices")?.then_some(indices))
     }
 
     fn divisor(&self) -> Result<Divisor> {

@@ -1,0 +1,32 @@
+"""The workloads that are the same in every run. An id is `group/name`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cases import Json, case, read_lines, tensor
+
+# Elements below 2^31, between that and 2^32, and above.
+STEP_SIZES = {"below": 15 << 27, "between": 17 << 27, "above": 33 << 27}
+
+
+def fixed_workloads() -> list[Json]:
+    return read_lines(Path(__file__).with_name("workloads.jsonl"))
+
+
+def with_i32_indices(cases: list[Json]) -> Iterator[Json]:
+    """The pools that write or read indices, with the type that burn gives those."""
+    for each in cases:
+        if each["args"].get("indices") or each["op"] == "max_pool_backward":
+            yield each | {"id": f"i32/{each['id']}", "args": each["args"] | {"index_dtype": "i32"}}
+
+
+def steps() -> Iterator[Json]:
+    """Each kind of operation at sizes on either side of 2^31 and 2^32 elements."""
+    window = {"kernel": [2, 2], "stride": [2, 2], "padding": [[0, 0]] * 2, "dilation": [1, 1], "ceil_mode": False}
+    for side, size in STEP_SIZES.items():
+        rows, images = tensor("u8", [size >> 12, 1 << 12]), tensor("u8", [size >> 22, 64, 256, 256])
+        yield case(f"steps/argmax-{side}", "argmax", {"dim": None, "keepdim": False}, input=rows)
+        yield case(f"steps/sum-columns-{side}", "sum", {"dims": [0], "keepdim": False}, input=rows)
+        yield case(f"steps/max_pool-{side}", "max_pool", window | {"indices": False}, input=images)
+        index = tensor("i64", [size >> 14], modulo=size >> 12)
+        yield case(f"steps/index_select-{side}", "index_select", {"dim": 0}, input=rows, index=index)

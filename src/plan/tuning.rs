@@ -33,6 +33,8 @@ pub struct Tuning {
     pub stretch: u64,
     /// Bytes that an invocation requests from a row before it uses the first.
     pub row_batch_bytes: u64,
+    /// The same for the rows of small windows, whose neighbours in memory are the window's next rows.
+    pub dense_batch_bytes: u64,
     /// Bytes of narrow rows that neighbouring invocations read side by side.
     pub weave_bytes: u64,
     /// Up to this many taps, decoding them costs an f16 max pool more than holding two words per state.
@@ -103,10 +105,11 @@ impl Default for Tuning {
             busy_invocations: 1 << 16,
             plenty_invocations: 1 << 19,
             invocation_bytes: 1024,
-            handover_ratio: 32,
+            handover_ratio: 16,
             lane_state_bytes: 64,
             stretch: 4,
             row_batch_bytes: 64,
+            dense_batch_bytes: 256,
             weave_bytes: 256,
             half_max_taps: 27,
             row_team: 8,

@@ -2,7 +2,7 @@
 
 use super::block::BlockShape;
 use super::space::Space;
-use crate::kernel::{Holds, Kind, Param, Params};
+use crate::kernel::{Block, Holds, Kind, Param, Params};
 use crate::plan::job::Job;
 use crate::plan::{Target, Tuning};
 
@@ -45,7 +45,9 @@ impl Teams {
         let shared_room = u64::from(target.workgroup_bytes) / handed_over;
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
-        let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
+        let whole_groups = matches!(shape.block, Block::Dense { .. }) && !shape.adjacent_teammates;
+        let batch_bytes = if whole_groups { tuning.dense_batch_bytes } else { tuning.row_batch_bytes };
+        let batch = if shape.generic { 1 } else { (batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
         // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
         let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;

@@ -67,7 +67,7 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     } else if !real_is_finite(power) {
         if !undefined & (!real_is_finite(norm) | (size < norm)) { return Real(); }
     } else if !(power == 1.0) {
-        slope = select(Real(), quotient(size, norm), real_is_finite(norm));
+        slope = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
         if !(power == 2.0) {
             let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
             slope = select(real_exp((power - 1.0) * real_log(slope)), at_zero, slope == 0.0);

@@ -36,14 +36,13 @@ fn real_sqrt(x: Real) -> Real {
     return select(x, sqrt(x), real_is_finite(x));
 }
 
-// GPUs multiply by an inexact reciprocal. One correction makes the mean of equal values come out as that value.
+// For a divisor like a count, whose reciprocal is a normal number and serves many results. One correction makes the
+// mean of equal values come out as that value.
 fn quotient(x: Real, divisor: Real) -> Real {
-    if divisor == 0.0 {
-        return real_from_bits(select(REAL_INFINITY, REAL_NAN, real_is_nan(x) | (x == 0.0)));
-    }
-    let estimate = x / divisor;
+    let reciprocal = 1.0 / divisor;
+    let estimate = x * reciprocal;
 #if types[operator.outputs[0]].real in ["f32", "f64"]
-    let corrected = estimate + fma(-estimate, divisor, x) / divisor;
+    let corrected = fma(fma(-estimate, divisor, x), reciprocal, estimate);
     return select(estimate, corrected, real_is_finite(corrected));
 #else
     return estimate;
@@ -85,3 +84,9 @@ fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor
 fn squared_magnitude(x: Value) -> Real { return x * x; }
 fn magnitude(x: Value) -> Real { return abs(x); }
 #endif
+
+// The mean of nothing is NaN.
+fn mean_of(sum: Value, count: Count) -> Value {
+    let mean = value_quotient(sum, real_from_count(count));
+    return select(mean, Value(real_from_bits(REAL_NAN)), count_equal(count, Count()));
+}

@@ -72,14 +72,16 @@ fn combine(a: State, b: State) -> State {
 }
 
 fn result0(state: State) -> Output0 {
-    let variance = quotient(state.squares, real_from_bits(params.divisor));
+    let freedom = real_from_bits(params.divisor);
+    let unbounded = select(REAL_INFINITY, REAL_NAN, real_is_nan(state.squares) | (state.squares == 0.0));
+    let variance = select(quotient(state.squares, freedom), real_from_bits(unbounded), freedom == 0.0);
     let bits = real_bits({{ "real_sqrt(variance)" if operator.kind.root else "variance" }});
     return {{ convert(types[operator.accumulator].real, operator.outputs[0], "bits") }};
 }
 
 #if with_mean
 fn result1(state: State) -> Output1 {
-    let bits = value_bits(value_quotient(state.sum, real_from_count(state.count)));
+    let bits = value_bits(mean_of(state.sum, state.count));
     return {{ convert(operator.accumulator, operator.outputs[1], "bits") }};
 }
 #endif

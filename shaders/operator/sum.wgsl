@@ -36,7 +36,7 @@ fn result0(state: State) -> Output0 {
 #if not of_values
     let bits = real_bits({{ "real_sqrt(state.sum)" if kind.term == "squared_magnitude" else "state.sum" }});
 #elif counted
-    let bits = value_bits(value_quotient(state.sum, real_from_count(state.count)));
+    let bits = value_bits(mean_of(state.sum, state.count));
 #elif kind.divide == "by_constant"
     let bits = value_bits(value_quotient(state.sum, real_from_bits(params.divisor)));
 #else

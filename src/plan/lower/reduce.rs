@@ -16,6 +16,7 @@ pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Req
     let kind = kind(reduction, input.dtype, request.outputs[0].view.dtype);
     let mut job = Job::new(operator(kind, taps, request, target), axes, operands(request));
     match reduction {
+        Reduction::Mean if taps == 0 => job.constants.set("divisor", job.operator.real(f64::NAN)),
         Reduction::Mean => job.constants.set("divisor", job.operator.real(taps as f64)),
         Reduction::Var { correction } | Reduction::Std { correction } | Reduction::VarMean { correction } => {
             job.constants.set("divisor", job.operator.real((taps as f64 - correction.get()).max(0.0)));

@@ -32,7 +32,7 @@ pub(crate) struct Context {
     lost: OnceLock<String>,
 }
 
-/// Starts the driver and returns its major version of CUDA. Without one, any other call into cudarc would panic.
+/// Starts the driver and returns its version of CUDA. Without one, any other call into cudarc would panic.
 pub(super) fn start_driver() -> Result<c_int> {
     let install = "install NVIDIA's driver 525 or newer (in a container, start it with access to the GPU)";
     // SAFETY: NVIDIA's driver may be loaded at any time.
@@ -50,7 +50,7 @@ pub(super) fn start_driver() -> Result<c_int> {
     // SAFETY: it takes no pointer.
     let started = unsafe { sys::cuInit(0) }.result();
     started.map_err(|error| unavailable(format!("{}; {install}", describe(error))))?;
-    Ok(version / 1000)
+    Ok(version)
 }
 
 impl Context {

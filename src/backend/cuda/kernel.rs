@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 
 use super::context::{Context, Handle};
-use super::lower::{BufferArgument, lower};
+use super::lower::{BufferArgument, Lowered, lower};
 use super::nvrtc::Nvrtc;
 use crate::plan::{Dispatch, Slot};
 use crate::{Error, Result};
@@ -15,6 +15,7 @@ use crate::{Error, Result};
 pub(crate) struct Loaded {
     function: Handle<sys::CUfunction>,
     threads: u32,
+    starts_early: bool,
     buffers: Vec<BufferArgument>,
     module: Module,
 }
@@ -48,7 +49,8 @@ impl Loaded {
         // SAFETY: the module is loaded.
         let function =
             context.get(|function| unsafe { sys::cuModuleGetFunction(function, handle.0, name.as_ptr()) })?;
-        Ok(Self { function: Handle(function), threads: lowered.threads, buffers: lowered.buffers, module })
+        let Lowered { threads, buffers, .. } = lowered;
+        Ok(Self { function: Handle(function), threads, starts_early: nvrtc.starts_early, buffers, module })
     }
 
     /// Enqueues `dispatch`, which must be of this kernel, on the memory that `address` gives for each slot.
@@ -63,10 +65,26 @@ impl Loaded {
         let pairs = buffers.iter().flat_map(|(address, last)| [argument(address), argument(last)]);
         let mut arguments = Vec::from_iter([argument(&dispatch.params[..])].into_iter().chain(pairs));
         let ([x, y, z], function) = (dispatch.workgroups, self.function.0);
+        // SAFETY: zero bytes are a valid attribute, and a valid value.
+        let mut overlap: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        overlap.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        overlap.value.programmaticStreamSerializationAllowed = 1;
         // SAFETY: the arguments are those that the lowering declared, and the driver copies them before it returns. The
         // kernel keeps within its bindings, which a plan keeps within their buffers.
         self.module.context.call(|stream| unsafe {
-            sys::cuLaunchKernel(function, x, y, z, self.threads, 1, 1, 0, stream, arguments.as_mut_ptr(), null_mut())
+            let config = sys::CUlaunchConfig {
+                gridDimX: x,
+                gridDimY: y,
+                gridDimZ: z,
+                blockDimX: self.threads,
+                blockDimY: 1,
+                blockDimZ: 1,
+                sharedMemBytes: 0,
+                hStream: stream,
+                attrs: &mut overlap,
+                numAttrs: self.starts_early.into(),
+            };
+            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), null_mut())
         })
     }
 }

@@ -30,22 +30,26 @@ pub(super) struct Nvrtc {
     /// The compute capability to compile for, as in 90.
     architecture: c_int,
     unguarded: bool,
+    /// Whether a kernel may be launched while the one before it runs, since it begins by waiting for that.
+    pub starts_early: bool,
 }
 
 impl Nvrtc {
-    /// The newest NVRTC whose code a driver for CUDA `driver` can run on a GPU of compute `capability`.
+    /// The newest NVRTC whose code a `driver` of this version, as in 12040, can run on a GPU of compute `capability`.
     ///
     /// Its kernels may be `unguarded`, for tests: an access outside its array then faults instead of being clamped.
     pub fn load(driver: c_int, capability: c_int, unguarded: bool) -> Result<Self> {
         static LIBRARIES: [OnceLock<Option<Library>>; RELEASES.len()] = [const { OnceLock::new() }; RELEASES.len()];
         let mut wanted = Vec::new();
-        for ((_, file, package), library) in RELEASES.iter().zip(&LIBRARIES).filter(|(it, _)| it.0 <= driver) {
+        for ((_, file, package), library) in RELEASES.iter().zip(&LIBRARIES).filter(|(it, _)| it.0 <= driver / 1000) {
             // SAFETY: NVRTC may be loaded at any time, and this never unloads it.
             if let Some(library) = library.get_or_init(|| unsafe { Library::new(*file) }.ok()) {
                 // Machine code also runs on the later GPUs of its generation.
                 let runs = |&architecture: &c_int| architecture <= capability && architecture / 10 == capability / 10;
                 if let Some(architecture) = architectures(library)?.into_iter().filter(runs).max() {
-                    return Ok(Self { library, architecture, unguarded });
+                    // Before CUDA 12.3, a graph cannot capture such a launch.
+                    let starts_early = architecture >= 90 && driver >= 12_030;
+                    return Ok(Self { library, architecture, unguarded, starts_early });
                 }
             }
             wanted.push(format!("{file} (`pip install {package}`)"));

@@ -12,14 +12,20 @@ mod types;
 
 use std::fmt::Debug;
 
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, ArraySize, Binding, BuiltIn, FunctionArgument, Module, StorageAccess, TypeInner};
+use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
+use naga::{
+    AddressSpace, ArraySize, Binding, BuiltIn, Expression, Function, FunctionArgument, Handle, Module, StorageAccess,
+    TypeInner,
+};
 
 use crate::{Error, Result};
 use expression::Scope;
 
 /// What the lowered code needs before it.
 pub(super) const PRELUDE: &str = include_str!("prelude.cuh");
+
+/// A thread that requests more than this at once takes so many registers that too few threads run.
+const EAGERLY_LOADED_BYTES: u32 = 448;
 
 /// A kernel that takes the uniform parameters by value and then, for each of `buffers`, an address and the index of
 /// the last element.
@@ -78,12 +84,11 @@ impl Shader<'_> {
                     Some((0, binding @ 1..)),
                     &TypeInner::Array { base, size: ArraySize::Dynamic, stride },
                 ) if !parameters.is_empty() => {
-                    // Nothing writes what a dispatch binds as read-only, so its loads may pass stores.
-                    let writable = access.contains(StorageAccess::STORE);
-                    let (constant, restrict) = if writable { ("", "") } else { ("const ", "__restrict__ ") };
+                    // Not `__restrict__`, which would let loads pass the wait for the previous kernel.
+                    let constant = if access.contains(StorageAccess::STORE) { "" } else { "const " };
                     let element = format!("{constant}{}", self.type_name(base)?);
                     members += &format!("buffer<{element}> {name};\n");
-                    parameters.push(format!("{element} *{restrict}{name}, u32 {name}last"));
+                    parameters.push(format!("{element} *{name}, u32 {name}last"));
                     values.push(format!("{{{name}, {name}last}}"));
                     buffers.push(BufferArgument { binding: binding - 1, element_bytes: stride.into() });
                 }
@@ -100,11 +105,29 @@ impl Shader<'_> {
         let (parameters, values, main) =
             (parameters.join(",\n    "), values.join(", "), own_name(&entry.function.name));
         let built_ins = join(entry.function.arguments.iter().map(|argument| built_in(argument, threads)))?;
+        // Unless it is told that one block at a time will do, the compiler saves registers by delaying loads.
+        let eager = self.loaded_bytes(&entry.function, self.info.get_entry_point(0)) <= EAGERLY_LOADED_BYTES;
+        let blocks = if eager { ", 1" } else { "" };
         code += &format!(
-            "}};\n\nextern \"C\" __global__ void __launch_bounds__({threads}) {name}(\n    {parameters}\n) {{\n    \
-             Shader{{{values}}}.{main}({built_ins});\n}}\n"
+            "}};\n\nextern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {name}(\n    {parameters}\n) {{\n    \
+             follow_previous_kernel();\n    Shader{{{values}}}.{main}({built_ins});\n}}\n"
         );
         Ok(Lowered { code, threads, buffers })
+    }
+
+    /// What a function and those whose results it uses read from storage, counting each loop once.
+    fn loaded_bytes(self, function: &Function, info: &FunctionInfo) -> u32 {
+        let ty = |id: Handle<Expression>| info[id].ty.inner_with(&self.module.types);
+        let bytes = function.expressions.iter().map(|(id, expression)| match *expression {
+            Expression::Load { pointer }
+                if matches!(ty(pointer).pointer_space(), Some(AddressSpace::Storage { .. })) =>
+            {
+                ty(id).size(self.module.to_ctx())
+            }
+            Expression::CallResult(callee) => self.loaded_bytes(&self.module.functions[callee], &self.info[callee]),
+            _ => 0,
+        });
+        bytes.sum()
     }
 }
 

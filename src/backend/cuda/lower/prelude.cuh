@@ -26,6 +26,13 @@ template <class T> INLINE T atomic_load(T &cell) { return atomicOr(&cell, T(0));
 template <class T> INLINE void atomic_store(T &cell, T value) { atomicExch(&cell, value); }
 #endif
 
+// Lets the next kernel be set up while this one runs, then waits until all that the previous one wrote can be seen.
+INLINE void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 template <class To, class From> INLINE To bitcast(From from) {
     union { From from; To to; } bits = {from};
     return bits.to;

@@ -38,13 +38,14 @@ fn generated_code() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_every_family() {
-    let nvrtc = Nvrtc::load(13, 90, false).unwrap_or_else(|error| panic!("{error}"));
+    let nvrtc = Nvrtc::load(13_000, 90, false).unwrap_or_else(|error| panic!("{error}"));
     families(&target(Settings::default())).par_iter().for_each(|kernel| {
         let label = kernel.label();
         let ptx = nvrtc.compile(&code(kernel), "PTX").unwrap_or_else(|error| panic!("{label}: {error}"));
         let ptx = String::from_utf8_lossy(&ptx);
         let quads = kernel.operands.iter().any(|it| it.packing.is_some_and(|packing| packing.unit == 16));
         assert!(!quads || ptx.contains(".v4.u32") || ptx.contains(".v4.b32"), "{label} has no 16-byte access");
+        assert!(!ptx.contains("ld.global.nc"), "{label} has loads that could pass the wait for the previous kernel");
         assert!(!ptx.contains(".local"), "{label} keeps values in local memory");
     });
 }
@@ -52,12 +53,12 @@ fn nvrtc_compiles_every_family() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_for_older_gpus_and_without_guards() {
-    let nvrtc = Nvrtc::load(13, 75, true).unwrap_or_else(|error| panic!("{error}"));
+    let nvrtc = Nvrtc::load(13_000, 75, true).unwrap_or_else(|error| panic!("{error}"));
     for kernel in kernels(&Operation::mean(0), &[dense(F16, &[1 << 24])], &target(Settings::default())) {
         assert!(nvrtc.compile(&code(&kernel), "CUBIN").unwrap().starts_with(b"\x7fELF"));
     }
     let refusal = nvrtc.compile("not C++", "CUBIN").unwrap_err().to_string();
     assert!(refusal.contains("error: expected a declaration"), "{refusal}");
-    let too_new = Nvrtc::load(13, 990, false).err().unwrap().to_string();
+    let too_new = Nvrtc::load(13_000, 990, false).err().unwrap().to_string();
     assert!(too_new.contains("capability 99.0; install"), "{too_new}");
 }

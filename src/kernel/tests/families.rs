@@ -41,25 +41,22 @@ pub(crate) fn kernels(operation: &Operation, inputs: &[View], target: &Target) -
     }
 }
 
-/// Operations whose plans have, between them, every traversal and every operator.
-fn operations() -> Vec<(Operation, Vec<View>)> {
+fn planes(dtype: DType) -> View {
+    dense(dtype, &[32, 64, 111, 111])
+}
+
+fn pixels(dtype: DType) -> View {
+    View { dtype, layout: dense(dtype, &[32, 112, 112, 64]).layout.permute(&[0, 3, 1, 2]).unwrap() }
+}
+
+fn stem() -> Window {
+    Window::new([3, 3]).stride([2, 2]).padding([1, 1])
+}
+
+/// With the backward passes of [`differentiated`], these have every traversal and every operator.
+pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
     let matrix = |dtype| dense(dtype, &[8192, 1024]);
-    let planes = |dtype| dense(dtype, &[32, 64, 111, 111]);
-    let pixels =
-        |dtype| View { dtype, layout: dense(dtype, &[32, 112, 112, 64]).layout.permute(&[0, 3, 1, 2]).unwrap() };
     let (list, rows) = (dense(I64, &[100_000]), |dtype| dense(dtype, &[100_000, 1024]));
-    let stem = Window::new([3, 3]).stride([2, 2]).padding([1, 1]);
-    let backward = |forward: Operation, input: View| {
-        let backward = forward.backward(&TensorSpec(input.clone())).unwrap();
-        let outputs = forward.lower(&[&input]).unwrap().outputs;
-        let named = |name: &&str| match *name {
-            "input" => input.clone(),
-            "indices" => outputs[1].1.clone(),
-            _ => outputs[0].1.clone(),
-        };
-        let inputs = backward.inputs().iter().map(named).collect();
-        (backward, inputs)
-    };
     vec![
         (Operation::cast(BF16), vec![matrix(I64)]),
         (Operation::cast(U8), vec![pixels(U8)]),
@@ -74,18 +71,11 @@ fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::logsumexp(1), vec![matrix(F64)]),
         (Operation::norm(1, 3.5), vec![matrix(C64)]),
         (Operation::max_pool(&Window::new([2, 2]).stride([2, 2]), None), vec![pixels(F16)]),
-        (Operation::max_pool(&stem, None), vec![pixels(F16)]),
-        (Operation::max_pool(&stem, Some(Indices::I64)), vec![planes(F16)]),
-        (Operation::avg_pool(&stem, Divisor::TapsInInput), vec![planes(F32)]),
+        (Operation::max_pool(&stem(), None), vec![pixels(F16)]),
+        (Operation::max_pool(&stem(), Some(Indices::I64)), vec![planes(F16)]),
+        (Operation::avg_pool(&stem(), Divisor::TapsInInput), vec![planes(F32)]),
         (Operation::adaptive_avg_pool(&[7, 7]), vec![pixels(BF16)]),
         (Operation::fractional_max_pool(&[2, 2], &[80, 80], None), vec![planes(F32), dense(F32, &[32, 64, 2])]),
-        backward(Operation::max_pool(&stem, Some(Indices::I64)), pixels(F16)),
-        backward(Operation::adaptive_max_pool(&[7, 7], Some(Indices::I32)), planes(F32)),
-        backward(Operation::adaptive_avg_pool(&[13, 13]), planes(F16)),
-        backward(Operation::max_pool(&stem, Some(Indices::Compact)), dense(F32, &[2, 3, 9, 9])),
-        backward(Operation::avg_pool(&stem, Divisor::TapsInInput), planes(BF16)),
-        backward(Operation::lp_pool(&stem, 3.0), pixels(F32)),
-        backward(Operation::lp_pool(&stem, f64::INFINITY), planes(F16)),
         (Operation::index_select(0), vec![matrix(F16), list.clone()]),
         (Operation::gather(1), vec![matrix(U8), matrix(I32)]),
         (Operation::index_fill(0, 1), vec![matrix(F32), list.clone()]),
@@ -98,10 +88,38 @@ fn operations() -> Vec<(Operation, Vec<View>)> {
     ]
 }
 
+pub(crate) fn differentiated() -> Vec<(Operation, View)> {
+    vec![
+        (Operation::max_pool(&stem(), Some(Indices::I64)), pixels(F16)),
+        (Operation::adaptive_max_pool(&[7, 7], Some(Indices::I32)), planes(F32)),
+        (Operation::adaptive_avg_pool(&[13, 13]), planes(F16)),
+        (Operation::max_pool(&stem(), Some(Indices::Compact)), dense(F32, &[2, 3, 9, 9])),
+        (Operation::avg_pool(&stem(), Divisor::TapsInInput), planes(BF16)),
+        (Operation::lp_pool(&stem(), 3.0), pixels(F32)),
+        (Operation::lp_pool(&stem(), f64::INFINITY), planes(F16)),
+    ]
+}
+
+/// The backward pass of a pool, and its inputs among `input` and the pool's `outputs`.
+pub(crate) fn backward<T: Clone>(pool: &Operation, view: &View, input: &T, outputs: &[T]) -> (Operation, Vec<T>) {
+    let backward = pool.backward(&TensorSpec(view.clone())).unwrap();
+    let named = |name: &&str| match *name {
+        "input" => input.clone(),
+        "indices" => outputs[1].clone(),
+        _ => outputs[0].clone(),
+    };
+    let inputs = backward.inputs().iter().map(named).collect();
+    (backward, inputs)
+}
+
 /// Every family, narrow and wide.
 pub(crate) fn families(target: &Target) -> HashSet<Arc<Kernel>> {
     let widths = [false, true].map(|force_wide| Target { force_wide, ..target.clone() });
-    let operations = operations();
+    let mut operations = operations();
+    for (pool, input) in differentiated() {
+        let outputs = Vec::from_iter(pool.lower(&[&input]).unwrap().outputs.into_iter().map(|(_, view)| view));
+        operations.push(backward(&pool, &input, &input, &outputs));
+    }
     let planned = |target| operations.iter().flat_map(move |(operation, inputs)| kernels(operation, inputs, target));
     widths.iter().flat_map(planned).collect()
 }

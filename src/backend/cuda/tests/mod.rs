@@ -1,2 +1,3 @@
+mod agreement;
 mod families;
 mod on_cuda;

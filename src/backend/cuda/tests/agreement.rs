@@ -1,0 +1,61 @@
+//! Every family of kernels on a GPU, narrow and wide, beside wgpu. compute-sanitizer runs this too.
+
+use crate::kernel::tests::families::{backward, differentiated, operations};
+use crate::layout::View;
+use crate::{Backend, DType, Device, DeviceOptions, Error, Operation, Tensor};
+
+/// Scattered whole numbers, or indices that are valid along every dimension of the tests' tables.
+fn filled(device: &Device, name: &str, View { dtype, layout }: &View) -> Tensor {
+    let values = if name == "index" { 99 } else { 256 };
+    let block =
+        Vec::from_iter((0..1_000_003u64).map(|at| ((at.pow(2).wrapping_mul(0x9e37_79b9) >> 24) % values) as u8));
+    let bytes = Tensor::from_pieces(device, DType::I8, &[layout.span().end], |_, bytes| {
+        bytes.chunks_mut(block.len()).for_each(|part| part.copy_from_slice(&block[..part.len()]));
+        Ok::<_, Error>(())
+    });
+    bytes.unwrap().cast(*dtype).unwrap().as_strided(&layout.shape, &layout.strides, 0).unwrap()
+}
+
+/// Runs into new tensors and into given ones, which take different kernels where indices are checked.
+fn results(operation: &Operation, inputs: &[Tensor]) -> Vec<Tensor> {
+    let outputs = operation.run(&Vec::from_iter(inputs)).unwrap();
+    operation.run_into(&Vec::from_iter(inputs), &Vec::from_iter(&outputs)).unwrap();
+    if outputs.is_empty() { inputs[..1].to_vec() } else { outputs }
+}
+
+/// Selections and integers must have the same bits. Floating-point arithmetic may round differently.
+fn assert_agreement(devices: &[Device; 2], run: impl Fn(&Device) -> Vec<Tensor>) {
+    let [(on_cuda, plan), (on_wgpu, _)] = devices.each_ref().map(|device| crate::explain(|| run(device)));
+    let rounds = ["sum ", "product ", "moments ", "scaled_sum "].iter().any(|operator| plan.contains(operator));
+    for (ours, theirs) in on_cuda.iter().zip(&on_wgpu) {
+        let same = ours.to_bytes().unwrap() == theirs.to_bytes().unwrap();
+        assert!(same || (rounds && !ours.dtype().is_integral()), "{plan}");
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_cuda_every_family_runs_and_selects_as_on_wgpu() {
+    for wide in [false, true] {
+        let open = |backend| Device::open(&DeviceOptions { backend: Some(backend), wide, ..Default::default() });
+        let devices = &[Backend::Cuda, Backend::Wgpu].map(|backend| open(backend).unwrap());
+        // Most of the time goes on compiling, which threads share.
+        std::thread::scope(|threads| {
+            for (operation, views) in operations() {
+                let run = move |device: &Device| {
+                    let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
+                    results(&operation, &Vec::from_iter(inputs))
+                };
+                threads.spawn(move || assert_agreement(devices, run));
+            }
+            for (pool, view) in differentiated() {
+                let run = move |device: &Device| {
+                    let input = filled(device, "input", &view);
+                    let (operation, inputs) = backward(&pool, &view, &input, &pool.run(&[&input]).unwrap());
+                    results(&operation, &inputs)
+                };
+                threads.spawn(move || assert_agreement(devices, run));
+            }
+        });
+    }
+}

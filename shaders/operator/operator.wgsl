@@ -37,9 +37,23 @@ fn take(run: {{ Taken }}, count: u32, first: Count, step: Count) -> State {
 }
 #endif
 
+#set repeats = params | selectattr("name", "eq", "repeats") | list
+#if repeats
+// The state of the same taps `repeats` times over, by doubling.
+fn repeated(once: State) -> State {
+    var total = identity();
+    var power = once;
+    for (var rest = params.repeats; any(rest != U64()); rest = u64_shr(rest, 1u)) {
+        if (rest.x & 1u) == 1u { total = combine(total, power); }
+        power = combine(power, power);
+    }
+    return total;
+}
+
+#endif
 #for x in outputs
 fn finish{{ loop.index0 }}(state: State) -> {{ x.element_type }} {
-    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ "(state)" }};
+    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ ("(repeated(state))" if repeats else "(state)") }};
 }
 
 #endfor

@@ -343,7 +343,7 @@ impl Job {
     /// The job that copies this tile of an operand between two of its homes.
     pub fn copying(&self, from: &Operand, to: &Operand) -> Self {
         let operator = Operator::moving(from.size());
-        let axes = self.axes.iter().zip(&from.strides).map(|(axis, &stride)| {
+        let axes = self.axes.iter().zip(&to.strides).map(|(axis, &stride)| {
             let range = axis.range(from.side);
             Axis { results: range.start..if stride == 0 { range.start + 1 } else { range.end }, ..Axis::kept(0) }
         });

@@ -5,6 +5,7 @@
 
 mod backward;
 mod bind;
+mod broadcast;
 mod cut;
 mod data;
 mod display;
@@ -40,7 +41,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
     let mut tiler = tile::Tiler::new(target);
     for job in jobs {
         require_features(&job, target)?;
-        tiler.cover(job);
+        broadcast::cover(&mut tiler, job, target);
     }
     let mut plan = tiler.finish();
     if plan.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).any(|binding| binding.slot == Slot::Status) {

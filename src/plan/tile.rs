@@ -228,7 +228,7 @@ impl<'a> Tiler<'a> {
         self.scratch_bytes() / job.operator.state_bytes() / job.results()
     }
 
-    fn with_scratch(&mut self, work: impl FnOnce(&mut Self, u32)) {
+    pub fn with_scratch(&mut self, work: impl FnOnce(&mut Self, u32)) {
         let slot = self.reserve_scratch();
         work(self, slot);
         self.scratch_in_use -= 1;

@@ -4,6 +4,7 @@ use super::{number_positions, operands, operator};
 use crate::DType;
 use crate::kernel::{Answer, Curve, Divide, Kind, Term};
 use crate::op::Reduction;
+use crate::plan::broadcast::without_repeated_taps;
 use crate::plan::job::{Axis, Job};
 use crate::plan::{Request, Target};
 
@@ -25,7 +26,7 @@ pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Req
         _ => {}
     }
     number_positions(&mut job, &lens);
-    job.simplified()
+    without_repeated_taps(job, &target.tuning).simplified()
 }
 
 fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {

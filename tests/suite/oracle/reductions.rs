@@ -90,3 +90,29 @@ proptest! {
         check(&setup.able_to_add(input.dtype), &Operation::prod(dims), &[&input], into.as_ref(), nearness)?;
     }
 }
+
+#[test]
+fn a_broadcast_input_is_folded_once() {
+    let device = crate::support::open(DeviceOptions::default());
+    let rows = Tensor::from_slice(&device, &[1, 2, 3], &[1, 5, 2, -7, 0, 3]).unwrap();
+    let times = (1 << 37) + 3;
+    let (sums, plan) = explain(|| rows.broadcast(&[times, 2, 3]).unwrap().sum([0, 2]).unwrap());
+    assert_eq!(sums.to_vec::<i64>().unwrap(), [8 * times as i64, -4 * times as i64]);
+    assert_eq!(plan.matches("workgroups").count(), 1, "{plan}");
+
+    let tuning = Tuning { specialize_from: 0, scratch_bytes: 256, ..Tuning::default() };
+    let setup = Setup { options: DeviceOptions::default(), tuning };
+    let mut arrangement = Arrangement::default();
+    arrangement.dims[1] = Spacing::Broadcast;
+    let input = Operand::new(DType::F16, &[70, 33, 101], &arrangement, 1, true);
+    for (operation, nearness) in [
+        (Operation::max(2), Match::Exact),
+        (Operation::argmax([1, 2]), Match::Exact),
+        (Operation::var_mean([0, 1], 1.0), Match::Rounded { scale: Operand::LARGEST }),
+        (Operation::logsumexp(1), Match::Rounded { scale: Operand::LARGEST }),
+    ] {
+        check(&setup, &operation, &[&input], None, nearness).unwrap();
+    }
+    let (_, plan) = explain(|| input.upload(&setup.device()).max(2));
+    assert!(plan.contains("scratch 1"), "{plan}");
+}

@@ -29,6 +29,13 @@ impl Tensor {
 
     /// The sum of the elements that are not NaN.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1., f32::NAN, 3.])?;
+    /// assert_eq!(x.nansum(0)?.to_vec::<f32>()?, [4.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`sum`](Self::sum).
     pub fn nansum(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -36,6 +43,14 @@ impl Tensor {
     }
 
     /// The mean; NaN over nothing.
+    ///
+    /// ```
+    /// # use longstride::{Device, Dims, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1f32, 7., 4., 2.])?;
+    /// assert_eq!(x.mean(1)?.to_vec::<f32>()?, [4., 3.]);
+    /// assert_eq!(x.mean(Dims::from(1).keepdim(true))?.shape(), [2, 1]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// For an integer output type, so integers need [`Dims::dtype`]; or a complex input with a real output type.
@@ -45,6 +60,13 @@ impl Tensor {
 
     /// The mean of the elements that are not NaN.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1., f32::NAN, 3.])?;
+    /// assert_eq!(x.nanmean(0)?.to_vec::<f32>()?, [2.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`mean`](Self::mean).
     pub fn nanmean(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -52,6 +74,13 @@ impl Tensor {
     }
 
     /// The product. Integers and `bool` give `i64`, and wrap.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// assert_eq!(x.prod(1)?.to_vec::<i64>()?, [7, 8]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As [`sum`](Self::sum).
@@ -61,6 +90,13 @@ impl Tensor {
 
     /// The largest element, or NaN if there is one. +0 is above -0.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// assert_eq!(x.amax(0)?.to_vec::<i32>()?, [4, 7]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// For a complex type, an empty reduced dimension, or another output type.
     pub fn amax(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -69,6 +105,13 @@ impl Tensor {
 
     /// The smallest element, or NaN if there is one. -0 is below +0.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// assert_eq!(x.amin(0)?.to_vec::<i32>()?, [1, 2]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As [`amax`](Self::amax).
     pub fn amin(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -76,6 +119,15 @@ impl Tensor {
     }
 
     /// [`amin`](Self::amin) and [`amax`](Self::amax) in one pass.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// let (low, high) = x.aminmax(..)?;
+    /// assert_eq!(low.to_vec::<i32>()?, [1]);
+    /// assert_eq!(high.to_vec::<i32>()?, [7]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As `amax`.
@@ -102,6 +154,13 @@ impl Tensor {
 
     /// As [`argmax`](Self::argmax), for the smallest element.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// assert_eq!(x.argmin(1)?.to_vec::<i64>()?, [0, 1]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As `argmax`.
     pub fn argmin(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -109,6 +168,15 @@ impl Tensor {
     }
 
     /// The element that [`argmax`](Self::argmax) finds, and its position.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// let (values, positions) = x.max(1)?;
+    /// assert_eq!(values.to_vec::<i32>()?, [7, 4]);
+    /// assert_eq!(positions.to_vec::<i64>()?, [1, 0]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As `argmax`.
@@ -118,6 +186,15 @@ impl Tensor {
 
     /// The element that [`argmin`](Self::argmin) finds, and its position.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1, 7, 4, 2])?;
+    /// let (values, positions) = x.min(1)?;
+    /// assert_eq!(values.to_vec::<i32>()?, [1, 2]);
+    /// assert_eq!(positions.to_vec::<i64>()?, [0, 1]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As `argmin`.
     pub fn min(&self, dims: impl Into<Dims>) -> Result<(Tensor, Tensor)> {
@@ -125,6 +202,13 @@ impl Tensor {
     }
 
     /// The sum of squared deviations from the mean, over `max(count - correction, 0)`.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1f32, 7., 4., 2.])?;
+    /// assert_eq!(x.var(1, 1.0)?.to_vec::<f32>()?, [18., 2.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// For an output type that is not real floating-point, so integers need [`Dims::dtype`]; or a `correction` that is
@@ -135,6 +219,13 @@ impl Tensor {
 
     /// The square root of [`var`](Self::var).
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1f32, 7., 4., 2.])?;
+    /// assert_eq!(x.std(1, 0.0)?.to_vec::<f32>()?, [3., 1.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As `var`.
     pub fn std(&self, dims: impl Into<Dims>, correction: f64) -> Result<Tensor> {
@@ -142,6 +233,15 @@ impl Tensor {
     }
 
     /// [`var`](Self::var) and [`mean`](Self::mean) in one pass.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[1f32, 7., 4., 2.])?;
+    /// let (variance, mean) = x.var_mean(1, 0.0)?;
+    /// assert_eq!(variance.to_vec::<f32>()?, [9., 1.]);
+    /// assert_eq!(mean.to_vec::<f32>()?, [4., 3.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As `var`.
@@ -152,6 +252,14 @@ impl Tensor {
     /// The vector `p`-norm. A `p` of 0 counts the elements that are not zero; an infinite one gives the largest or
     /// smallest magnitude.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2], &[3f32, -4.])?;
+    /// assert_eq!(x.norm(0, 2.0)?.to_vec::<f32>()?, [5.]);
+    /// assert_eq!(x.norm(0, f64::INFINITY)?.to_vec::<f32>()?, [4.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// For an output type that is not real floating-point, a `p` that is NaN, or a negative or infinite `p` over an
     /// empty dimension.
@@ -161,6 +269,13 @@ impl Tensor {
 
     /// The logarithm of the sum of exponentials, without overflow. Integers give `f32`.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2], &[1000f32, 0.])?;
+    /// assert_eq!(x.logsumexp(0)?.to_vec::<f32>()?, [1000.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// For a complex input, or an output type that is not floating-point.
     pub fn logsumexp(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -168,6 +283,13 @@ impl Tensor {
     }
 
     /// Whether any element is not zero: `u8` for a `u8` input, as in PyTorch, and otherwise `bool`.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[0, 0, 0, 2])?;
+    /// assert_eq!(x.any(1)?.to_vec::<bool>()?, [false, true]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// For an output type other than those two.
@@ -177,6 +299,13 @@ impl Tensor {
 
     /// Whether no element is zero, in the type that [`any`](Self::any) gives.
     ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[0, 7, 4, 2])?;
+    /// assert_eq!(x.all(1)?.to_vec::<bool>()?, [false, true]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As `any`.
     pub fn all(&self, dims: impl Into<Dims>) -> Result<Tensor> {
@@ -184,6 +313,13 @@ impl Tensor {
     }
 
     /// How many elements are not zero, as `i64`.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 2], &[0, 7, 4, 2])?;
+    /// assert_eq!(x.count_nonzero(..)?.to_vec::<i64>()?, [3]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     ///
     /// # Errors
     /// For an output type other than `i64`, or an `i32` or `u32` that can hold any count.

@@ -97,11 +97,25 @@ impl Tensor {
     }
 
     /// This tensor if it is contiguous, and otherwise a row-major copy.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2, 3], &[1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(x.permute(&[1, 0])?.contiguous()?.strides(), [2, 1]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     pub fn contiguous(&self) -> Result<Self> {
         if self.is_contiguous() { Ok(self.clone()) } else { self.cast(self.dtype()) }
     }
 
     /// A row-major copy with elements of `dtype`, even if that is their type already. Floats round to nearest even.
+    ///
+    /// ```
+    /// # use longstride::{DType, Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[2], &[2.9f32, -2.9])?;
+    /// assert_eq!(x.cast(DType::I32)?.to_vec::<i32>()?, [2, -2]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     pub fn cast(&self, dtype: DType) -> Result<Self> {
         let output = Self::allocate_dense(self.device(), dtype, self.shape())?;
         output.copy_from(self)?;
@@ -111,6 +125,14 @@ impl Tensor {
     /// Overwrites the elements of this view with those of `source`, cast as by [`cast`](Self::cast).
     ///
     /// Fails if the shapes differ, or if this view overlaps itself or `source`.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1, 2, 3])?;
+    /// x.slice(0, 1.., 1)?.copy_from(&Tensor::from_slice(x.device(), &[2], &[8u8, 9])?)?;
+    /// assert_eq!(x.to_vec::<i32>()?, [1, 8, 9]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
     pub fn copy_from(&self, source: &Tensor) -> Result<()> {
         if source.shape() != self.shape() {
             let (expected, actual) = (self.shape().into(), source.shape().into());

@@ -1,6 +1,8 @@
 //! Max-pools a channels-last f16 tensor of 2.2 billion elements, whose offsets do not fit an `i32`, and checks every
 //! element of the result. It can pool a tensor from a safetensors file instead.
 
+mod common;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -8,10 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use bytemuck::pod_read_unaligned as read;
 use clap::Parser;
 use half::{bf16, f16};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use longstride::{Backend, DType, Device, DeviceKind, DeviceOptions, Error, Tensor, Window};
 use rayon::prelude::*;
-use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use safetensors::tensor::{Dtype, TensorView};
+
+use common::{find_tensor, progress_bar};
 
 const FULL_BATCH: u64 = 70;
 const BATCH_WITHOUT_GPU: u64 = 2;
@@ -152,20 +155,12 @@ impl<'a> Source<'a> {
     }
 
     fn in_file(file: &'a [u8], arguments: &Arguments) -> Result<Self> {
-        let tensors = SafeTensors::deserialize(file).context("it is not a complete safetensors file")?;
-        let mut names = tensors.names();
-        names.sort();
-        let name = match (arguments.tensor.as_deref(), &names[..]) {
-            (Some(name), _) | (None, &[name]) => name,
-            (None, []) => bail!("it has no tensors"),
-            (None, _) => bail!("it has the tensors {names:?}; choose one with --tensor"),
-        };
-        let tensor = tensors.tensor(name).ok().with_context(|| format!("it has no tensor {name:?}, only {names:?}"))?;
+        let tensor = find_tensor(file, arguments.tensor.as_deref())?;
         let Some(&element) = TYPES.iter().find(|element| element.0 == tensor.dtype()) else {
-            bail!("{name:?} has type {}, but must have one of {:?}", tensor.dtype(), TYPES.map(|element| element.0));
+            bail!("the tensor has type {}, but must have one of {:?}", tensor.dtype(), TYPES.map(|element| element.0));
         };
         let shape: Vec<u64> = tensor.shape().iter().map(|&len| len as u64).collect();
-        ensure!(shape.len() == 4, "{name:?} has shape {shape:?}, but must have four dimensions");
+        ensure!(shape.len() == 4, "the tensor has shape {shape:?}, but must have four dimensions");
         Ok(Self { element, shape, channels_last: arguments.channels_last, bytes: Some(tensor.data()) })
     }
 
@@ -225,9 +220,4 @@ fn generate(position: u64) -> f16 {
     let mixed = position.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let bits = (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 48;
     f16::from_bits(bits as u16 & 0xbfff | 0x2000)
-}
-
-fn progress_bar(stage: &'static str, bytes: u64) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{msg:8} {wide_bar} {bytes}/{total_bytes}")?;
-    Ok(ProgressBar::new(bytes).with_style(style).with_message(stage).with_finish(ProgressFinish::AndClear))
 }

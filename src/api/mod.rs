@@ -4,10 +4,13 @@ mod adopt;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 mod cuda;
 mod device;
+mod display;
 mod download;
 mod engine;
 mod execute;
 mod index;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod open;
 mod operation;
 mod options;

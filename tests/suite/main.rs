@@ -8,6 +8,8 @@ mod examples;
 mod faults;
 mod indexing;
 mod memory;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod oracle;
 mod overlap;
 mod plans;
@@ -18,3 +20,4 @@ mod threads;
 mod transfers;
 mod validation;
 mod views;
+mod volume_pyramid;

@@ -1,15 +1,20 @@
 //! The examples as a user runs them, at small sizes.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use serde_json::json;
 
 /// What the example prints, without the lines that depend on the device. An error starts with its exit status.
 pub fn run(example: &str, arguments: &[&str]) -> String {
+    run_with_input(example, arguments, Stdio::null())
+}
+
+fn run_with_input(example: &str, arguments: &[&str], input: impl Into<Stdio>) -> String {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("RUST_BACKTRACE", "0");
     cargo.args(["run", "--quiet", "--example", example]).args((!cfg!(debug_assertions)).then_some("--release"));
-    let output = cargo.arg("--").args(arguments).output().unwrap();
+    let output = cargo.arg("--").args(arguments).stdin(input).output().unwrap();
     let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     if !output.status.success() {
         return format!("{}\n{}", output.status, &errors[errors.find("Error").unwrap_or(0)..]);
@@ -60,4 +65,22 @@ fn reduction_errors_stay_within_a_few_roundings() {
     let errors: Vec<f64> = table.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();
     assert_eq!(errors.len(), 21, "{table}");
     assert!(errors.iter().all(|&error| error < 16.0), "{table}");
+    // The device's name and its errors vary.
+    insta::with_settings!({ filters => [(r"\A.*\n\n", ""), (r"\d+\.\d \|", "ERROR |")] }, {
+        insta::assert_snapshot!(table);
+    });
+}
+
+#[test]
+fn replay() {
+    // The bytes 1, 2, 3 and 4.
+    let inputs =
+        json!({ "input": { "dtype": "u8", "shape": [2, 2], "strides": [2, 1], "offset": 0, "data": "AQIDBA==" } });
+    let cases = [("amax", 1), ("amax", 2), ("median", 1)].map(|(op, dim)| {
+        let args = json!({ "dims": [dim], "keepdim": false });
+        json!({ "id": format!("{op} {dim}"), "op": op, "args": args, "inputs": inputs }).to_string()
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, cases.join("\n")).unwrap();
+    insta::assert_snapshot!(run_with_input("replay", &[], file.reopen().unwrap()));
 }

@@ -42,7 +42,7 @@ struct Window {
 #for i in t.plane
 #set rule = t.lines[i].rule
 #set p = "params.line" ~ i
-{{ phase(i) if rule is mapping }}
+{{ phase(i, operator.long) if rule is mapping }}
 fn span{{ i }}(window: Window, number: u32) -> Span {
     let travel = count_times({{ p }}_distance.value, number);
 #if rule == "sliding"
@@ -54,7 +54,7 @@ fn span{{ i }}(window: Window, number: u32) -> Span {
     return Span(count_add({{ p }}_origin, start), count_sub(end, start));
 #else
 #set samples = "samples" ~ rule.fractional.sample
-    let lead = count_add({{ p }}_lead, count_of(phase{{ i }}({{ samples }}_read(window.{{ samples }}, 0u, 1u)[0])));
+    let lead = count_add({{ p }}_lead, phase{{ i }}({{ samples }}_read(window.{{ samples }}, 0u, 1u)[0]));
     return Span(count_add({{ p }}_origin, count_divide(count_add(lead, travel), {{ p }}_parts).quotient), {{ p }}_kernel);
 #endif
 }

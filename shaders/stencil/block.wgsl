@@ -2,7 +2,7 @@
 #from "traversal/window.wgsl" import find_window, window, window_types
 {{ window_types() }}
 #for line in t.lines
-{{ window(loop.index0, line.rule) if line.rule }}
+{{ window(loop.index0, line.rule, operator.long) if line.rule }}
 #endfor
 struct Block {
     position: Count,

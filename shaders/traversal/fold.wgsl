@@ -19,7 +19,7 @@ const WEAVE = {{ t.weave }}u;
 #if windowed
 {{ window_types() }}
 #for axis in t.taps
-{{ window(loop.index0, axis.window.rule) if axis.window }}
+{{ window(loop.index0, axis.window.rule, operator.long) if axis.window }}
 #endfor
 #endif
 struct Slot {

@@ -1,7 +1,7 @@
 //! A tile's windows along one axis, restated in numbers that fit an i32 however large the windows are.
 
 use super::job::{Axis, Reach, len};
-use crate::kernel::{Param, Params, Rule};
+use crate::kernel::{Operator, Param, Params, Rule};
 use crate::op::{AxisWindow, Sliding, WindowRule};
 
 /// Tap `t` of the tile's result `r` lies at `origin + r * stride + t * dilation` from the tile's first tap.
@@ -132,7 +132,7 @@ impl TileWindow {
     }
 
     /// Sets the parameters that `window.wgsl` reads for tap axis `index`.
-    pub fn describe(&self, axis: &Axis, index: usize, params: &mut Params) {
+    pub fn describe(&self, axis: &Axis, index: usize, operator: &Operator, params: &mut Params) {
         let mut set = |name: &str, value: Param| params.set(format!("window{index}_{name}"), value);
         set("extent", Param::word(len(&axis.taps)));
         match *self {
@@ -148,10 +148,10 @@ impl TileWindow {
                 set("origin", Param::wrapping(origin));
                 set("stride", Param::wrapping((distance / parts) as i64));
                 set("span", Param::word(span));
-                set("distance", Param::Pair(distance));
-                set("parts", Param::Pair(parts));
-                set("lead", Param::Pair(lead));
-                set("rest", Param::Pair(rest));
+                set("distance", operator.count(distance));
+                set("parts", operator.divisor(parts));
+                set("lead", operator.count(lead));
+                set("rest", operator.count(rest));
                 set("lead_fraction", fraction(lead));
                 set("fraction", fraction(rest));
             }

@@ -220,8 +220,8 @@ impl Placement {
             params.set(format!("line{line}_{name}"), operator.divisor(value));
         }
         if let Rule::Fractional { .. } = self.rule {
-            params.set(format!("window{line}_distance"), Param::Pair(stride));
-            params.set(format!("window{line}_parts"), Param::Pair(self.parts));
+            params.set(format!("window{line}_distance"), operator.count(stride));
+            params.set(format!("window{line}_parts"), operator.divisor(self.parts));
         }
     }
 

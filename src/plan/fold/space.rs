@@ -140,7 +140,7 @@ impl Space {
             params.set(format!("x_tap{index}"), Param::wrapping(line.stride(job.x())));
             params.set(format!("position_tap{index}"), position(position_stride(line.axis) * spacing));
             if let Some((window, axis)) = line.window.zip(line.axis) {
-                window.describe(&job.axes[axis], index, params);
+                window.describe(&job.axes[axis], index, &job.operator, params);
                 params.set(format!("window{index}_x"), Param::wrapping(line.pitch(job.x())));
                 params.set(format!("window{index}_position"), position(position_stride(line.axis)));
             }

@@ -38,6 +38,7 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
     let mut job = Job::new(operator(kind, positions, request, target), axes, operands(request));
     job.operands.splice(1..1, request.inputs.get(1).into_iter().flat_map(|samples| sample_operands(pool, samples)));
     job.position_form = form;
+    job.operator.long |= pool.axes.iter().any(spreads_far);
     number_positions(&mut job, &lens);
     let jobs = match pool.pooling {
         Pooling::Average { divisor } if kind == average(Divide::ByConstant) => with_divisors(job, divisor),
@@ -48,6 +49,11 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         _ => vec![job],
     };
     jobs.into_iter().map(|job| without_windows(job, plain.as_deref().unwrap_or_default()).simplified()).collect()
+}
+
+/// Whether the products that place adaptive or fractional windows can reach 2^31.
+pub(super) fn spreads_far(axis: &AxisWindow) -> bool {
+    !matches!(axis.rule, WindowRule::Sliding(_)) && (axis.inputs + 4).saturating_mul(axis.outputs + 4) >= 1 << 31
 }
 
 /// One operand for each fractional axis whose windows depend on a sample.

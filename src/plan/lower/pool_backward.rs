@@ -1,6 +1,6 @@
 //! The jobs of a pool's backward pass, and of the check of its indices.
 
-use super::pool::{self, sample_operands};
+use super::pool::{self, sample_operands, spreads_far};
 use super::{operands, operator, reduce};
 use crate::kernel::{Divide, Kind, Operator, SavedIndices, Term};
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
@@ -83,10 +83,10 @@ fn finished(job: Job, backward: Backward, status: Option<Status>) -> Job {
 fn is_long(axes: &[AxisWindow]) -> bool {
     let largest = |axis: &AxisWindow| match axis.rule {
         WindowRule::Sliding(it) => (axis.inputs + it.extent()).saturating_add(it.stride).saturating_mul(2),
-        _ => (axis.inputs + 4).saturating_mul(axis.outputs + 4),
+        _ => 0,
     };
     let positions = axes.iter().fold(1, |count, axis| axis.inputs.max(axis.longest()).saturating_mul(count));
-    axes.iter().map(largest).fold(positions, u64::max) >= 1 << 31
+    axes.iter().map(largest).fold(positions, u64::max) >= 1 << 31 || axes.iter().any(spreads_far)
 }
 
 /// The divisor, if it is the same for every window.

@@ -44,7 +44,7 @@ impl Shape<'_> {
                 params.set(format!("{}_line{index}", operand.name), Param::wrapping(blocking.line.pitch(operand)));
             }
             let axis = &job.axes[axis];
-            spread.inspect(|window| window.describe(axis, index, params));
+            spread.inspect(|window| window.describe(axis, index, &job.operator, params));
             params.set(format!("position_line{index}"), job.operator.count(axis.position_stride));
             let start = match axis.reach {
                 Reach::Window(_) if self.tile.positions_in_window() => sliding.skipped,

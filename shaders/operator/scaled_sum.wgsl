@@ -16,15 +16,22 @@ fn term_of(element: Input) -> Real { return value_of(element); }
 fn weight(term: Real, peak: Real) -> Real { return real_exp(term - peak); }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
 fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
-#elif curve == "square"
+#elif curve is mapping
 // Scaling by a power of two is exact.
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
     let scaled = term * power_of_two(-scale_exponent(peak));
-    return scaled * scaled;
+    return {{ (["scaled"] * curve.whole) | join(" * ") }};
 }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(power_of_two(scale_exponent(old_peak)), peak); }
-fn unscaled(sum: Real, peak: Real) -> Real { return sqrt(sum) * power_of_two(scale_exponent(peak)); }
+fn unscaled(sum: Real, peak: Real) -> Real {
+#if curve.whole == 2
+    let root = sqrt(sum);
+#else
+    let root = select(real_exp(real_log(sum) / {{ curve.whole }}.0), Real(), sum == 0.0);
+#endif
+    return root * power_of_two(scale_exponent(peak));
+}
 #else
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {

@@ -86,7 +86,8 @@ pub(crate) enum Answer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Curve {
     Exp,
-    Square,
+    /// To a small whole power.
+    Whole(u32),
     /// To the parameter `power`.
     PositivePower,
     NegativePower,

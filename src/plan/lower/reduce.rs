@@ -8,6 +8,9 @@ use crate::plan::broadcast::without_repeated_taps;
 use crate::plan::job::{Axis, Job};
 use crate::plan::{Request, Target};
 
+/// Scaled terms are below 4, so 2^40 such powers of them cannot overflow.
+const LARGEST_WHOLE_POWER: f64 = 8.0;
+
 pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
     let input = &request.inputs[0].view;
     let dims = || input.layout.shape.iter().zip(reduced);
@@ -60,7 +63,7 @@ pub(super) fn norm(p: f64, input: DType) -> Kind {
         0.0 => Kind::Count { answer: Answer::Count },
         1.0 => Kind::Sum { term: Term::Magnitude, divide: Divide::No },
         2.0 if input.real() == DType::F16 => Kind::Sum { term: Term::SquaredMagnitude, divide: Divide::No },
-        2.0 => Kind::ScaledSum { curve: Curve::Square },
+        2.0..=LARGEST_WHOLE_POWER if p.fract() == 0.0 => Kind::ScaledSum { curve: Curve::Whole(p as u32) },
         _ if p.is_infinite() => Kind::Extreme { smallest: p < 0.0, magnitudes: true },
         _ => Kind::ScaledSum { curve: if p < 0.0 { Curve::NegativePower } else { Curve::PositivePower } },
     }

@@ -1,16 +1,17 @@
 //! Keeps the work on a broadcast input to what its distinct elements need.
 
 use super::cut::Cut;
-use super::job::{Job, Reach, len};
+use super::job::{Axis, Job, Reach, Side, len};
 use super::tile::Tiler;
 use super::{Target, Tuning};
-use crate::kernel::Param;
+use crate::kernel::{Kind, Param};
+use crate::op::{AxisWindow, WindowRule};
 
-/// The axes of this kind along which every input repeats itself, if the job is large enough for that to matter.
-fn repeating(job: &Job, reach: Reach, tuning: &Tuning) -> Vec<usize> {
+/// The axes of a kind along which every input repeats itself, if the job is large enough for that to matter.
+fn repeating(job: &Job, kind: impl Fn(&Axis) -> bool, tuning: &Tuning) -> Vec<usize> {
     let repeats = |&index: &usize| {
         let axis = &job.axes[index];
-        axis.reach == reach
+        kind(axis)
             && len(&axis.results) * len(&axis.taps) > 1
             && job.operands.iter().all(|operand| operand.writes || operand.strides[index] == 0)
     };
@@ -19,7 +20,7 @@ fn repeating(job: &Job, reach: Reach, tuning: &Tuning) -> Vec<usize> {
 
 /// A reduction that folds repeated taps once. The operator then combines each state with itself, `repeats` times over.
 pub(super) fn without_repeated_taps(mut job: Job, tuning: &Tuning) -> Job {
-    let axes = repeating(&job, Reach::Reduced, tuning);
+    let axes = repeating(&job, |axis| axis.reach == Reach::Reduced, tuning);
     let repeats: u64 = axes.into_iter().map(|axis| std::mem::replace(&mut job.axes[axis].taps.end, 1)).product();
     if repeats > 1 {
         job.constants.set("repeats", Param::Pair(repeats));
@@ -27,16 +28,28 @@ pub(super) fn without_repeated_taps(mut job: Job, tuning: &Tuning) -> Job {
     job
 }
 
+/// Whether there are several results along an axis, and equal taps would make them equal.
+fn results_alike(axis: &Axis, operator: Kind) -> bool {
+    let alike = match axis.reach {
+        Reach::Window(window @ AxisWindow { rule: WindowRule::Sliding(sliding), .. }) => {
+            let selects = matches!(operator, Kind::Extreme { .. } | Kind::HalfMax) && sliding.dilation == 1;
+            let enough = |output| window.taps(output, 0).count >= if selects { 1 } else { sliding.kernel };
+            len(&axis.results) > 1 && enough(axis.results.start) && enough(axis.results.end - 1)
+        }
+        reach => reach == Reach::Kept,
+    };
+    alike && axis.position_stride == 0
+}
+
 /// Covers `job`. Results that repeat are folded once, into scratch, and copied from there.
 pub(super) fn cover(tiler: &mut Tiler, job: Job, target: &Target) {
-    let mut axes = repeating(&job, Reach::Kept, &target.tuning);
-    axes.retain(|&axis| job.axes[axis].position_stride == 0);
+    let axes = repeating(&job, |axis| results_alike(axis, job.operator.kind), &target.tuning);
     if axes.is_empty() || job.backward.is_some() || job.taps_per_result() == 1 {
         return tiler.cover(job);
     }
     let mut once = job.clone();
     for &axis in &axes {
-        once.axes[axis].results.end = job.axes[axis].results.start + 1;
+        [once, _] = Cut { axis, side: Side::Results, at: job.axes[axis].results.start + 1 }.apply(&once);
     }
     let room = target.tuning.scratch_bytes.min(target.binding_bytes);
     if once.results() > 1 && once.outputs().any(|y| y.bytes(&once.axes) > room) {

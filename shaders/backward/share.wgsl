@@ -53,27 +53,27 @@ fn grad_of(window: Window, share: Share, lane: u32) -> Real {
 #endif
 }
 
-#if t.share == "lp"
+#if t.share is mapping
 // `grad` times the derivative of the norm by one of its elements.
 fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     let x = value_of(element);
     let norm = real_from_bits(norm_bits);
     let size = abs(x);
+    let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};
+    var vanishes = !real_is_nan(x) & (size == 0.0);
+#if t.share.lp in ["one", "infinite"]
+    let slope = Real(1.0);
+#else
+    var slope = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
+#endif
+#if t.share.lp == "infinite"
+    vanishes |= !undefined & (!real_is_finite(norm) | (size < norm));
+#elif t.share.lp == "other"
     let power = real_from_bits(params.power);
-    let undefined = real_is_nan(norm) | !real_is_finite(x);
-    var slope = Real(1.0);
-    if !real_is_nan(x) & (size == 0.0) {
-        return Real();
-    } else if !real_is_finite(power) {
-        if !undefined & (!real_is_finite(norm) | (size < norm)) { return Real(); }
-    } else if !(power == 1.0) {
-        slope = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
-        if !(power == 2.0) {
-            let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
-            slope = select(real_exp((power - 1.0) * real_log(slope)), at_zero, slope == 0.0);
-        }
-    }
-    let term = select(grad, -grad, x < 0.0) * slope;
-    return select(term, real_from_bits(params.nan), select(undefined, real_is_nan(x), power == 1.0));
+    let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
+    slope = select(real_exp((power - 1.0) * real_log(slope)), at_zero, slope == 0.0);
+#endif
+    let term = select(select(grad, -grad, x < 0.0) * slope, real_from_bits(params.nan), undefined);
+    return select(term, Real(), vanishes);
 }
 #endif

@@ -5,7 +5,8 @@ of every window that reaches it.
 Windows are coloured so that no two of one colour have an input in common. The colours take turns, with a barrier
 between them, so each sum is made in a fixed order and without atomics. A slot is one window of each colour; the taps
 of large windows are dealt out to several slots, as pieces. Where there are too many colours for one sum, they are cut
-into parts, each of which emits its states. Line 0 varies fastest.
+into parts, each of which emits its states. Line 0 varies fastest. A run is a part of the box that lies along one stretch
+of the output; it passes through the first `run_rank` lines.
 #}
 #set t = traversal
 #set rank = t.lines | length
@@ -18,12 +19,13 @@ const WORKGROUP = {{ t.workgroup }}u;
 
 var<workgroup> sums: array<Real, {{ t.capacity }}>;
 
-#for radix in ["boxes", "box", "slots", "pieces", "colours"]
+#set lines = range(rank) | list
+#for radix, counted in [("boxes", lines), ("box", lines[t.run_rank:]), ("slots", lines), ("pieces", t.plane), ("colours", t.plane)]
 fn by_{{ radix }}(number: u32) -> array<u32, {{ rank }}> {
     var digits: array<u32, {{ rank }}>;
     var rest = Division(number, 0u);
-#for i in range(rank)
-    rest = divide(rest.quotient, params.line{{ i }}_{{ radix }});
+#for i in counted | sort
+    rest = {{ "Division(0u, rest.quotient)" if loop.last else "divide(rest.quotient, params.line" ~ i ~ "_" ~ radix ~ ")" }};
     digits[{{ i }}] = rest.remainder;
 #endfor
     return digits;
@@ -32,7 +34,7 @@ fn by_{{ radix }}(number: u32) -> array<u32, {{ rank }}> {
 #endfor
 // Adds the share of one window, or of one piece of it, and returns whether its index is valid.
 fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bool {
-    let split = divide(slot_number, params.pieces);
+    let split = {{ "Division(slot_number, 0u)" if t.indices else "divide(slot_number, params.pieces)" }};
     let slot = by_slots(split.quotient);
     let piece = by_pieces(split.remainder);
     let colour = by_colours(colour_number);
@@ -53,6 +55,8 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bo
     // The box is shorter than the dilation, so a window has one tap in it, which is its colour.
     let tap{{ i }} = count_add({{ p }}_first_tap, count_times({{ p }}_dilation.value, colour[{{ i }}]));
     at[{{ i }}] = first_reaching{{ i }}(count_excess(start{{ i }}, tap{{ i }})) + slot[{{ i }}];
+#elif not t.lines[i].dilated
+    at[{{ i }}] = first_reaching{{ i }}(start{{ i }}) + slot[{{ i }}] * {{ p }}_colours.value + colour[{{ i }}];
 #else
     // Dilated windows less than a period apart interleave without meeting.
     let period{{ i }} = divide(slot[{{ i }}], {{ p }}_period);
@@ -89,7 +93,7 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bo
         let offset{{ i }} = first{{ i }} + step{{ i }} * count_to_u64(params.line{{ i }}_dilation.value).x;
 #endfor
         let tapped = cell{% for i in t.plane %} + offset{{ i }} * params.line{{ i }}_pitch{% endfor %};
-#if t.share == "lp"
+#if t.share is mapping
         let input = window.input{% for i in t.plane %} + (corner{{ i }} + offset{{ i }}) * params.input_line{{ i }}{% endfor %};
         sums[tapped] += lp_term(grad, input_read(input, 0u, 1u)[0], share.norm[0]);
 #else
@@ -100,15 +104,32 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bo
 #endif
 }
 
-fn write_cell(box: array<u32, {{ rank }}>, cell: u32, origin: u32) {
-    let offsets = by_box(cell);
-    var at = origin;
-#for i in range(rank)
-    let at{{ i }} = box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}];
-    if at{{ i }} >= params.line{{ i }}_len { return; }
-    at += at{{ i }} * params.y_line{{ i }};
-#endfor
-    y_write(at, 0u, 1u, array<{{ outputs[0].element_type }}, 1>(finish0(State(sums[cell]))));
+// Neighbours store neighbouring units of the output. Those at the ends of a run can be partly another's.
+fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
+    const LANES = {{ outputs[0].lanes }}u;
+#set top = "params.line" ~ (t.run_rank - 1)
+#set Unit = "array<" ~ outputs[0].element_type ~ ", LANES>"
+    let corner = origin{% for i in lines %} + box[{{ i }}] * params.line{{ i }}_box.value * params.y_line{{ i }}{% endfor %};
+#if t.run_rank > 0
+    let run_len = min({{ top }}_box.value, {{ top }}_len - box[{{ t.run_rank - 1 }}] * {{ top }}_box.value) * {{ top }}_pitch;
+#else
+    let run_len = 1u;
+#endif
+    for (var unit = invocation; unit < params.units; unit += WORKGROUP) {
+        let run = {{ "Division(0u, unit)" if t.one_run else "divide(unit, params.run_units)" }};
+        let offsets = by_box(run.quotient);
+        let start = corner{% for i in lines[t.run_rank:] %} + offsets[{{ i }}] * params.y_line{{ i }}{% endfor %};
+        let present = true{% for i in lines[t.run_rank:] %} & (box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}] < params.line{{ i }}_len){% endfor %};
+        let at = (start / LANES + run.remainder) * LANES;
+        let cell = run.quotient * params.run_cells + at - start;
+        if present & (at >= start) & (at - start + LANES <= run_len) {
+            y_write(at, 1u, LANES, {{ Unit }}({% for lane in range(outputs[0].lanes) %}finish0(State(sums[cell + {{ lane }}u])), {% endfor %}));
+#if outputs[0].masked and outputs[0].lanes > 1
+        } else if present & (max(at, start) - start < run_len) {
+            y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sums[cell + u32(at < start)])), 0u));
+#endif
+        }
+    }
 }
 
 @compute @workgroup_size(WORKGROUP)
@@ -117,8 +138,10 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let part = group.quotient;
     if part >= params.parts { return; }
     let box = by_boxes(group.remainder);
-    for (var cell = invocation; cell < params.cells; cell += WORKGROUP) {
-        sums[cell] = Real();
+    for (var first = 0u; first < params.cells; first += 4u * WORKGROUP) {
+#for i in range(4)
+        sums[first + invocation + {{ i }}u * WORKGROUP] = Real();
+#endfor
     }
     var valid = true;
     let end = min((part + 1u) * params.colours_per_part, params.colours);
@@ -132,7 +155,5 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if !valid { note_failure(); }
 #endif
     workgroupBarrier();
-    for (var cell = invocation; cell < params.cells; cell += WORKGROUP) {
-        write_cell(box, cell, params.y_origin + part * params.part_stride);
-    }
+    flush(box, params.y_origin + part * params.part_stride, invocation);
 }

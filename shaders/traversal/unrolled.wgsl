@@ -61,7 +61,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let window{{ n }} = find_window(array<u32, {{ rank }}>({% for i in range(rank) %}min(first{{ i }} + {{ read.at[i] }}u, params.line{{ i }}_last_window), {% endfor %}));
     let share{{ n }} = load_share(window{{ n }}, lanes);
 #endfor
-#if t.share == "lp"
+#if t.share is mapping
 #for run in t.runs
     let inputs{{ loop.index0 }} = input_read({{ run_offset("input", run) }}, params.input_line0, min({{ t.run_len }}u, params.line0_len - corner0));
 #endfor
@@ -96,7 +96,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 {%- for i in t.plane if not t.blocking[i].fixed and (not t.indices or t.indices.in_window) %}
  & ({{ coordinate(i, term.at[i]) }} - window{{ n }}.span{{ i }}.start < window{{ n }}.span{{ i }}.taps)
 {%- endfor %} {
-#if t.share == "lp"
+#if t.share is mapping
             sums[{{ element }}] += lp_term(grad{{ lane }}, inputs{{ element // t.run_len }}[{{ element % t.run_len }}], share{{ n }}.norm[{{ lane }}]);
 #else
             sums[{{ element }}] += grad{{ lane }};

@@ -16,6 +16,9 @@ pub(crate) struct Spread {
     pub capacity: u64,
     /// For each line, whether windows are coloured by their tap in the box.
     pub by_tap: Vec<bool>,
+    pub run_rank: usize,
+    /// Whether a box has only one run.
+    pub one_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -107,5 +110,16 @@ pub(crate) enum Share {
     ByConstant,
     /// The gradient over the number of the window's taps.
     ByCount,
-    Lp,
+    /// The gradient times the derivative of a norm.
+    Lp(Power),
+}
+
+/// The exponents whose norms have a simpler derivative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Power {
+    One,
+    Two,
+    Infinite,
+    Other,
 }

@@ -113,7 +113,7 @@ impl<'a> Tiler<'a> {
 
     fn step_when_bound(&self, job: &Job, bounds: Vec<Bound>) -> Step {
         if let Some(backward) = job.backward {
-            return match backward.walk(job, &bounds, &self.target.tuning) {
+            return match backward.walk(job, &bounds, self.target) {
                 Ok(walk) if walk.parts() <= self.parts_that_fit(job).max(1) => Step::Run(walk, bounds),
                 Ok(_) => Step::Cut(Cut::smaller(job)),
                 Err(cut) => Step::Cut(cut),

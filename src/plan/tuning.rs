@@ -73,7 +73,7 @@ pub struct Tuning {
     pub block_elements: u64,
     /// The most windows that it reads, which are all unrolled.
     pub block_windows: u64,
-    /// Invocations per workgroup of an unrolled backward pass.
+    /// Invocations per workgroup of a backward pass.
     pub block_workgroup: u64,
     /// The registers for each element of a block past the 16th are taken to cost this many percent.
     pub block_pressure: u64,
@@ -81,6 +81,10 @@ pub struct Tuning {
     pub block_access: u64,
     /// What it costs that a store ends inside a sector.
     pub block_row_end: u64,
+    /// The most elements that a workgroup of a backward pass spreads into, a power of two from 1024 up.
+    pub box_elements: u64,
+    /// What an instruction of such a pass costs, in percent of an unrolled one's.
+    pub spread_percent: u64,
     /// Invocations per workgroup of a stencil.
     pub stencil_workgroup: u64,
     /// The most bytes of states in a stencil's block, which live in registers.
@@ -133,6 +137,8 @@ impl Default for Tuning {
             block_pressure: 2,
             block_access: 30,
             block_row_end: 10,
+            box_elements: 2048,
+            spread_percent: 150,
             stencil_workgroup: 128,
             stencil_state_bytes: 160,
             stencil_loads: 96,

@@ -17,9 +17,9 @@ use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::Walk;
-use super::{Check, STATUS_WORDS, Tuning, first_bad_index};
+use super::{Check, STATUS_WORDS, Target, first_bad_index};
 use crate::Error;
-use crate::kernel::{Holds, Kind, Operator, Param, Params, SavedIndices, Share, Windows};
+use crate::kernel::{Curve, Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
 use crate::op::Divisor;
 
 /// What a job does instead of folding its taps.
@@ -44,17 +44,23 @@ impl Check for Verdict {
 
 impl Backward {
     /// Fails with a cut if the tile is too large for one dispatch.
-    pub fn walk(self, job: &Job, bounds: &[Bound], tuning: &Tuning) -> Result<Box<dyn Walk>, Cut> {
-        let most = tuning.dispatch_visits;
+    pub fn walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
+        let most = target.tuning.dispatch_visits;
         match (self, for_arithmetic(job, most)) {
             (_, Some(cut)) => Err(cut),
             (Self::Audit(auditing), _) => Ok(Box::new(auditing)),
             _ if job.visits() > most => Err(Cut::smaller(job)),
-            _ => Ok(match Unrolling::choose(job, self, bounds, tuning) {
-                Some(unrolling) => Box::new(unrolling),
-                None => Box::new(Spreading::choose(job, self, tuning)?),
-            }),
+            _ => self.cheaper_walk(job, bounds, target),
         }
+    }
+
+    fn cheaper_walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
+        let spreading = Spreading::choose(job, self, target);
+        let cost = spreading.as_ref().map_or(u64::MAX, |it| it.cost(job, &bounds[bounds.len() - 1]));
+        Ok(match Unrolling::choose(job, self, bounds, &target.tuning) {
+            Some((unrolled, unrolling)) if unrolled / target.tuning.spread_percent <= cost / 100 => Box::new(unrolling),
+            _ => Box::new(spreading?),
+        })
     }
 
     fn indices(self) -> Option<SavedIndices> {
@@ -69,7 +75,10 @@ impl Backward {
         match self {
             Self::Average(Divisor::Fixed(_)) => Share::ByConstant,
             Self::Average(_) => Share::ByCount,
-            Self::Lp(_) => Share::Lp,
+            Self::Lp(Kind::Sum { term: Term::Magnitude, .. }) => Share::Lp(Power::One),
+            Self::Lp(Kind::Sum { .. } | Kind::ScaledSum { curve: Curve::Whole(2) }) => Share::Lp(Power::Two),
+            Self::Lp(Kind::Peak) => Share::Lp(Power::Infinite),
+            Self::Lp(_) => Share::Lp(Power::Other),
             _ => Share::Named,
         }
     }

@@ -2,18 +2,31 @@
 
 use super::placement::{Colouring, Placement};
 use super::{Backward, describe_windows, fewer_windows, line_order, windows};
-use crate::kernel::{Param, Share, Spread, Traversal};
+use crate::kernel::{Param, Share, Spread, Traversal, WORD};
 use crate::plan::bind::Bound;
 use crate::plan::cut::Cut;
 use crate::plan::job::{Job, Status, len};
-use crate::plan::launch::{Launch, Runs, Walk};
-use crate::plan::{Dispatch, Target, Tuning};
+use crate::plan::launch::{Launch, Runs, Walk, alignment};
+use crate::plan::{Dispatch, Target};
 
-/// The most elements in a box. With more, too few workgroups fit on a GPU at once.
-const CAPACITY: u64 = 1024;
+/// The most elements in a box of a small tile, which needs many boxes to keep a GPU busy.
+const SMALL_BOX: u64 = 1024;
+
+/// The most elements in a store. Neighbours that read more collide in the banks of workgroup memory.
+const MOST_LANES: u64 = 4;
+
+/// Instructions to find a box, to change colour, to place a window along one line, to give to a tap, and to store a unit.
+const PER_BOX: u64 = 150;
+const PER_COLOUR: u64 = 40;
+const PER_LINE: u64 = 30;
+const PER_TAP: u64 = 10;
+const PER_UNIT: u64 = 30;
 
 /// A box is this long along line 0 before it grows along the others, so that it is written in whole sectors.
 const SHORTEST_ROW: u64 = 16;
+
+/// Line 0 is shortened only once it is this many times longer than the others, so that rows tend to stay whole.
+const ROW_BIAS: u64 = 4;
 
 /// The most terms that are added in sequence, which bounds the rounding error.
 const LONGEST_SEQUENCE: u64 = 128;
@@ -35,7 +48,18 @@ pub(super) struct Spreading {
     backward: Backward,
     lines: Vec<Line>,
     workgroup: u64,
+    capacity: u64,
+    /// Whether the tile is so small that it should share its kernel with others.
+    generic: bool,
     colours_per_part: u64,
+}
+
+/// How boxes are stored.
+struct Flush {
+    run_rank: usize,
+    lanes: u64,
+    /// Whether runs start or end inside a unit.
+    ragged: bool,
 }
 
 impl Line {
@@ -54,13 +78,18 @@ impl Line {
 
 impl Spreading {
     /// Fails with a cut if a box would have too many windows of one colour.
-    pub fn choose(job: &Job, backward: Backward, tuning: &Tuning) -> Result<Self, Cut> {
+    pub fn choose(job: &Job, backward: Backward, target: &Target) -> Result<Self, Cut> {
+        let tuning = &target.tuning;
         let line = |axis: usize| {
             let (len, placement) = (len(&job.axes[axis].results), Placement::of(&job.axes[axis]));
             Line { axis, len, placement, box_len: len, pieces: 1 }
         };
         let lines = line_order(job, job.y()).into_iter().map(line).collect();
-        let mut spreading = Self { backward, lines, workgroup: tuning.workgroup.min(128), colours_per_part: 1 };
+        let (workgroup, generic) =
+            (tuning.workgroup.min(tuning.block_workgroup), job.visits() < tuning.specialize_from);
+        let room = u64::from(target.workgroup_bytes) / job.operator.state_bytes();
+        let capacity = if generic { SMALL_BOX } else { tuning.box_elements.min(1 << room.ilog2()) };
+        let mut spreading = Self { backward, lines, workgroup, capacity, generic, colours_per_part: 1 };
         spreading.shrink_box();
         while spreading.piece_taps() > 1 && 2 * spreading.slots() <= spreading.workgroup {
             let longest = spreading.lines.iter_mut().rev().max_by_key(|line| line.piece_taps());
@@ -73,15 +102,46 @@ impl Spreading {
         Ok(Self { colours_per_part: (MOST_TAPS / per_colour).clamp(1, LONGEST_SEQUENCE), ..spreading })
     }
 
-    /// Halves batch lines first, and then the longest line, since windows on the faces of a box are read twice.
+    /// Shortens batch lines first, and then the longest line, since windows on the faces of a box are read twice.
     fn shrink_box(&mut self) {
-        while self.product(|line| line.box_len) > CAPACITY {
-            let halvable =
-                |(index, line): &(usize, &mut Line)| line.box_len > if *index == 0 { SHORTEST_ROW } else { 1 };
-            let lines = self.lines.iter_mut().enumerate().filter(halvable).map(|(_, line)| line);
-            let line = lines.max_by_key(|line| (line.placement.is_none(), line.box_len));
-            line.into_iter().for_each(|line| line.box_len = line.box_len.div_ceil(2));
+        while let Some(excess) = Some(self.product(|line| line.box_len)).filter(|&cells| cells > self.capacity) {
+            let grain = |index: usize| if index == 0 { SHORTEST_ROW } else { 1 };
+            let lines = self.lines.iter_mut().enumerate().filter(|(index, line)| line.box_len > grain(*index));
+            let length = |index: usize, line: &Line| line.box_len / if index == 0 { ROW_BIAS } else { 1 };
+            let Some((index, line)) =
+                lines.max_by_key(|(index, line)| (line.placement.is_none(), length(*index, line)))
+            else {
+                return;
+            };
+            let fitting = self.capacity / (excess / line.box_len);
+            let wanted =
+                fitting.max(line.box_len.div_ceil(2).next_multiple_of(grain(index))) / grain(index) * grain(index);
+            line.box_len = line.len.div_ceil(line.len.div_ceil(wanted)).next_multiple_of(grain(index));
         }
+    }
+
+    fn flush(&self, job: &Job, bound: &Bound) -> Flush {
+        let (y, stride) = (job.y(), |line: &Line| job.y().strides[line.axis]);
+        if self.generic || !bound.whole_quads || stride(&self.lines[0]) != 1 || y.size() < WORD / 2 {
+            return Flush { run_rank: 0, lanes: 1, ragged: false };
+        }
+        let continues =
+            |pair: &&[Line]| pair[0].boxes() == 1 && stride(&pair[1]) == stride(&pair[0]) * pair[0].box_len as i64;
+        let run_rank = 1 + self.lines.windows(2).take_while(continues).count();
+        let (top, outer) = (&self.lines[run_rank - 1], self.lines[run_rank..].iter().filter(|line| line.len > 1));
+        let ends = [top.len, top.box_len].map(|len| len as i64 * stride(top));
+        let unit = alignment(y.size(), outer.map(stride).chain(ends).chain([y.origin(&job.axes) - bound.base]));
+        Flush { run_rank, lanes: (unit.max(WORD) / y.size()).clamp(1, MOST_LANES), ragged: unit < WORD }
+    }
+
+    /// An estimate of the instructions for the whole tile.
+    pub fn cost(&self, job: &Job, bound: &Bound) -> u64 {
+        let rounds = |count: u64| count.div_ceil(self.workgroup);
+        let taps = if self.backward.indices().is_some() { 0 } else { self.piece_taps() };
+        let window = PER_LINE * self.lines.len() as u64 + taps * PER_TAP * if job.operands.len() > 2 { 3 } else { 1 };
+        let giving = self.colours().saturating_mul(PER_COLOUR + rounds(self.slots()) * window);
+        let storing = rounds(self.product(|line| line.box_len) / self.flush(job, bound).lanes) * PER_UNIT;
+        (self.product(Line::boxes) * self.workgroup).saturating_mul(giving.saturating_add(PER_BOX + storing))
     }
 
     fn product(&self, factor: impl Fn(&Line) -> u64) -> u64 {
@@ -108,8 +168,14 @@ impl Walk for Spreading {
 
     fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
         let mut launch = Launch::new(job, target);
+        let Flush { run_rank, lanes, ragged } = self.flush(job, &bounds[bounds.len() - 1]);
         for (operand, bound) in job.operands.iter().zip(bounds) {
-            launch.access(operand, bound, Runs { lanes: 1, stride: 0, ragged: false, steps: Vec::new() });
+            let lanes = if operand.writes { lanes } else { 1 };
+            launch.access(
+                operand,
+                bound,
+                Runs { lanes, stride: 1, ragged, steps: vec![if ragged { 1 } else { lanes as i64 }] },
+            );
         }
         let (order, params) = (Vec::from_iter(self.lines.iter().map(|line| line.axis)), &mut launch.params);
         let windows = describe_windows(job, self.backward.indices(), &order, params);
@@ -128,6 +194,11 @@ impl Walk for Spreading {
             }
             cells *= line.box_len;
         }
+        let run_cells: u64 = self.lines[..run_rank].iter().map(|line| line.box_len).product();
+        let run_units = (run_cells + u64::from(ragged)).div_ceil(lanes);
+        params.set("run_units", Param::divisor(run_units));
+        params.set("run_cells", Param::word(run_cells));
+        params.set("units", Param::word(cells / run_cells * run_units));
         let boxes = self.product(Line::boxes);
         params.set("boxes", Param::divisor(boxes));
         params.set("pieces", Param::divisor(self.product(|line| line.pieces)));
@@ -142,7 +213,9 @@ impl Walk for Spreading {
             share: self.backward.share(),
             checks: job.status == Some(Status::Reports),
             workgroup: self.workgroup,
-            capacity: CAPACITY,
+            capacity: self.capacity,
+            run_rank,
+            one_run: run_rank > 0 && run_cells == cells,
             by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),
         };
         launch.finish(Traversal::Spread(key), boxes * self.parts(), job.visits())

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::placement::{Cover, Placement};
 use super::{Backward, describe_windows, line_order};
-use crate::kernel::{Blocking, Holds, Param, QUAD, Read, Run, Share, Traversal, Unrolled, WORD, WindowTerm};
+use crate::kernel::{Blocking, Holds, Param, Power, QUAD, Read, Run, Share, Traversal, Unrolled, WORD, WindowTerm};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, Status, len};
 use crate::plan::launch::{Launch, Runs, Walk, alignment};
@@ -65,8 +65,8 @@ impl Line {
 }
 
 impl Unrolling {
-    /// The cheapest way to unroll a tile, if it is large enough and there is any.
-    pub fn choose(job: &Job, backward: Backward, bounds: &[Bound], tuning: &Tuning) -> Option<Self> {
+    /// The cheapest way to unroll a tile, and its cost, if the tile is large enough and there is any.
+    pub fn choose(job: &Job, backward: Backward, bounds: &[Bound], tuning: &Tuning) -> Option<(u64, Self)> {
         let (y, bound, order) = (job.y(), bounds.last()?, line_order(job, job.y()));
         let suits = job.visits() >= tuning.specialize_from
             && !job.operator.long
@@ -75,7 +75,8 @@ impl Unrolling {
             && bound.whole_quads;
         let length = |line: usize| len(&job.axes[order[line]].results);
         // A few channels and their pixels make one run.
-        let joins = length(0) <= WIDEST / 2 && y.strides[order[1]] == length(0) as i64 && backward.share() != Share::Lp;
+        let joins =
+            length(0) <= WIDEST / 2 && y.strides[order[1]] == length(0) as i64 && !matches!(backward, Backward::Lp(_));
         let candidates =
             [1, 2].into_iter().filter(|&run_rank| suits && (run_rank == 1 || joins)).filter_map(|run_rank| {
                 let row: u64 = (0..run_rank).map(length).product();
@@ -83,7 +84,7 @@ impl Unrolling {
                 let unit = alignment(y.size(), outer.chain([row as i64, y.origin(&job.axes) - bound.base]));
                 Self::cheapest(job, backward, &order, run_rank, unit, tuning)
             });
-        candidates.min_by_key(|(cost, _)| *cost).map(|(_, unrolling)| unrolling)
+        candidates.min_by_key(|(cost, _)| *cost)
     }
 
     /// Of the blocks with runs through `run_rank` lines, in rows that are made of whole units of this many bytes.
@@ -188,7 +189,7 @@ impl Unrolling {
     fn cost(&self, job: &Job, most_windows: u64, tuning: &Tuning) -> Option<u64> {
         let (share, first, size) = (self.backward.share(), &self.lines[0], job.y().size());
         let (windows, terms) = (self.product(|line| line.cover.read), self.product(|line| line.cover.terms));
-        if windows > most_windows || terms > if share == Share::Lp { MOST_LP_TERMS } else { MOST_TERMS } {
+        if windows > most_windows || terms > if share == Share::Lp(Power::Other) { MOST_LP_TERMS } else { MOST_TERMS } {
             return None;
         }
         let placing = self.lines.iter().map(|line| match (line.windowed, line.cover.fixed) {
@@ -200,7 +201,8 @@ impl Unrolling {
             Share::Named => {
                 3 * terms + 2 * windows + 10 * rank * self.product(|line| len(&line.cover.owned).min(line.cover.read))
             }
-            Share::Lp => 30 * terms,
+            Share::Lp(Power::Other) => 30 * terms,
+            Share::Lp(_) => 4 * terms + 16 * (windows + self.product(|line| line.elements)),
             _ => terms + 8 * windows,
         };
 

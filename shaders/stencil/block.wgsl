@@ -27,7 +27,8 @@ fn find_block(index: u32) -> Block {
 #for line in t.lines
 #set j = loop.index0
     rest = {{ "Division(0u, rest.quotient)" if loop.last else "divide(rest.quotient, params.line" ~ j ~ "_blocks)" }};
-    let result{{ j }} = rest.remainder * {{ line.results | length }}u;
+    let number{{ j }} = rest.remainder;
+    let result{{ j }} = number{{ j }} * {{ line.results | length }}u;
     block.results{{ j }} = {{ "min(params.line" ~ j ~ "_len - result" ~ j ~ ", " ~ line.results | length ~ "u)" if line.ragged else line.results | length ~ "u" }};
 #for x in operands[1:]
     block.{{ x.name }} += result{{ j }} * params.{{ x.name }}_line{{ j }};
@@ -40,7 +41,7 @@ fn find_block(index: u32) -> Block {
     let moved{{ j }} = found{{ j }}.first;
     block.end{{ j }} = found{{ j }}.count;
 #else
-    let moved{{ j }} = result{{ j }} * params.line{{ j }}_stride;
+    let moved{{ j }} = number{{ j }} * params.line{{ j }}_travel;
     block.start{{ j }} = params.line{{ j }}_origin + moved{{ j }};
     block.end{{ j }} = params.line{{ j }}_extent;
 #endif

@@ -141,6 +141,18 @@ impl AxisWindow {
         }
     }
 
+    /// The windows as sliding ones, which adaptive windows are if they divide the input evenly.
+    pub fn as_sliding(&self) -> Option<Sliding> {
+        match self.rule {
+            WindowRule::Sliding(sliding) => Some(sliding),
+            WindowRule::Adaptive if self.inputs.is_multiple_of(self.outputs) => {
+                let kernel = self.inputs / self.outputs;
+                Some(Sliding { kernel, stride: kernel, dilation: 1, before: 0, after: 0 })
+            }
+            _ => None,
+        }
+    }
+
     /// A range that holds every input that `outputs`, which is not empty, can read. It is the smallest such range,
     /// except where dilated windows reach into the padding.
     pub fn inputs_read(&self, outputs: Range<u64>) -> Range<u64> {

@@ -17,6 +17,13 @@ pub(super) trait Walk {
     fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch;
 }
 
+/// A traversal that has been fitted all the way.
+impl Walk for Dispatch {
+    fn dispatch(&self, _: &Job, _: &[Bound], _: &Target) -> Dispatch {
+        self.clone()
+    }
+}
+
 /// The runs in which a traversal accesses an operand.
 pub(super) struct Runs {
     pub lanes: u64,

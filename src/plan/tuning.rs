@@ -83,8 +83,10 @@ pub struct Tuning {
     pub block_row_end: u64,
     /// The most elements that a workgroup of a backward pass spreads into, a power of two from 1024 up.
     pub box_elements: u64,
-    /// What an instruction of such a pass costs, in percent of an unrolled one's.
+    /// What an estimated instruction of such a pass costs, in percent of an unrolled one's.
     pub spread_percent: u64,
+    /// The same for a backward pass by a stencil.
+    pub stencil_percent: u64,
     /// Invocations per workgroup of a stencil.
     pub stencil_workgroup: u64,
     /// The most bytes of states in a stencil's block, which live in registers.
@@ -139,6 +141,7 @@ impl Default for Tuning {
             block_row_end: 10,
             box_elements: 2048,
             spread_percent: 150,
+            stencil_percent: 100,
             stencil_workgroup: 128,
             stencil_state_bytes: 160,
             stencil_loads: 96,

@@ -17,9 +17,9 @@ use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::Walk;
-use super::{Check, STATUS_WORDS, Target, first_bad_index};
+use super::{Check, Dispatch, STATUS_WORDS, Target, first_bad_index, stencil};
 use crate::Error;
-use crate::kernel::{Curve, Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
+use crate::kernel::{Curve, Divide, Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
 use crate::op::Divisor;
 
 /// What a job does instead of folding its taps.
@@ -50,17 +50,33 @@ impl Backward {
             (_, Some(cut)) => Err(cut),
             (Self::Audit(auditing), _) => Ok(Box::new(auditing)),
             _ if job.visits() > most => Err(Cut::smaller(job)),
-            _ => self.cheaper_walk(job, bounds, target),
+            _ => self.cheapest_walk(job, bounds, target),
         }
     }
 
-    fn cheaper_walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
+    fn cheapest_walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
+        let tuning = &target.tuning;
+        let unrolled = Unrolling::choose(job, self, bounds, tuning).map(|(cost, it)| (cost, Box::new(it) as Box<dyn Walk>));
+        let stencil = self.stencil(job, bounds, target).map(|(it, cost)| (percent(cost, tuning.stencil_percent), Box::new(it) as _));
+        let best = unrolled.into_iter().chain(stencil).min_by_key(|(cost, _)| *cost);
         let spreading = Spreading::choose(job, self, target);
-        let cost = spreading.as_ref().map_or(u64::MAX, |it| it.cost(job, &bounds[bounds.len() - 1]));
-        Ok(match Unrolling::choose(job, self, bounds, &target.tuning) {
-            Some((unrolled, unrolling)) if unrolled / target.tuning.spread_percent <= cost / 100 => Box::new(unrolling),
-            _ => Box::new(spreading?),
-        })
+        let spread = spreading.as_ref().map_or(u64::MAX, |it| percent(it.cost(job, &bounds[bounds.len() - 1]), tuning.spread_percent));
+        match best {
+            Some((cost, walk)) if cost <= spread => Ok(walk),
+            _ => Ok(Box::new(spreading?)),
+        }
+    }
+
+    /// With one divisor, an input's gradient is an average of the windows that read it. Its states, which are not yet
+    /// divided, could not be merged with those of the other traversals.
+    fn stencil(self, job: &Job, bounds: &[Bound], target: &Target) -> Option<(Dispatch, u64)> {
+        let suits = self.share() == Share::ByConstant
+            && job.visits() >= target.tuning.specialize_from
+            && !job.operator.long
+            && matches!(job.y().holds, Holds::Elements(_));
+        let kind = Kind::Sum { term: Term::Value, divide: Divide::ByConstant };
+        let average = suits.then(|| Job { operator: Operator { kind, ..job.operator.clone() }, ..job.clone() })?;
+        stencil::cheapest(&average, bounds, target)
     }
 
     fn indices(self) -> Option<SavedIndices> {
@@ -82,6 +98,10 @@ impl Backward {
             _ => Share::Named,
         }
     }
+}
+
+fn percent(cost: u64, weight: u64) -> u64 {
+    cost.saturating_mul(weight).div_ceil(100)
 }
 
 /// The job's axes in the memory order of `operand`, the fastest first.

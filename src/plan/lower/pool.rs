@@ -24,8 +24,6 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
 
     let average = |divide| Kind::Sum { term: Term::Value, divide };
     let taps = pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul);
-    let plain =
-        pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !suits_stencil(pool, taps, input));
     let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= target.tuning.half_max_taps;
     let kind = match pool.pooling {
         Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
@@ -35,6 +33,9 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         Pooling::Average { .. } => average(Divide::ByConstant),
         Pooling::Lp { p } => reduce::norm(p.get(), input.dtype),
     };
+    // A stencil combines tap by tap, which costs a scaled sum more than narrow stores do.
+    let by_stencil = suits_stencil(pool, taps, input) && !matches!(kind, Kind::ScaledSum { .. });
+    let plain = pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !by_stencil);
     let mut job = Job::new(operator(kind, positions, request, target), axes, operands(request));
     job.operands.splice(1..1, request.inputs.get(1).into_iter().flat_map(|samples| sample_operands(pool, samples)));
     job.position_form = form;
@@ -96,14 +97,7 @@ fn with_divisors(job: Job, divisor: Divisor) -> Vec<Job> {
 
 /// The windows as sliding ones, if all of them lie wholly in the input.
 fn as_unpadded(window: &AxisWindow) -> Option<Sliding> {
-    let sliding = match window.rule {
-        WindowRule::Sliding(sliding) => sliding,
-        WindowRule::Adaptive if window.inputs.is_multiple_of(window.outputs) => {
-            let kernel = window.inputs / window.outputs;
-            Sliding { kernel, stride: kernel, dilation: 1, before: 0, after: 0 }
-        }
-        _ => return None,
-    };
+    let sliding = window.as_sliding()?;
     (sliding.before == 0 && window.taps(window.outputs - 1, 0).count == sliding.kernel).then_some(sliding)
 }
 

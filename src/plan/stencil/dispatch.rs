@@ -33,12 +33,12 @@ impl Shape<'_> {
         let job = self.tile.job;
         let mut position = job.position;
         for (index, blocking) in self.lines.iter().enumerate() {
-            let Line { axis, channels, results, extent, sliding, spread } = blocking.line;
+            let Line { axis, channels, results, extent, sliding, spread, .. } = blocking.line;
             let mut set = |name: &str, value: Param| params.set(format!("line{index}_{name}"), value);
             set("blocks", Param::divisor(blocking.blocks()));
             set("len", Param::word(results));
             set("origin", Param::wrapping(sliding.origin as i64));
-            set("stride", Param::word(sliding.stride));
+            set("travel", Param::wrapping(blocking.line.travel(blocking.width) as i64));
             set("extent", Param::wrapping(extent as i64));
             for operand in &job.operands {
                 params.set(format!("{}_line{index}", operand.name), Param::wrapping(blocking.line.pitch(operand)));

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::kernel::{QUAD, Step, StepResult};
-use crate::op::gcd;
-use crate::plan::job::{Job, Operand, Reach, len};
+use crate::op::{Sliding, gcd};
+use crate::plan::job::{Axis, Job, Operand, Reach, len};
 use crate::plan::window::{TileSliding, TileWindow};
 
 /// Every axis counts as windows: a kept one has windows of one tap, and a reduced one has one window.
@@ -19,6 +19,16 @@ pub(super) struct Line {
     pub sliding: TileSliding,
     /// Windows that the shader must look for; `sliding` then describes the longest.
     pub spread: Option<TileWindow>,
+    /// In a backward pass, the taps are windows, and `sliding` describes the most that read one result.
+    pub readers: Option<Readers>,
+}
+
+/// Windows of `kernel` results that are `stride` apart. The first result lies `lead` past the start of tap 0.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Readers {
+    lead: i128,
+    stride: u64,
+    kernel: u64,
 }
 
 /// A line cut into blocks of `width` results.
@@ -39,7 +49,7 @@ impl Line {
     pub fn of(job: &Job, index: usize) -> Self {
         let axis = &job.axes[index];
         let window = TileWindow::of(axis);
-        let sliding = match window {
+        let mut sliding = match window {
             Some(TileWindow::Sliding(sliding)) => sliding,
             _ => TileSliding {
                 origin: 0,
@@ -49,6 +59,12 @@ impl Line {
                 skipped: window.map_or(0, |it| it.skipped()),
             },
         };
+        let readers = sliding_readers(axis).map(|Sliding { kernel, stride, before, .. }| {
+            let lead = i128::from(before + axis.results.start) - i128::from(axis.taps.start * stride);
+            sliding.origin = (lead - i128::from(kernel)).div_euclid(stride.into()) + 1;
+            sliding.kernel = kernel.div_ceil(stride);
+            Readers { lead: lead - sliding.origin * i128::from(stride), stride, kernel }
+        });
         let results = len(&axis.results);
         let extent = if axis.reach == Reach::Kept { u64::MAX } else { len(&axis.taps) };
         Self {
@@ -58,7 +74,28 @@ impl Line {
             extent,
             sliding,
             spread: window.filter(|it| matches!(it, TileWindow::Spread(_))),
+            readers,
         }
+    }
+
+    /// Blocks are a multiple of this many results, so that all are folded alike.
+    pub fn period(&self) -> u64 {
+        self.readers.map_or(self.channels, |readers| readers.stride)
+    }
+
+    /// The offset of the first tap of a block's `result`, and the number of its taps.
+    fn taps_of(&self, result: u64) -> (u64, u64) {
+        let TileSliding { stride, kernel, .. } = self.sliding;
+        let Some(Readers { lead, stride, kernel }) = self.readers else {
+            return (result * stride - result % self.channels * (stride - 1), kernel);
+        };
+        let past = |back: u64| ((lead + i128::from(result) - i128::from(back)).div_euclid(stride.into()) + 1) as u64;
+        (past(kernel), past(0) - past(kernel))
+    }
+
+    /// The taps from one block of this `width` to the next.
+    pub fn travel(&self, width: u64) -> u64 {
+        self.readers.map_or(width * self.sliding.stride, |readers| width / readers.stride)
     }
 
     /// The line with `inner` interleaved, if that is too short for a whole access and fills the gaps of every operand.
@@ -69,6 +106,7 @@ impl Line {
             && job.axes[inner.axis].position_stride == 0
             && channels * job.x().size() < QUAD
             && self.spread.is_none()
+            && self.readers.is_none()
             && self.extent.saturating_add(self.results * stride) < i32::MAX as u64 / channels
             && job.operands.iter().all(nested);
         suits.then(|| {
@@ -85,13 +123,13 @@ impl Line {
 
 impl Blocking {
     pub fn new(line: Line, width: u64, positions_in_window: bool) -> Self {
-        let TileSliding { origin, stride, dilation, kernel, .. } = line.sliding;
-        let travel = i128::from((line.results.div_ceil(width) - 1) * width * stride);
+        let TileSliding { origin, dilation, kernel, .. } = line.sliding;
+        let travel = i128::from((line.results.div_ceil(width) - 1) * line.travel(width));
         let real_throughout = -origin..i128::from(line.extent) - origin - travel;
         let real_somewhere = -origin - travel..i128::from(line.extent) - origin;
         let number = |offset: u64| offset / if positions_in_window { dilation } else { line.channels };
         // Aligned stretches of this many taps are real or missing together, so one comparison serves them all.
-        let grain = if line.spread.is_some() { 1 } else { gcd(width * stride, line.extent) };
+        let grain = if line.spread.is_some() { 1 } else { gcd(line.travel(width), line.extent) };
         let tap = |offset: u64| {
             let may_miss = line.spread.is_some() || !real_throughout.contains(&offset.into());
             let probe = offset + (-1 - origin - i128::from(offset)).rem_euclid(grain.into()) as u64;
@@ -99,17 +137,16 @@ impl Blocking {
         };
         let mut steps = Vec::new();
         // Each window is a suffix of one stretch of `kernel` taps and a prefix of the next, which its neighbours extend.
-        let mut fold_window = |start: u64| {
-            let pivot = kernel - start / dilation % kernel;
+        let mut fold_window = |(start, count): (u64, u64)| {
+            let pivot = (kernel - start / dilation % kernel).min(count);
             let taps = |numbers: Range<u64>| {
                 numbers.map(|it| start + it * dilation).filter(|&it| real_somewhere.contains(&it.into())).map(tap)
             };
-            let halves = [chain(&mut steps, taps(0..pivot).rev()), chain(&mut steps, taps(pivot..kernel))];
+            let halves = [chain(&mut steps, taps(0..pivot).rev()), chain(&mut steps, taps(pivot..count))];
             let whole = halves.into_iter().flatten().reduce(|a, b| intern(&mut steps, Step::Combine(a, b)));
             StepResult { step: whole.unwrap_or_else(|| intern(&mut steps, Step::Identity {})), number: number(start) }
         };
-        let results =
-            (0..width).map(|result| fold_window(result * stride - result % line.channels * (stride - 1))).collect();
+        let results = (0..width).map(|result| fold_window(line.taps_of(result))).collect();
         let offsets =
             || steps.iter().filter_map(|step| if let Step::Tap { offset, .. } = *step { Some(offset) } else { None });
         let (first, last) = (offsets().min().unwrap_or(0), offsets().max().unwrap_or(0));
@@ -139,11 +176,20 @@ impl Blocking {
 
     /// The same in the input, or a divisor of it.
     pub fn tap_step(&self, x: &Operand) -> i64 {
-        if self.line.spread.is_some() {
-            self.line.pitch(x)
-        } else {
-            self.result_step(x).wrapping_mul(self.line.sliding.stride as i64)
-        }
+        let taps = match self.line.spread {
+            Some(_) => 1,
+            None if self.blocks() > 1 => self.line.travel(self.width),
+            None => 0,
+        };
+        self.line.pitch(x).wrapping_mul(taps as i64)
+    }
+}
+
+/// The windows along an axis of a backward pass, if they slide without dilation.
+pub(super) fn sliding_readers(axis: &Axis) -> Option<Sliding> {
+    match axis.reach {
+        Reach::Readers(window) => window.as_sliding().filter(|sliding| sliding.dilation == 1),
+        _ => None,
     }
 }
 

@@ -5,7 +5,7 @@ mod dispatch;
 mod line;
 mod shape;
 
-use self::line::{Blocking, Line};
+use self::line::{Blocking, Line, sliding_readers};
 use self::shape::Shape;
 use super::bind::Bound;
 use super::job::{Job, Operand, Reach};
@@ -27,7 +27,8 @@ const LONGEST_WINDOW: u64 = 64;
 
 /// The cheapest stencil for a tile with windows and its estimated instructions, if an invocation can hold any.
 pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(Dispatch, u64)> {
-    let suits = job.axes.iter().any(|axis| matches!(axis.reach, Reach::Window(_)))
+    let suits = job.axes.iter().any(|axis| matches!(axis.reach, Reach::Window(_) | Reach::Readers(_)))
+        && job.axes.iter().all(|axis| !matches!(axis.reach, Reach::Readers(_)) || sliding_readers(axis).is_some())
         && job.axes.iter().all(|axis| (1..=LONGEST_WINDOW).contains(&axis.taps_per_result()))
         && job.results() <= target.tuning.dispatch_visits;
     if !suits {
@@ -68,7 +69,7 @@ impl Tile<'_> {
         // Results with different samples have different windows along the other lines.
         let samples_vary = self.job.operands[1..].iter().any(|it| !it.writes && line.pitch(it) != 0);
         let widest = if index < BLOCKED_LINES && line.spread.is_none() && !samples_vary { WIDEST } else { 1 };
-        let widths = (line.channels..=widest.min(line.results)).step_by(line.channels as usize);
+        let widths = (1..=widest.min(line.results)).filter(|width| width % line.period() == 0);
         widths.map(|width| Blocking::new(line, width, self.positions_in_window())).collect()
     }
 

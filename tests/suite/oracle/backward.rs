@@ -209,7 +209,7 @@ fn each_kernel_runs_in_each_mode() {
         for (kernel, specialize_from) in [("unrolled", 0), ("spread", u64::MAX)] {
             let setup = Setup {
                 options: options.clone(),
-                tuning: Tuning { specialize_from, block_windows: 8, spread_percent: u64::MAX, ..Tuning::default() },
+                tuning: Tuning { specialize_from, block_windows: 8, spread_percent: 1 << 20, ..Tuning::default() },
             };
             let saved = case.saved(&setup.device(), &outputs);
             let (_, plan) = explain(|| case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap());

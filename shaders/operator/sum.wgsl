@@ -42,5 +42,10 @@ fn result0(state: State) -> Output0 {
 #else
     let bits = value_bits(state.sum);
 #endif
+#if operator.input == "bf16" and operator.outputs[0] == "bf16"
+    // A NaN that is made of bf16 values shows in its upper half, so it only has to be kept from carrying.
+    return round_off(min(bitcast<u32>(min(bitcast<i32>(bits), 0x7fff0000)), 0xffff0000u), 16u);
+#else
     return {{ convert(operator.accumulator if of_values else types[operator.accumulator].real, operator.outputs[0], "bits") }};
+#endif
 }

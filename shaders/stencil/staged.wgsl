@@ -14,11 +14,11 @@ fn band_start(band: u32) -> u32 {
 // Longer than its contents, so that a compiler can tell that the constant offsets below need no bounds checks.
 var<workgroup> {{ x.name }}_staged: array<{{ "State" if t.stages_states else x.element_type }}, {{ rounds * x.lanes }}u * WORKGROUP + {{ lanes + x.lanes }}u>;
 
-// Stores `count` results, from the staged one number `first` on.
-fn {{ x.name }}_unstage(at: u32, first: u32, count: u32) {
-    {{ x.name }}_write(at, 1u, count, array<{{ x.element_type }}, {{ x.lanes }}>(
+// `count` results, from the staged one number `first` on.
+fn {{ x.name }}_unstage(first: u32, count: u32) -> array<{{ x.element_type }}, {{ x.lanes }}> {
+    return array<{{ x.element_type }}, {{ x.lanes }}>(
         {% for lane in range(x.lanes) %}{{ finish }}({{ x.name }}_staged[first + min({{ lane }}u, count - 1u)]), {% endfor %}
-    ));
+    );
 }
 
 // Neighbours store neighbouring words. Only the first and the last word can be shared with another workgroup.
@@ -26,15 +26,19 @@ fn {{ x.name }}_flush(start: u32, end: u32, invocation: u32) {
     const LANES = {{ x.lanes }}u;
     let words = vec2((start + LANES - 1u) / LANES, end / LANES);
     let first = (0u - start) % LANES + invocation % WORKGROUP * LANES;
+    // Words past the end are made too, from whatever is there, since branches would cost more.
+#for round in range(rounds)
+    let word{{ round }} = {{ x.name }}_unstage(first + {{ round }}u * WORKGROUP * LANES, LANES);
+#endfor
 #for round in range(rounds)
     if words.x + invocation + {{ round }}u * WORKGROUP < words.y {
-        {{ x.name }}_unstage((words.x + invocation + {{ round }}u * WORKGROUP) * LANES, first + {{ round }}u * WORKGROUP * LANES, LANES);
+        {{ x.name }}_write((words.x + invocation + {{ round }}u * WORKGROUP) * LANES, 1u, LANES, word{{ round }});
     }
 #endfor
 #if x.lanes > 1
     let ragged = select(vec2(max(words.x, words.y) * LANES, end), vec2(start, min(words.x * LANES, end)), invocation == 0u);
     if (invocation < 2u) & (ragged.x < ragged.y) {
-        {{ x.name }}_unstage(ragged.x, ragged.x - start, ragged.y - ragged.x);
+        {{ x.name }}_write(ragged.x, 1u, ragged.y - ragged.x, {{ x.name }}_unstage(ragged.x - start, ragged.y - ragged.x));
     }
 #endif
 }

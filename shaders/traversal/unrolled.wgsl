@@ -29,12 +29,7 @@ params.{{ x }}_origin{% for i in range(rank) %} + min(corner{{ i }} + {{ run.at[
 {%- endmacro %}
 
 fn rounded(sum: Real) -> Output0 {
-#if operator.input == "bf16"
-    // A NaN that is made of bf16 values shows in its upper half, so it only has to be kept from carrying.
-    return round_off(min(bitcast<u32>(min(bitcast<i32>(sum), 0x7fff0000)), 0xffff0000u), 16u);
-#else
     return finish0(State(sum));
-#endif
 }
 
 @compute @workgroup_size({{ t.workgroup }})

@@ -89,12 +89,26 @@ impl Runner {
         Ok(())
     }
 
+    /// Compiles on all cores what the variants of the first case need. Their errors show when they are timed.
+    fn compile_variants(&self, batch: &[Value], started: &[Result<(Job, Value)>]) -> Result<()> {
+        let variants = batch.first().and_then(|case| case["variants"].as_array());
+        for variant in variants.into_iter().flatten().filter_map(Value::as_object) {
+            if self.tune(variant).is_ok() {
+                std::thread::scope(|scope| {
+                    started.iter().flatten().for_each(|(job, _)| drop(scope.spawn(|| job.run().is_ok())));
+                });
+            }
+        }
+        self.tune(&Object::new())
+    }
+
     /// Starts all the cases at once, and then times them in turn while nothing else runs.
     fn answer(&self, batch: &[Value]) -> Result<()> {
         let started: Vec<_> = std::thread::scope(|scope| {
             let threads: Vec<_> = batch.iter().map(|case| scope.spawn(|| self.start(case))).collect();
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
         });
+        self.compile_variants(batch, &started)?;
         let mut durations = self.durations;
         for (case, started) in batch.iter().zip(started) {
             let outcome = started.and_then(|(job, mut result)| {

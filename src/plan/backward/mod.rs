@@ -56,11 +56,16 @@ impl Backward {
 
     fn cheapest_walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
         let tuning = &target.tuning;
-        let unrolled = Unrolling::choose(job, self, bounds, tuning).map(|(cost, it)| (cost, Box::new(it) as Box<dyn Walk>));
-        let stencil = self.stencil(job, bounds, target).map(|(it, cost)| (percent(cost, tuning.stencil_percent), Box::new(it) as _));
+        let unrolled =
+            Unrolling::choose(job, self, bounds, tuning).map(|(cost, it)| (cost, Box::new(it) as Box<dyn Walk>));
+        let stencil = self
+            .stencil(job, bounds, target)
+            .map(|(it, cost)| (percent(cost, tuning.stencil_percent), Box::new(it) as _));
         let best = unrolled.into_iter().chain(stencil).min_by_key(|(cost, _)| *cost);
         let spreading = Spreading::choose(job, self, target);
-        let spread = spreading.as_ref().map_or(u64::MAX, |it| percent(it.cost(job, &bounds[bounds.len() - 1]), tuning.spread_percent));
+        let spread = spreading
+            .as_ref()
+            .map_or(u64::MAX, |it| percent(it.cost(job, &bounds[bounds.len() - 1]), tuning.spread_percent));
         match best {
             Some((cost, walk)) if cost <= spread => Ok(walk),
             _ => Ok(Box::new(spreading?)),

@@ -8,7 +8,7 @@ fn updated(old: Input, folded: State, sources: Count) -> Input {
     // A real factor must not turn an infinity in one part into a NaN in the other.
     let alpha = bitcast<Value>(params.scalar);
     state.sum *= alpha.x;
-    if !(alpha.y == 0.0) { state.sum += alpha.y * Value(-folded.sum.y, folded.sum.x); }
+    if (params.scalar.y << 1u) != 0u { state.sum += alpha.y * Value(-folded.sum.y, folded.sum.x); }
 #elif t.update.scaled
     state.sum *= real_from_bits(params.scalar{{ ".x" if operator.accumulator != "f64" }});
 #endif

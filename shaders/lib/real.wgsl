@@ -13,14 +13,24 @@ const REAL_NAN = 0x7fc00000u;
 const REAL_INFINITY = 0x7f800000u;
 const EXPONENT_BIAS = 127;
 
-fn real_from_bits(bits: RealBits) -> Real { return bitcast<f32>(bits); }
-fn real_bits(x: Real) -> RealBits { return bitcast<u32>(x); }
+{#
+Fast-math takes every result for finite, and so deletes tests of its bits. Adding a zero that no compiler can know hides
+from it where the bits come from and go to.
+#}
+#set hidden = "" if features.strict_math else " + (params.grid_width >> 31u)"
+fn real_from_bits(bits: RealBits) -> Real { return bitcast<f32>(bits{{ hidden }}); }
+fn real_bits(x: Real) -> RealBits { return bitcast<u32>(x){{ hidden }}; }
 fn real_is_nan(x: Real) -> bool { return (real_bits(x) & 0x7fffffffu) > REAL_INFINITY; }
 fn real_exponent(x: Real) -> i32 { return i32((real_bits(x) >> 23u) & 0xffu) - EXPONENT_BIAS; }
 fn power_of_two(exponent: i32) -> Real { return bitcast<f32>(u32(exponent + EXPONENT_BIAS) << 23u); }
 fn real_exp(x: Real) -> Real { return exp(x); }
 fn real_log(x: Real) -> Real { return log(x); }
 #endif
+
+// Keeps fast-math from regrouping the operations that make `x` with those that use it.
+fn settled(x: Real) -> Real {
+    return real_from_bits(real_bits(x));
+}
 
 fn real_is_finite(x: Real) -> bool {
     return real_exponent(x) <= EXPONENT_BIAS;
@@ -59,11 +69,12 @@ fn real_from_count(count: Count) -> Real {
 
 fn value_of(element: Input) -> Value {
     let bits = {{ convert(operator.input, value.name, "element") }};
-    return {{ "bitcast<Value>" if value.complex else "real_from_bits" }}(bits);
+    return {{ "real_from_bits" if real.name == "f64" else "bitcast<Value>" }}(bits);
 }
 
 #if value.complex
-fn value_bits(x: Value) -> U64 { return bitcast<U64>(x); }
+fn value_bits(x: Value) -> U64 { return U64(real_bits(x.x), real_bits(x.y)); }
+fn value_settled(x: Value) -> Value { return Value(settled(x.x), settled(x.y)); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x.x) | real_is_nan(x.y); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x.x) & real_is_finite(x.y); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return Value(quotient(x.x, divisor), quotient(x.y, divisor)); }
@@ -73,11 +84,12 @@ fn magnitude(x: Value) -> Real {
     let parts = value_bits(x) & U64(0x7fffffffu);
     let larger = real_from_bits(max(parts.x, parts.y));
     let exponent = scale_exponent(larger);
-    let scaled = sqrt(squared_magnitude(x * power_of_two(-exponent))) * power_of_two(exponent);
+    let scaled = sqrt(squared_magnitude(value_settled(x * power_of_two(-exponent)))) * power_of_two(exponent);
     return select(larger, scaled, real_is_finite(larger));
 }
 #else
 fn value_bits(x: Value) -> RealBits { return real_bits(x); }
+fn value_settled(x: Value) -> Value { return settled(x); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor); }

@@ -27,7 +27,7 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     state.pivot = select(Value(), leading, finite);
     var total = select(leading, Value(), finite);
 #for i in range(1, run)
-    let deviation{{ i }} = value_of(run[{{ i }}]) - state.pivot;
+    let deviation{{ i }} = value_settled(value_of(run[{{ i }}]) - state.pivot);
     if {{ i }}u < count { total += deviation{{ i }}; }
 #endfor
     state.offset = total / Real(count);
@@ -61,7 +61,7 @@ fn combine(a: State, b: State) -> State {
     var state = State();
     state.count = count_add(a.count, b.count);
     let share = real_from_count(b.count) / max(real_from_count(state.count), Real(1.0));
-    let distance = select((b.pivot - a.pivot) + (b.offset - a.offset), Value(), either_empty);
+    let distance = select(value_settled(b.pivot - a.pivot) + (b.offset - a.offset), Value(), either_empty);
     state.pivot = select(a.pivot, b.pivot, a_empty);
     state.offset = select(a.offset + distance * share, b.offset, a_empty);
     state.squares = a.squares + b.squares + squared_magnitude(distance) * (share * real_from_count(a.count));

@@ -20,7 +20,7 @@ fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
 // Scaling by a power of two is exact.
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
-    let scaled = term * power_of_two(-scale_exponent(peak));
+    let scaled = settled(term * power_of_two(-scale_exponent(peak)));
     return {{ (["scaled"] * curve.whole) | join(" * ") }};
 }
 fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(power_of_two(scale_exponent(old_peak)), peak); }
@@ -37,7 +37,7 @@ fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
     // Exponents are taken apart, since the ratio itself can be out of range.
     let exponents = vec2(scale_exponent(term), scale_exponent(peak));
-    let ratio = (term * power_of_two(-exponents.x)) / (peak * power_of_two(-exponents.y));
+    let ratio = settled(term * power_of_two(-exponents.x)) / settled(peak * power_of_two(-exponents.y));
     let logarithm = real_log(ratio) + Real(exponents.x - exponents.y) * 0.69314718055994530942;
     let power = real_exp(real_from_bits(params.power) * logarithm);
     return select(Real(), select(power, Real(1.0), term == peak), (term > 0.0) & real_is_finite(term));

@@ -30,6 +30,8 @@ pub(crate) struct Features {
     /// `pack2x16float` and `unpack2x16float` round to nearest even and keep subnormals, infinities and NaNs, and
     /// `max` puts -0 below +0.
     pub native_half: bool,
+    /// The compiler neither assumes NaNs and infinities away nor regroups sums and products.
+    pub strict_math: bool,
 }
 
 /// Everything that a shader's text depends on.

@@ -56,7 +56,7 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_alignment: QUAD,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 48 << 10,
-        features: Features { int64: true, float64: true, native_half: true },
+        features: Features { int64: true, float64: true, native_half: true, strict_math: true },
         force_wide: wide,
         tuning: Tuning::default(),
     };

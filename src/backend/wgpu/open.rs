@@ -84,6 +84,7 @@ fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Tar
     // Metal counts the uniform parameters against the same limit.
     let storage_bindings =
         limits.max_storage_buffers_per_shader_stage - u32::from(info.backend == wgpu::Backend::Metal);
+    let nvidia_vulkan = !portable && info.vendor == NVIDIA && info.backend == wgpu::Backend::Vulkan;
     Ok(Target {
         storage_bindings: storage_bindings
             .min(limits.max_bindings_per_bind_group.saturating_sub(1))
@@ -95,7 +96,8 @@ fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Tar
         features: Features {
             int64: offered.contains(Offered::SHADER_INT64),
             float64: offered.contains(Offered::SHADER_INT64 | Offered::SHADER_F64),
-            native_half: !portable && info.vendor == NVIDIA && info.backend == wgpu::Backend::Vulkan,
+            native_half: nvidia_vulkan,
+            strict_math: nvidia_vulkan,
         },
         force_wide,
         tuning: Tuning::default(),

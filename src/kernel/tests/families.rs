@@ -9,6 +9,9 @@ use crate::plan::tests::pretend_request;
 use crate::plan::{Request, Target, plan};
 use crate::{Combine, DType, DType::*, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
 
+pub(super) const EVERY_FEATURE: Features =
+    Features { int64: true, float64: true, native_half: true, strict_math: true };
+
 /// WebGPU's default limits, with no optional feature.
 pub(super) fn portable() -> Target {
     Target {
@@ -127,7 +130,7 @@ pub(crate) fn families(target: &Target) -> HashSet<Arc<Kernel>> {
 #[test]
 fn the_families_have_every_shader() {
     let mut names = HashSet::new();
-    for kernel in families(&accelerated(Features { int64: true, float64: true, native_half: true })) {
+    for kernel in families(&accelerated(EVERY_FEATURE)) {
         let traversal = minijinja::Value::from_serialize(&kernel.traversal);
         names.extend(["name", "pass", "step"].map(|field| traversal.get_attr(field).unwrap().to_string()));
         names.insert(kernel.operator.kind.name().into());

@@ -6,7 +6,7 @@ use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Valid
 use naga::{Block, Function, Module, Statement};
 use rayon::prelude::*;
 
-use super::families::{accelerated, families, portable};
+use super::families::{EVERY_FEATURE, accelerated, families, portable};
 use crate::kernel::{Features, Kernel};
 use crate::plan::Target;
 
@@ -21,7 +21,7 @@ pub(super) struct Shader {
 /// Every family: portable, as Metal and DXC get it, and as the best Vulkan device does.
 pub(super) static SHADERS: LazyLock<Vec<Shader>> = LazyLock::new(|| {
     let int64 = Features { int64: true, ..Features::default() };
-    let targets = [portable(), accelerated(int64), accelerated(Features { float64: true, native_half: true, ..int64 })];
+    let targets = [portable(), accelerated(int64), accelerated(EVERY_FEATURE)];
     let kernels = targets.iter().flat_map(|target| families(target).into_iter().map(move |kernel| (kernel, target)));
     kernels.map(|(kernel, target)| Shader::new(kernel, target)).collect()
 });
@@ -50,13 +50,15 @@ impl Shader {
 
 /// The statements of `block` at any depth.
 pub(super) fn statements(block: &Block) -> Vec<&Statement> {
-    let inner = |statement| match statement {
-        &Statement::Block(ref block) => vec![block],
-        Statement::If { accept, reject, .. } => vec![accept, reject],
-        Statement::Loop { body, continuing, .. } => vec![body, continuing],
-        Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
-        _ => Vec::new(),
-    };
+    fn inner(statement: &Statement) -> Vec<&Block> {
+        match statement {
+            Statement::Block(block) => vec![block],
+            Statement::If { accept, reject, .. } => vec![accept, reject],
+            Statement::Loop { body, continuing, .. } => vec![body, continuing],
+            Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+            _ => Vec::new(),
+        }
+    }
     block.iter().chain(block.iter().flat_map(inner).flat_map(statements)).collect()
 }
 

@@ -116,6 +116,19 @@ fn copies_counts_and_selections_compare_no_floats() {
     });
 }
 
+/// Fast-math deletes a test for NaN or infinity if it sees that the bits are those of a result.
+#[test]
+fn the_bits_of_a_result_are_hidden_from_fast_math() {
+    no_expression(|scope, expression| match *expression {
+        Expression::As { expr, convert: None, .. } if scope.is_float(expr) => {
+            let of_integer = matches!(scope.function.expressions[expr], Expression::As { convert: Some(_), .. });
+            let hides_or_decodes = ["real_bits", "f32_from_f16"].contains(&scope.function.name.as_deref().unwrap());
+            !(of_integer || hides_or_decodes || scope.shader.target.features.strict_math)
+        }
+        _ => false,
+    });
+}
+
 /// WGSL takes a count modulo the width, but in SPIR-V a larger one is undefined.
 #[test]
 fn shift_counts_are_below_the_width() {

@@ -5,9 +5,10 @@ fn f32_from_f16(bits: u32) -> u32 {
     return bitcast<u32>(unpack2x16float(bits).x);
 #else
     let magnitude = bits & 0x7fffu;
-    let normal = (magnitude << 13u) + select(0x38000000u, 0x70000000u, magnitude >= 0x7c00u);
-    let subnormal = bitcast<u32>(f32(magnitude) * 0x1p-24f);
-    return select(normal, subnormal, magnitude < 0x400u) | ((bits & 0x8000u) << 16u);
+    let normal = bitcast<f32>((magnitude << 13u) + 0x38000000u);
+    // A subnormal has no leading one. Taking it away is exact, and gives the smaller value just for those.
+    let finite = bitcast<u32>(min(normal, fma(normal, 2.0, -0x1p-14f)));
+    return finite | select(0u, 0x7f800000u, magnitude >= 0x7c00u) | ((bits & 0x8000u) << 16u);
 #endif
 }
 

@@ -95,7 +95,12 @@ impl<'a> Launch<'a> {
             self.params.set(format!("{}_{name}", operand.name), Param::wrapping(element as i64 - bound.base));
         }
         self.access(&Operand { offset: operand.offset + shift, ..operand.clone() }, bound, runs);
-        self.operands.iter_mut().rev().take(1).for_each(|accessor| accessor.clamped = true);
+        let Some(accessor) = self.operands.last_mut() else { return };
+        accessor.clamped = true;
+        // Such runs overlap those of their neighbours, so the cache serves narrow loads faster than wide ones are shifted.
+        if let Some(packing) = accessor.packing.as_mut().filter(|_| accessor.lanes * operand.size() <= 2 * QUAD) {
+            packing.unit = packing.alignment.max(WORD);
+        }
     }
 
     /// Binds the first `len` values of a scratch buffer, or of the status words, as the plain array `name`.

@@ -3,10 +3,14 @@
 use super::Tile;
 use super::shape::Shape;
 use crate::kernel::{QUAD, WORD};
+use crate::plan::job::Reach;
 use crate::plan::launch::alignment;
 
 /// The numbers that a block's taps can have, which is what `rank.wgsl` has room for.
 const TAP_NUMBERS: u64 = 1 << 15;
+
+/// Planes share no taps, so a block takes several only while it has few loads to hold in registers.
+const FEW_LOADS: u64 = 40;
 
 /// To find a block's coordinate on one line.
 const PER_LINE: u64 = 14;
@@ -47,7 +51,10 @@ impl Shape<'_> {
         let Tile { job, target, .. } = self.tile;
         let (loads, reading) = self.reading();
         let loads = self.lines[1..].iter().fold(loads, |loads, line| loads.saturating_mul(line.taps));
-        if loads > target.tuning.stencil_loads || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS) {
+        let shares_nothing =
+            self.lines[1..].iter().any(|it| it.width > 1 && job.axes[it.line.axis].reach == Reach::Kept);
+        let most_loads = target.tuning.stencil_loads.min(if shares_nothing { FEW_LOADS } else { u64::MAX });
+        if loads > most_loads || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS) {
             return None;
         }
         let (words, per_combine) = (job.operator.state_bytes() / WORD, (self.tile.partial_bytes() / WORD).pow(2));

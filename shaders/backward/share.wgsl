@@ -63,6 +63,11 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     var vanishes = !real_is_nan(x) & (size == 0.0);
 #if t.share.lp in ["one", "infinite"]
     let slope = Real(1.0);
+#elif t.share.lp is mapping
+    // A window's terms share the reciprocal, which is of the scaled norm so that it is in range.
+    let scale = power_of_two(-scale_exponent(norm));
+    let ratio = settled(size * scale) * select(Real(), 1.0 / settled(norm * scale), real_is_finite(norm));
+    let slope = {{ (["ratio"] * (t.share.lp.whole - 1)) | join(" * ") }};
 #else
     var slope = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
 #endif

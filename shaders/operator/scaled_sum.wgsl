@@ -1,4 +1,4 @@
-{# logsumexp and p-norms in one pass. Terms are summed relative to the dominant one, so none overflows. #}
+{# logsumexp and the other p-norms in one pass. Terms are summed relative to the dominant one, so none overflows. #}
 #from "lib/convert.wgsl" import convert
 #from "lib/order.wgsl" import order
 #include "lib/real.wgsl"
@@ -14,24 +14,7 @@ struct State {
 #if curve == "exp"
 fn term_of(element: Input) -> Real { return value_of(element); }
 fn weight(term: Real, peak: Real) -> Real { return real_exp(term - peak); }
-fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
 fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
-#elif curve is mapping
-// Scaling by a power of two is exact.
-fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
-fn weight(term: Real, peak: Real) -> Real {
-    let scaled = settled(term * power_of_two(-scale_exponent(peak)));
-    return {{ (["scaled"] * curve.whole) | join(" * ") }};
-}
-fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(power_of_two(scale_exponent(old_peak)), peak); }
-fn unscaled(sum: Real, peak: Real) -> Real {
-#if curve.whole == 2
-    let root = sqrt(sum);
-#else
-    let root = select(real_exp(real_log(sum) / {{ curve.whole }}.0), Real(), sum == 0.0);
-#endif
-    return root * power_of_two(scale_exponent(peak));
-}
 #else
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
@@ -42,7 +25,6 @@ fn weight(term: Real, peak: Real) -> Real {
     let power = real_exp(real_from_bits(params.power) * logarithm);
     return select(Real(), select(power, Real(1.0), term == peak), (term > 0.0) & real_is_finite(term));
 }
-fn carried_weight(old_peak: Real, peak: Real) -> Real { return weight(old_peak, peak); }
 fn unscaled(sum: Real, peak: Real) -> Real {
     return select(peak * real_exp(real_log(sum) / real_from_bits(params.power)), peak, peak == 0.0);
 }
@@ -79,7 +61,7 @@ fn combine(a: State, b: State) -> State {
     let peak = key_max(a.peak, b.peak);
     let lesser = key_min(a.peak, b.peak);
     let a_leads = key_equal(a.peak, peak);
-    let weight = select(carried_weight(peak_of(lesser), peak_of(peak)), Real(1.0), key_equal(lesser, peak));
+    let weight = select(weight(peak_of(lesser), peak_of(peak)), Real(1.0), key_equal(lesser, peak));
     // Key 0 is the infinity whose terms all vanish.
     let carried = select(select(a.sum, b.sum, a_leads) * weight, Real(), key_equal(lesser, Key()));
     return State(peak, select(b.sum, a.sum, a_leads) + carried);

@@ -7,6 +7,8 @@ between them, so each sum is made in a fixed order and without atomics. A slot i
 of large windows are dealt out to several slots, as pieces. Where there are too many colours for one sum, they are cut
 into parts, each of which emits its states. Line 0 varies fastest. A run is a part of the box that lies along one stretch
 of the output; it passes through the first `run_rank` lines.
+
+Max pools with many colours are tallied instead: all windows give at once, and the turns are those of `tally.wgsl`.
 #}
 #set t = traversal
 #set rank = t.lines | length
@@ -17,7 +19,15 @@ of the output; it passes through the first `run_rank` lines.
 #endif
 const WORKGROUP = {{ t.workgroup }}u;
 
+#if t.tallied
+#include "backward/tally.wgsl"
+#else
 var<workgroup> sums: array<Real, {{ t.capacity }}>;
+
+fn clear(cell: u32) { sums[cell] = Real(); }
+fn add(cell: u32, term: Real, turn: u32) { sums[cell] += term; }
+fn sum_in(cell: u32) -> Real { return sums[cell]; }
+#endif
 
 #set lines = range(rank) | list
 #for radix, counted in [("boxes", lines), ("box", lines[t.run_rank:]), ("slots", lines), ("pieces", t.plane), ("colours", t.plane)]
@@ -33,11 +43,11 @@ fn by_{{ radix }}(number: u32) -> array<u32, {{ rank }}> {
 
 #endfor
 // Adds the share of one window, or of one piece of it, and returns whether its index is valid.
-fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bool {
+fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
     let split = {{ "Division(slot_number, 0u)" if t.indices else "divide(slot_number, params.pieces)" }};
     let slot = by_slots(split.quotient);
     let piece = by_pieces(split.remainder);
-    let colour = by_colours(colour_number);
+    let colour = by_colours({{ "0u" if t.tallied else "turn" }});
     var at: array<u32, {{ rank }}>;
     var cell = 0u;
 #for i in range(rank)
@@ -79,7 +89,7 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bo
     inside &= count_less(offset{{ i }}, count_from(len{{ i }}));
     cell += count_to_u64(offset{{ i }}).x * params.line{{ i }}_pitch;
 #endfor
-    if inside { sums[cell] += grad; }
+    if inside { add(cell, grad, turn); }
     return named.valid;
 #else
 #for i in t.plane
@@ -95,9 +105,9 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, colour_number: u32) -> bo
         let tapped = cell{% for i in t.plane %} + offset{{ i }} * params.line{{ i }}_pitch{% endfor %};
 #if t.share is mapping
         let input = window.input{% for i in t.plane %} + (corner{{ i }} + offset{{ i }}) * params.input_line{{ i }}{% endfor %};
-        sums[tapped] += lp_term(grad, input_read(input, 0u, 1u)[0], share.norm[0]);
+        add(tapped, lp_term(grad, input_read(input, 0u, 1u)[0], share.norm[0]), turn);
 #else
-        sums[tapped] += grad;
+        add(tapped, grad, turn);
 #endif
     {{ "}" * t.plane | length }}
     return true;
@@ -123,10 +133,10 @@ fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
         let at = (start / LANES + run.remainder) * LANES;
         let cell = run.quotient * params.run_cells + at - start;
         if present & (at >= start) & (at - start + LANES <= run_len) {
-            y_write(at, 1u, LANES, {{ Unit }}({% for lane in range(outputs[0].lanes) %}finish0(State(sums[cell + {{ lane }}u])), {% endfor %}));
+            y_write(at, 1u, LANES, {{ Unit }}({% for lane in range(outputs[0].lanes) %}finish0(State(sum_in(cell + {{ lane }}u))), {% endfor %}));
 #if outputs[0].masked and outputs[0].lanes > 1
         } else if present & (max(at, start) - start < run_len) {
-            y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sums[cell + u32(at < start)])), 0u));
+            y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sum_in(cell + u32(at < start)))), 0u));
 #endif
         }
     }
@@ -140,7 +150,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let box = by_boxes(group.remainder);
     for (var first = 0u; first < params.cells; first += 4u * WORKGROUP) {
 #for i in range(4)
-        sums[first + invocation + {{ i }}u * WORKGROUP] = Real();
+        clear(first + invocation + {{ i }}u * WORKGROUP);
 #endfor
     }
     var valid = true;

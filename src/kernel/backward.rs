@@ -16,6 +16,7 @@ pub(crate) struct Spread {
     pub capacity: u64,
     /// For each line, whether windows are coloured by their tap in the box.
     pub by_tap: Vec<bool>,
+    pub tallied: bool,
     pub run_rank: usize,
     /// Whether a box has only one run.
     pub one_run: bool,
@@ -119,7 +120,7 @@ pub(crate) enum Share {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Power {
     One,
-    Two,
+    Whole(u32),
     Infinite,
     Other,
 }

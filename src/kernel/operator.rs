@@ -47,6 +47,9 @@ pub(crate) enum Kind {
     Moments {
         root: bool,
     },
+    PowerSum {
+        power: u32,
+    },
     ScaledSum {
         curve: Curve,
     },
@@ -86,8 +89,6 @@ pub(crate) enum Answer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Curve {
     Exp,
-    /// To a small whole power.
-    Whole(u32),
     /// To the parameter `power`.
     PositivePower,
     NegativePower,
@@ -106,6 +107,7 @@ impl Kind {
             Self::HalfMax => "half_max",
             Self::ArgExtreme { .. } => "arg_extreme",
             Self::Moments { .. } => "moments",
+            Self::PowerSum { .. } => "power_sum",
             Self::ScaledSum { .. } => "scaled_sum",
         }
     }
@@ -157,7 +159,7 @@ impl Operator {
             Kind::Count { .. } => (1, count),
             Kind::ArgExtreme { .. } => (1 + self.outputs.len(), element.max(count)),
             Kind::Moments { .. } => (3 + self.outputs.len(), value.max(count)),
-            Kind::ScaledSum { .. } | Kind::HalfMax => (2, value),
+            Kind::PowerSum { .. } | Kind::ScaledSum { .. } | Kind::HalfMax => (2, value),
         };
         members as u64 * widest
     }

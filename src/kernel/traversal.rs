@@ -41,7 +41,7 @@ impl fmt::Display for Traversal {
             }
             Self::Indexed(Indexed { pass, line, .. }) => write!(f, "{pass:?} lines of {line}"),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
-            Self::Spread(_) => write!(f, "spread"),
+            Self::Spread(Spread { tallied, .. }) => write!(f, "{}spread", if *tallied { "tallied " } else { "" }),
             Self::Unrolled(Unrolled { blocking, .. }) => {
                 write!(f, "unrolled {}", Vec::from_iter(blocking.iter().map(|line| line.width.to_string())).join("x"))
             }

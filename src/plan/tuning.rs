@@ -81,12 +81,10 @@ pub struct Tuning {
     pub block_access: u64,
     /// What it costs that a store ends inside a sector.
     pub block_row_end: u64,
-    /// The most elements that a workgroup of a backward pass spreads into, a power of two from 1024 up.
+    /// The most elements that a workgroup of a backward pass spreads into, a power of two from 2048 up.
     pub box_elements: u64,
-    /// What an estimated instruction of such a pass costs, in percent of an unrolled one's.
-    pub spread_percent: u64,
-    /// The same for a backward pass by a stencil.
-    pub stencil_percent: u64,
+    /// The traversal that backward passes take wherever it can: `unrolled`, `stencil`, `tallied` or `spread`.
+    pub favoured_backward: Option<String>,
     /// Invocations per workgroup of a stencil.
     pub stencil_workgroup: u64,
     /// The most bytes of states in a stencil's block, which live in registers.
@@ -108,14 +106,14 @@ impl Default for Tuning {
             peeled_bytes: 1 << 20,
             scratch_bytes: 32 << 20,
             workgroup: 256,
-            busy_invocations: 1 << 16,
+            busy_invocations: 1 << 18,
             plenty_invocations: 1 << 19,
             invocation_bytes: 1024,
             handover_ratio: 16,
             lane_state_bytes: 64,
             stretch: 4,
             row_batch_bytes: 64,
-            dense_batch_bytes: 256,
+            dense_batch_bytes: 64,
             weave_bytes: 256,
             half_max_taps: 27,
             row_team: 8,
@@ -139,9 +137,8 @@ impl Default for Tuning {
             block_pressure: 2,
             block_access: 30,
             block_row_end: 10,
-            box_elements: 2048,
-            spread_percent: 150,
-            stencil_percent: 100,
+            box_elements: 4096,
+            favoured_backward: None,
             stencil_workgroup: 128,
             stencil_state_bytes: 160,
             stencil_loads: 96,

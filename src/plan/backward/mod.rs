@@ -1,6 +1,7 @@
 //! Dispatches of `unrolled.wgsl`, `spread.wgsl` and `audit.wgsl`: the backward pass of a pool, and the check of its indices.
 
 mod audit;
+mod choice;
 mod placement;
 mod spread;
 mod unrolled;
@@ -11,15 +12,13 @@ pub(super) use audit::Auditing;
 pub(super) use placement::readers;
 
 use self::placement::Placement;
-use self::spread::Spreading;
-use self::unrolled::Unrolling;
 use super::bind::Bound;
 use super::cut::Cut;
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::Walk;
-use super::{Check, Dispatch, STATUS_WORDS, Target, first_bad_index, stencil};
+use super::{Check, STATUS_WORDS, Target, first_bad_index};
 use crate::Error;
-use crate::kernel::{Curve, Divide, Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
+use crate::kernel::{Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
 use crate::op::Divisor;
 
 /// What a job does instead of folding its taps.
@@ -50,38 +49,8 @@ impl Backward {
             (_, Some(cut)) => Err(cut),
             (Self::Audit(auditing), _) => Ok(Box::new(auditing)),
             _ if job.visits() > most => Err(Cut::smaller(job)),
-            _ => self.cheapest_walk(job, bounds, target),
+            _ => choice::cheapest(job, self, bounds, target),
         }
-    }
-
-    fn cheapest_walk(self, job: &Job, bounds: &[Bound], target: &Target) -> Result<Box<dyn Walk>, Cut> {
-        let tuning = &target.tuning;
-        let unrolled =
-            Unrolling::choose(job, self, bounds, tuning).map(|(cost, it)| (cost, Box::new(it) as Box<dyn Walk>));
-        let stencil = self
-            .stencil(job, bounds, target)
-            .map(|(it, cost)| (percent(cost, tuning.stencil_percent), Box::new(it) as _));
-        let best = unrolled.into_iter().chain(stencil).min_by_key(|(cost, _)| *cost);
-        let spreading = Spreading::choose(job, self, target);
-        let spread = spreading
-            .as_ref()
-            .map_or(u64::MAX, |it| percent(it.cost(job, &bounds[bounds.len() - 1]), tuning.spread_percent));
-        match best {
-            Some((cost, walk)) if cost <= spread => Ok(walk),
-            _ => Ok(Box::new(spreading?)),
-        }
-    }
-
-    /// With one divisor, an input's gradient is an average of the windows that read it. Its states, which are not yet
-    /// divided, could not be merged with those of the other traversals.
-    fn stencil(self, job: &Job, bounds: &[Bound], target: &Target) -> Option<(Dispatch, u64)> {
-        let suits = self.share() == Share::ByConstant
-            && job.visits() >= target.tuning.specialize_from
-            && !job.operator.long
-            && matches!(job.y().holds, Holds::Elements(_));
-        let kind = Kind::Sum { term: Term::Value, divide: Divide::ByConstant };
-        let average = suits.then(|| Job { operator: Operator { kind, ..job.operator.clone() }, ..job.clone() })?;
-        stencil::cheapest(&average, bounds, target)
     }
 
     fn indices(self) -> Option<SavedIndices> {
@@ -97,16 +66,13 @@ impl Backward {
             Self::Average(Divisor::Fixed(_)) => Share::ByConstant,
             Self::Average(_) => Share::ByCount,
             Self::Lp(Kind::Sum { term: Term::Magnitude, .. }) => Share::Lp(Power::One),
-            Self::Lp(Kind::Sum { .. } | Kind::ScaledSum { curve: Curve::Whole(2) }) => Share::Lp(Power::Two),
+            Self::Lp(Kind::Sum { .. }) => Share::Lp(Power::Whole(2)),
+            Self::Lp(Kind::PowerSum { power }) => Share::Lp(Power::Whole(power)),
             Self::Lp(Kind::Peak) => Share::Lp(Power::Infinite),
             Self::Lp(_) => Share::Lp(Power::Other),
             _ => Share::Named,
         }
     }
-}
-
-fn percent(cost: u64, weight: u64) -> u64 {
-    cost.saturating_mul(weight).div_ceil(100)
 }
 
 /// The job's axes in the memory order of `operand`, the fastest first.

@@ -48,9 +48,9 @@ pub(super) struct Cover {
 }
 
 impl Colouring {
-    /// Along a batch axis.
-    pub fn planes(box_len: u64) -> Self {
-        Self { by_tap: false, colours: 1, slots: box_len, windows: box_len, period: 1 }
+    /// For windows that need not take turns, as along a batch axis.
+    pub fn uniform(windows: u64) -> Self {
+        Self { by_tap: false, colours: 1, slots: windows, windows, period: 1 }
     }
 }
 
@@ -197,9 +197,14 @@ impl Placement {
         Some(Cover { first: -before_tile as i64, owned, ..cover })
     }
 
+    /// The most windows that reach a box.
+    pub fn windows_reaching(&self, box_len: u64) -> u64 {
+        self.reaching(box_len, box_len).clamp(1, len(&self.windows))
+    }
+
     pub fn colouring(&self, box_len: u64) -> Colouring {
         let Sliding { stride, dilation, .. } = self.shape;
-        let windows = self.reaching(box_len, box_len).clamp(1, len(&self.windows));
+        let windows = self.windows_reaching(box_len);
         let period = (dilation / gcd(stride, dilation)).min(windows);
         let colours = self.overlap().min(windows.div_ceil(period));
         let slots = windows / (colours * period) * period + period.min(windows % (colours * period));

@@ -1,10 +1,10 @@
 //! Dispatches of `spread.wgsl`, which explains boxes, colours, slots, pieces and parts.
 
 use super::placement::{Colouring, Placement};
-use super::{Backward, describe_windows, fewer_windows, line_order, windows};
+use super::{Backward, describe_windows, line_order, windows};
+use crate::DType;
 use crate::kernel::{Param, Share, Spread, Traversal, WORD};
 use crate::plan::bind::Bound;
-use crate::plan::cut::Cut;
 use crate::plan::job::{Job, Status, len};
 use crate::plan::launch::{Launch, Runs, Walk, alignment};
 use crate::plan::{Dispatch, Target};
@@ -15,12 +15,22 @@ const SMALL_BOX: u64 = 1024;
 /// The most elements in a store. Neighbours that read more collide in the banks of workgroup memory.
 const MOST_LANES: u64 = 4;
 
-/// Instructions to find a box, to change colour, to place a window along one line, to give to a tap, and to store a unit.
+/// Instructions to find a box, to place a window along one line, to give to a tap, and to store a unit.
 const PER_BOX: u64 = 150;
-const PER_COLOUR: u64 = 40;
 const PER_LINE: u64 = 30;
 const PER_TAP: u64 = 10;
 const PER_UNIT: u64 = 30;
+
+/// Loads and stores do not overlap here. Waiting for them is like this many instructions a colour, and a byte.
+const PER_COLOUR: u64 = 400;
+const PER_BYTE: u64 = 15;
+
+/// The further instructions to tally a term, or to read a tally.
+const PER_TALLY: u64 = 20;
+
+/// The size of a tally, and the terms that it has room for.
+const TALLY_BYTES: u64 = 12;
+const MOST_TALLIED_TERMS: u64 = 1 << 11;
 
 /// A box is this long along line 0 before it grows along the others, so that it is written in whole sectors.
 const SHORTEST_ROW: u64 = 16;
@@ -41,6 +51,7 @@ struct Line {
     placement: Option<Placement>,
     box_len: u64,
     pieces: u64,
+    tallied: bool,
 }
 
 /// How one tile is spread.
@@ -51,6 +62,7 @@ pub(super) struct Spreading {
     capacity: u64,
     /// Whether the tile is so small that it should share its kernel with others.
     generic: bool,
+    tally_turns: Option<u64>,
     colours_per_part: u64,
 }
 
@@ -64,7 +76,11 @@ struct Flush {
 
 impl Line {
     fn colouring(&self) -> Colouring {
-        self.placement.as_ref().map_or(Colouring::planes(self.box_len), |it| it.colouring(self.box_len))
+        match &self.placement {
+            Some(placement) if self.tallied => Colouring::uniform(placement.windows_reaching(self.box_len)),
+            Some(placement) => placement.colouring(self.box_len),
+            None => Colouring::uniform(self.box_len),
+        }
     }
 
     fn piece_taps(&self) -> u64 {
@@ -77,35 +93,58 @@ impl Line {
 }
 
 impl Spreading {
-    /// Fails with a cut if a box would have too many windows of one colour.
-    pub fn choose(job: &Job, backward: Backward, target: &Target) -> Result<Self, Cut> {
+    fn new(job: &Job, backward: Backward, tallied: bool, target: &Target) -> Self {
         let tuning = &target.tuning;
         let line = |axis: usize| {
             let (len, placement) = (len(&job.axes[axis].results), Placement::of(&job.axes[axis]));
-            Line { axis, len, placement, box_len: len, pieces: 1 }
+            Line { axis, len, placement, box_len: len, pieces: 1, tallied }
         };
-        let lines = line_order(job, job.y()).into_iter().map(line).collect();
-        let (workgroup, generic) =
-            (tuning.workgroup.min(tuning.block_workgroup), job.visits() < tuning.specialize_from);
-        let room = u64::from(target.workgroup_bytes) / job.operator.state_bytes();
-        let capacity = if generic { SMALL_BOX } else { tuning.box_elements.min(1 << room.ilog2()) };
-        let mut spreading = Self { backward, lines, workgroup, capacity, generic, colours_per_part: 1 };
+        let room = u64::from(target.workgroup_bytes) / if tallied { TALLY_BYTES } else { job.operator.state_bytes() };
+        let generic = job.visits() < tuning.specialize_from;
+        let mut spreading = Self {
+            backward,
+            lines: line_order(job, job.y()).into_iter().map(line).collect(),
+            workgroup: tuning.workgroup.min(tuning.block_workgroup << u32::from(tallied)),
+            capacity: if generic {
+                SMALL_BOX
+            } else {
+                (tuning.box_elements >> u32::from(tallied)).min(1 << room.ilog2())
+            },
+            generic,
+            tally_turns: tallied.then_some(if job.operator.input == DType::F16 { 1 } else { 2 }),
+            colours_per_part: LONGEST_SEQUENCE,
+        };
         spreading.shrink_box();
+        spreading
+    }
+
+    /// For a max pool whose sums `tally.wgsl` can hold.
+    pub fn tallied(job: &Job, backward: Backward, target: &Target) -> Option<Self> {
+        let suits = backward.share() == Share::Named
+            && job.operator.accumulator() == Some(DType::F32)
+            && (2..=MOST_TALLIED_TERMS).contains(&job.taps_per_result());
+        let fits = |it: &Self| !it.generic && 2 * it.slots().div_ceil(it.workgroup) <= MOST_TAPS;
+        suits.then(|| Self::new(job, backward, true, target)).filter(fits)
+    }
+
+    /// Unless a box would have too many windows of one colour.
+    pub fn coloured(job: &Job, backward: Backward, target: &Target) -> Option<Self> {
+        let mut spreading = Self::new(job, backward, false, target);
         while spreading.piece_taps() > 1 && 2 * spreading.slots() <= spreading.workgroup {
             let longest = spreading.lines.iter_mut().rev().max_by_key(|line| line.piece_taps());
             longest.into_iter().for_each(|line| line.pieces *= 2);
         }
         let per_colour = spreading.slots().div_ceil(spreading.workgroup).saturating_mul(spreading.piece_taps());
-        if per_colour > MOST_TAPS && windows(job) > 1 {
-            return Err(fewer_windows(job));
-        }
-        Ok(Self { colours_per_part: (MOST_TAPS / per_colour).clamp(1, LONGEST_SEQUENCE), ..spreading })
+        let colours_per_part = (MOST_TAPS / per_colour).clamp(1, LONGEST_SEQUENCE);
+        (per_colour <= MOST_TAPS || windows(job) == 1).then_some(Self { colours_per_part, ..spreading })
     }
 
     /// Shortens batch lines first, and then the longest line, since windows on the faces of a box are read twice.
     fn shrink_box(&mut self) {
+        // The many windows of a tally make a short row cheaper than a small face.
+        let shortest_row = SHORTEST_ROW >> u32::from(self.tally_turns.is_some());
         while let Some(excess) = Some(self.product(|line| line.box_len)).filter(|&cells| cells > self.capacity) {
-            let grain = |index: usize| if index == 0 { SHORTEST_ROW } else { 1 };
+            let grain = |index: usize| if index == 0 { shortest_row } else { 1 };
             let lines = self.lines.iter_mut().enumerate().filter(|(index, line)| line.box_len > grain(*index));
             let length = |index: usize, line: &Line| line.box_len / if index == 0 { ROW_BIAS } else { 1 };
             let Some((index, line)) =
@@ -138,10 +177,15 @@ impl Spreading {
     pub fn cost(&self, job: &Job, bound: &Bound) -> u64 {
         let rounds = |count: u64| count.div_ceil(self.workgroup);
         let taps = if self.backward.indices().is_some() { 0 } else { self.piece_taps() };
-        let window = PER_LINE * self.lines.len() as u64 + taps * PER_TAP * if job.operands.len() > 2 { 3 } else { 1 };
+        let tallying = if self.tally_turns.is_some() { PER_TALLY } else { 0 };
+        let window =
+            tallying + PER_LINE * self.lines.len() as u64 + taps * PER_TAP * if job.operands.len() > 2 { 3 } else { 1 };
         let giving = self.colours().saturating_mul(PER_COLOUR + rounds(self.slots()) * window);
-        let storing = rounds(self.product(|line| line.box_len) / self.flush(job, bound).lanes) * PER_UNIT;
-        (self.product(Line::boxes) * self.workgroup).saturating_mul(giving.saturating_add(PER_BOX + storing))
+        let cells = self.product(|line| line.box_len);
+        let storing = rounds(cells / self.flush(job, bound).lanes) * PER_UNIT + rounds(cells) * tallying;
+        let working =
+            (self.product(Line::boxes) * self.workgroup).saturating_mul(giving.saturating_add(PER_BOX + storing));
+        working.saturating_add(job.bytes().saturating_mul(PER_BYTE))
     }
 
     fn product(&self, factor: impl Fn(&Line) -> u64) -> u64 {
@@ -157,7 +201,7 @@ impl Spreading {
     }
 
     fn colours(&self) -> u64 {
-        self.product(|line| line.colouring().colours)
+        self.tally_turns.unwrap_or_else(|| self.product(|line| line.colouring().colours))
     }
 }
 
@@ -214,6 +258,7 @@ impl Walk for Spreading {
             checks: job.status == Some(Status::Reports),
             workgroup: self.workgroup,
             capacity: self.capacity,
+            tallied: self.tally_turns.is_some(),
             run_rank,
             one_run: run_rank > 0 && run_cells == cells,
             by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),

@@ -202,7 +202,7 @@ impl Unrolling {
                 3 * terms + 2 * windows + 10 * rank * self.product(|line| len(&line.cover.owned).min(line.cover.read))
             }
             Share::Lp(Power::Other) => 30 * terms,
-            Share::Lp(_) => 4 * terms + 16 * (windows + self.product(|line| line.elements)),
+            Share::Lp(_) => 8 * terms + 16 * (windows + self.product(|line| line.elements)),
             _ => terms + 8 * windows,
         };
 

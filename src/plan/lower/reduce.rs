@@ -63,7 +63,7 @@ pub(super) fn norm(p: f64, input: DType) -> Kind {
         0.0 => Kind::Count { answer: Answer::Count },
         1.0 => Kind::Sum { term: Term::Magnitude, divide: Divide::No },
         2.0 if input.real() == DType::F16 => Kind::Sum { term: Term::SquaredMagnitude, divide: Divide::No },
-        2.0..=LARGEST_WHOLE_POWER if p.fract() == 0.0 => Kind::ScaledSum { curve: Curve::Whole(p as u32) },
+        2.0..=LARGEST_WHOLE_POWER if p.fract() == 0.0 => Kind::PowerSum { power: p as u32 },
         _ if p.is_infinite() => Kind::Extreme { smallest: p < 0.0, magnitudes: true },
         _ => Kind::ScaledSum { curve: if p < 0.0 { Curve::NegativePower } else { Curve::PositivePower } },
     }

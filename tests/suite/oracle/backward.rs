@@ -192,6 +192,10 @@ fn extreme_windows_match() {
     }
 }
 
+fn favouring(kernel: &str) -> Tuning {
+    Tuning { specialize_from: 0, block_windows: 8, favoured_backward: Some(kernel.into()), ..Tuning::default() }
+}
+
 #[test]
 fn each_kernel_runs_in_each_mode() {
     let plain = DeviceOptions::default();
@@ -206,11 +210,8 @@ fn each_kernel_runs_in_each_mode() {
     let case = Case { pool, inputs, grad: Arrangement::default(), indices: Arrangement::default() };
     let outputs = case.forward(&Device::cpu()).unwrap();
     for (options, wide) in modes {
-        for (kernel, specialize_from) in [("unrolled", 0), ("spread", u64::MAX)] {
-            let setup = Setup {
-                options: options.clone(),
-                tuning: Tuning { specialize_from, block_windows: 8, spread_percent: 1 << 20, ..Tuning::default() },
-            };
+        for kernel in ["unrolled", "tallied", "spread"] {
+            let setup = Setup { options: options.clone(), tuning: favouring(kernel) };
             let saved = case.saved(&setup.device(), &outputs);
             let (_, plan) = explain(|| case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap());
             for kernel in [kernel, "audit"] {
@@ -219,4 +220,30 @@ fn each_kernel_runs_in_each_mode() {
             case.check(setup, None).unwrap();
         }
     }
+}
+
+#[test]
+fn tallies_keep_every_bit_of_a_lone_term_and_each_special_value() {
+    let setup = Setup { options: DeviceOptions::default(), tuning: favouring("tallied") };
+    let (tiny, inf) = (f32::MIN_POSITIVE * 1.2345678, f32::INFINITY);
+    // Each row is the gradients of three windows that all name the input in the middle, and then their sum.
+    let rows = [
+        [0.0, tiny, 0.0, tiny],
+        [f32::MAX, 0.0, 0.0, f32::MAX],
+        [16_777_216.0, 1.0, -16_777_216.0, 1.0],
+        [-1.9999999, -1.9999999, 1.9999999, -1.9999999],
+        [3e38, 3e38, 0.0, inf],
+        [1.0, -inf, 2.0, -inf],
+        [inf, 1.0, -inf, f32::NAN],
+        [inf, f32::NAN, 1.0, f32::NAN],
+    ];
+    let (device, count) = (setup.device(), rows.len() as u64);
+    let grad = Tensor::from_slice(&device, &[count, 4], rows.as_flattened()).unwrap().slice(1, ..3, 1).unwrap();
+    let input = Tensor::from_slice(&device, &[5], &[0f32, 0.0, 1.0, 0.0, 0.0]).unwrap().broadcast(&[count, 5]).unwrap();
+    let pool = Operation::max_pool(&Window::new([3]).stride([1]), Some(Indices::I64));
+    let indices = pool.run(&[&input]).unwrap().remove(1);
+    let (sums, plan) = explain(|| pool.backward(&input.spec()).unwrap().run(&[&grad, &indices]).unwrap().remove(0));
+    assert!(plan.contains("tallied"), "{plan}");
+    let expected = Tensor::from_slice(&Device::cpu(), &[count, 1], &rows.map(|row| row[3])).unwrap();
+    assert_eq!(first_difference(&sums.slice(1, 2..3, 1).unwrap(), &expected, Match::Exact), None);
 }

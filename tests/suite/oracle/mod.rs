@@ -41,8 +41,9 @@ pub struct Setup {
 
 pub fn setups() -> impl Strategy<Value = Setup> {
     let chunk_bytes = prop_oneof![2 => Just(None), 2 => Just(Some(256)), 1 => Just(Some(4096))];
+    let backward = prop::sample::select(&["unrolled", "stencil", "tallied", "spread"][..]);
     let sometimes = || prop::bool::weighted(0.25);
-    (chunk_bytes, sometimes(), sometimes(), sometimes(), sometimes(), sometimes(), 0..3usize).prop_map(
+    (chunk_bytes, sometimes(), sometimes(), sometimes(), sometimes(), sometimes(), backward).prop_map(
         |(chunk_bytes, wide, portable, generic, short_of_room, short_loops, backward)| {
             let mut tuning = Tuning::default();
             if !generic {
@@ -50,7 +51,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 // Each load is slow to compile on a software driver.
                 (tuning.block_windows, tuning.block_elements) = (12, 12);
             }
-            (tuning.spread_percent, tuning.stencil_percent) = [(0, 100), (1 << 20, 0), (1 << 20, 1 << 20)][backward];
+            tuning.favoured_backward = Some(backward.into());
             if short_of_room {
                 (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);
             }

@@ -26,7 +26,7 @@ fn results(operation: &Operation, inputs: &[Tensor]) -> Vec<Tensor> {
 /// Selections and integers must have the same bits. Floating-point arithmetic may round differently.
 fn assert_agreement(devices: &[Device; 2], run: impl Fn(&Device) -> Vec<Tensor>) {
     let [(on_cuda, plan), (on_wgpu, _)] = devices.each_ref().map(|device| crate::explain(|| run(device)));
-    let rounds = ["sum ", "product ", "moments ", "scaled_sum "].iter().any(|operator| plan.contains(operator));
+    let rounds = ["sum ", "product ", "moments "].iter().any(|operator| plan.contains(operator));
     for (ours, theirs) in on_cuda.iter().zip(&on_wgpu) {
         let same = ours.to_bytes().unwrap() == theirs.to_bytes().unwrap();
         assert!(same || (rounds && !ours.dtype().is_integral()), "{plan}");

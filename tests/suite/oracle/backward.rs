@@ -142,7 +142,7 @@ proptest! {
         faults.iter().for_each(|&(at, error)| indices[at % count] += error);
         outputs[1] = Tensor::from_slice(&cpu, outputs[1].shape(), &indices).unwrap().cast(outputs[1].dtype()).unwrap();
         let expected = case.backward().run(&case.saved(&cpu, &outputs).iter().collect::<Vec<_>>()).err();
-        prop_assume!(expected.is_some());
+        prop_assume!(expected.is_some() && (input.dtype != DType::F64 || has_f64()));
 
         let device = setup.able_to_add(input.dtype).device();
         let saved = case.saved(&device, &outputs);

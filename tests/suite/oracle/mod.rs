@@ -126,6 +126,7 @@ pub fn check_uploads(
     let expected = run(&Device::cpu());
     prop_assume!(expected.is_ok());
     let (actual, plan) = explain(|| run(&setup.device()));
+    prop_assume!(!matches!(actual, Err(longstride::Error::MissingFeature { .. })) || has_f64());
     let plan: String = plan.lines().take(40).flat_map(|line| [line, "\n"]).collect();
     let actual = actual.map_err(|error| TestCaseError::fail(format!("{error}\n{plan}")))?;
     for (actual, expected) in actual.iter().zip(&expected.unwrap()) {
@@ -135,6 +136,12 @@ pub fn check_uploads(
         }
     }
     Ok(())
+}
+
+/// Metal and DX12 have no f64 arithmetic, so there a case that needs it is drawn again.
+pub fn has_f64() -> bool {
+    let wgpu = crate::support::DEFAULT.as_wgpu();
+    wgpu.is_none_or(|(device, _)| device.features().contains(longstride::wgpu::Features::SHADER_F64))
 }
 
 pub fn first_difference(actual: &Tensor, expected: &Tensor, nearness: Match) -> Option<String> {

@@ -84,3 +84,8 @@ fn replay() {
     std::fs::write(&file, cases.join("\n")).unwrap();
     insta::assert_snapshot!(run_with_input("replay", &[], file.reopen().unwrap()));
 }
+
+#[test]
+fn self_check() {
+    insta::assert_snapshot!(run("self_check", &["--memory", "2", "--cases", "43"]));
+}

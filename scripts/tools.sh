@@ -3,6 +3,7 @@
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/longstride
 cases=${SHARED:-../shared}/cases
+target_dir=${CARGO_TARGET_DIR:-target}
 
 # Puts a Python with numpy, ruff and mypy first on the PATH.
 use_python_tools() {
@@ -18,19 +19,43 @@ test_nvrtc() {
   LD_LIBRARY_PATH=$(echo "$folder"/nvidia/*/lib) cargo test --lib -- --ignored nvrtc_
 }
 
-# `cargo check` for the browser: with rustup's toolchain if it has the target, else with conda-forge's.
-check_wasm() {
-  local target=wasm32-unknown-unknown toolchain=$tools/rust-wasm path=$PATH
-  if [[ $(rustup target list --installed) != *$target* ]]; then
-    [[ -d $toolchain/lib/rustlib/$target ]] ||
-      micromamba create --yes --prefix "$toolchain" --channel conda-forge rust=1.96 "rust-std-$target"
-    path=$toolchain/bin:$PATH
+# Usage: apt_install PACKAGE...
+apt_install() {
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -qq --no-install-recommends "$@"
+}
+
+# Installs conda-forge's packages into $tools/FOLDER, unless they are there. Usage: conda_install FOLDER PACKAGE...
+conda_install() {
+  local prefix=$tools/$1 verb=install package
+  for package in "${@:2}"; do
+    compgen -G "$prefix/conda-meta/${package%%=*}-[0-9]*" >/dev/null && continue
+    [[ -d $prefix/conda-meta ]] || verb=create
+    micromamba "$verb" --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}"
+    return
+  done
+}
+
+# Puts spirv-val, glslang and actionlint first on the PATH.
+use_checkers() {
+  conda_install checkers spirv-tools glslang actionlint
+  PATH=$tools/checkers/bin:$PATH
+}
+
+# Cargo for another target: rustup's if it has that, else conda-forge's. Usage: cross_cargo TARGET COMMAND [options]
+cross_cargo() {
+  local path=$PATH
+  if [[ $(rustup target list --installed) != *$1* ]]; then
+    conda_install rust rust=1.96 "rust-std-$1=1.96"
+    path=$tools/rust/bin:$PATH
   fi
   # Its own folder, since two compilers would keep rebuilding each other's build scripts.
-  PATH=$path cargo check --target "$target" --target-dir "${CARGO_TARGET_DIR:-target}/wasm"
+  PATH=$path cargo "$2" --target "$1" --target-dir "$target_dir/cross" "${@:3}"
 }
 
 # Judges the runner on the conformance cases. Usage: judge "MODE..." [judge options]
 judge() {
-  MODES=$1 bash "$cases/modes.sh" "${CARGO_TARGET_DIR:-target}/debug/examples/replay" "${@:2}"
+  MODES=$1 bash "$cases/modes.sh" "$target_dir/debug/examples/replay" "${@:2}"
 }

@@ -1,3 +1,4 @@
+mod compilers;
 pub(crate) mod families;
 mod integers;
 mod module;

@@ -5,10 +5,13 @@ use rayon::prelude::*;
 use super::Operand;
 use super::extreme::Extreme;
 use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator};
-use super::memory::zeros;
+use super::memory::tabulate;
 use super::walk::{LINES, Walk, shift};
 use crate::op::{Indexing, Update};
 use crate::{Combine, Result, Scalar};
+
+/// 2^64 over the golden ratio, whose multiples spread any stride evenly.
+const SPREADER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Checked indices, and the tensor that they address.
 struct Addressed<'a> {
@@ -61,14 +64,14 @@ pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], d
         lines: Walk::new([index.layout(), source.layout(), destination.layout()], across),
         along: Walk::new([index.layout(), source.layout()], indexing.dims.clone()).relative(),
     };
+    if update == Update::Unpool {
+        Walk::in_memory_order([destination.layout()]).par_visit(|[at]| destination.memory.store(at, 0));
+    }
     match update {
+        // There can be 2^40 empty lines.
+        _ if index.layout().is_empty() => {}
         Update::Fill(bits) => scatter.replace(|_| bits),
-        Update::Replace | Update::Unpool => {
-            if update == Update::Unpool {
-                Walk::in_memory_order([destination.layout()]).par_visit(|[at]| destination.memory.store(at, 0));
-            }
-            scatter.replace(|at| source.memory.load(at));
-        }
+        Update::Replace | Update::Unpool => scatter.replace(|at| source.memory.load(at)),
         Update::AddScaled { alpha } => with_accumulator!(dtype, |T| {
             let alpha = T::of(Scalar::from_bits(dtype.accumulator(dtype), alpha));
             let sum = Total::<T>::new(dtype, Totalling::Sum);
@@ -104,15 +107,25 @@ struct Scatter<'a> {
 type Move = (Option<u64>, u64);
 
 impl Scatter<'_> {
+    /// The order of a line matters only within an element, so threads that have too few lines share out the elements.
     fn replace(&self, bits: impl Fn(u64) -> u64 + Sync) {
+        let batches = self.lines.len().div_ceil(LINES) as usize;
+        let shares = (rayon::current_num_threads() / batches).clamp(1, self.along.len().div_ceil(BLOCK) as usize);
+        let share_of = |target: u64| (((target / LINES).wrapping_mul(SPREADER) >> 32) * shares as u64) >> 32;
         self.lines.par_batches(LINES).for_each(|lines| {
-            self.along.visit(0..self.along.len(), |[index_at, source_at]| {
-                for &[index, source, destination] in &lines {
-                    if let Some(target) = self.addressed.target(index.wrapping_add(index_at)) {
-                        let bits = bits(source.wrapping_add(source_at));
-                        self.addressed.table.memory.store(destination.wrapping_add(target), bits);
+            (0..shares as u64).into_par_iter().for_each(|share| {
+                self.along.visit(0..self.along.len(), |[index_at, source_at]| {
+                    for &[index, source, destination] in &lines {
+                        match self.addressed.target(index.wrapping_add(index_at)) {
+                            Some(target) if share_of(target) == share => {
+                                let bits = bits(source.wrapping_add(source_at));
+                                self.addressed.table.memory.store(destination.wrapping_add(target), bits);
+                            }
+                            _ if self.addressed.indexing.list => break,
+                            _ => {}
+                        }
                     }
-                }
+                });
             });
         });
     }
@@ -133,7 +146,7 @@ impl Scatter<'_> {
                 }
             });
         };
-        if indexing.list && lines.len() > 0 {
+        if indexing.list {
             let moves = self.grouped(index.layout().offset)?;
             lines.par_batches(LINES).for_each(|lines| apply(&moves, &lines));
             return Ok(());
@@ -143,12 +156,10 @@ impl Scatter<'_> {
 
     /// The moves of the line whose indices start at `index`, with those to one element side by side.
     fn grouped(&self, index: u64) -> Result<Vec<Move>> {
-        let mut moves: Vec<Move> = zeros(self.along.len())?;
-        let mut next = 0;
-        self.along.visit(0..self.along.len(), |[index_at, source_at]| {
-            moves[next] = (self.addressed.target(index.wrapping_add(index_at)), source_at);
-            next += 1;
-        });
+        let mut moves = tabulate(self.along.len(), |number| {
+            let [index_at, source_at] = self.along.at(number);
+            (self.addressed.target(index.wrapping_add(index_at)), source_at)
+        })?;
         moves.par_sort_unstable();
         Ok(moves)
     }

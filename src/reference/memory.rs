@@ -73,14 +73,18 @@ impl Memory {
     }
 }
 
-/// A vector of `len` default values, or an error where the allocator refuses.
-pub(super) fn zeros<T: Default + Send>(len: u64) -> Result<Vec<T>> {
+fn zeros<T: Default + Send>(len: u64) -> Result<Vec<T>> {
+    tabulate(len, |_| T::default())
+}
+
+/// The `value` at each position below `len`, or an error where the allocator refuses.
+pub(super) fn tabulate<T: Send>(len: u64, value: impl Fn(u64) -> T + Sync) -> Result<Vec<T>> {
     let mut values = Vec::new();
     let count = usize::try_from(len).unwrap_or(usize::MAX);
     values.try_reserve_exact(count).map_err(|_| Error::OutOfMemory {
         requested: len.saturating_mul(size_of::<T>() as u64),
         reason: "the host refused the allocation".into(),
     })?;
-    values.par_extend((0..count).into_par_iter().with_min_len(PIECE).map(|_| T::default()));
+    values.par_extend((0..count).into_par_iter().with_min_len(PIECE).map(|at| value(at as u64)));
     Ok(values)
 }

@@ -1,5 +1,6 @@
 //! Every operation in plain, threaded Rust: the oracle for the shaders, and the CPU device.
 
+mod doubling;
 mod extreme;
 mod fold;
 mod index;
@@ -50,7 +51,7 @@ pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Resul
     match task {
         Task::Copy => copy(inputs[0], outputs[0]),
         Task::Reduce { reduction, reduced } => reduce::run(*reduction, reduced, inputs[0], outputs),
-        Task::Pool(pool) => pool::run(pool, inputs, outputs),
+        Task::Pool(pool) => pool::run(pool, inputs, outputs)?,
         Task::PoolBackward(pool) => pool_backward::run(pool, inputs, outputs[0])?,
         Task::Gather(indexing) => index::gather(indexing, inputs[0], inputs[1], outputs[0])?,
         Task::Scatter(indexing, update) => index::scatter(indexing, *update, inputs, outputs[0])?,

@@ -2,13 +2,19 @@
 
 use std::array;
 
+use rayon::prelude::*;
+
 use super::Operand;
 use super::fold::BLOCK;
 use super::walk::{Order, Walk, positions, shift};
+use crate::Result;
 use crate::layout::Layout;
 use crate::op::{AxisWindow, Divisor, MAX_POOL_RANK, Pool, Run, WindowRule};
 
 pub(super) type PerAxis<T> = [T; 3];
+
+/// Up to this many taps for each input and output, visiting all of them is faster than sharing work between windows.
+const HEAVY_OVERLAP: u64 = 64;
 
 /// The windows of a pool, with unit axes in front of those that it lacks.
 pub(super) struct Planes<'a> {
@@ -52,6 +58,19 @@ impl<'a> Planes<'a> {
         let [z, y, x] =
             array::from_fn(|axis| positions(&a.shape, |dim| dim >= batch && dim + MAX_POOL_RANK == a.rank() + axis));
         Walk::new([a, b, c, d, &sampled, &z, &y, &x], order)
+    }
+
+    /// Whether visiting every tap of every window would cost much more than the size of the planes.
+    pub fn overlap_heavily(&self) -> bool {
+        let product = |factor: fn(&AxisWindow) -> u64| self.axes.iter().map(factor).fold(1, u64::saturating_mul);
+        let (inputs, outputs) = (product(|axis| axis.inputs), product(|axis| axis.outputs));
+        product(|axis| axis.longest().min(axis.inputs)).saturating_mul(outputs) > HEAVY_OVERLAP * (inputs + outputs)
+    }
+
+    /// Visits the planes in parallel, with the offsets at which each starts in the four layouts.
+    pub fn each(&self, layouts: [&Layout; 4], visit: &(dyn Fn([u64; 4], Site) -> Result<()> + Sync)) -> Result<()> {
+        let starts = self.walk(layouts, 0..layouts[0].rank() - self.rank);
+        starts.par_batches(1).try_for_each(|at| visit(array::from_fn(|layout| at[0][layout]), self.site(at[0])))
     }
 
     /// The site of an element of [`walk`](Self::walk).

@@ -87,35 +87,43 @@ pub(super) struct Norm {
 }
 
 impl Fold for Norm {
-    type State = f64;
+    /// The magnitude that dominates, and the sum of the powers relative to it. For an infinite `p` that counts its ties.
+    type State = (f64, f64);
 
-    fn identity(&self) -> f64 {
-        if self.p == f64::NEG_INFINITY { f64::INFINITY } else { 0.0 }
+    fn identity(&self) -> (f64, f64) {
+        (if self.p < 0.0 { f64::INFINITY } else { 0.0 }, 0.0)
     }
 
-    fn lift(&self, bits: u64, _: u64) -> f64 {
+    fn lift(&self, bits: u64, _: u64) -> (f64, f64) {
         let magnitude = match Scalar::from_bits(self.dtype, bits) {
             Scalar::Complex(value) => value.norm_sqr().sqrt(),
             value => value.real().abs(),
         };
+        // These cannot overflow, and scaling would only round them.
         match self.p {
-            0.0 => (magnitude != 0.0).into(),
-            2.0 => magnitude * magnitude,
-            1.0 | f64::INFINITY | f64::NEG_INFINITY => magnitude,
-            p => magnitude.powf(p),
+            0.0 => (1.0, (magnitude != 0.0).into()),
+            1.0 => (1.0, magnitude),
+            2.0 if self.dtype != DType::F64 => (1.0, magnitude * magnitude),
+            _ => (magnitude, 1.0),
         }
     }
 
-    fn combine(&self, a: f64, b: f64) -> f64 {
-        match self.p {
-            f64::INFINITY if !(a + b).is_nan() => a.max(b),
-            f64::NEG_INFINITY if !(a + b).is_nan() => a.min(b),
-            _ => a + b,
+    fn combine(&self, a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+        if a.0 == b.0 || a.1 == 0.0 {
+            return (b.0, a.1 + b.1);
         }
+        let (lead, other) =
+            if a.0.is_nan() || if self.p < 0.0 { a.0 < b.0 } else { a.0 > b.0 } { (a, b) } else { (b, a) };
+        (lead.0, lead.1 + other.1 * (other.0 / lead.0).powf(self.p))
     }
 
-    fn finish(&self, total: f64) -> [Scalar; 2] {
-        [if self.p == 0.0 || self.p.is_infinite() { total } else { total.powf(self.p.recip()) }.into(); 2]
+    fn finish(&self, (lead, sum): (f64, f64)) -> [Scalar; 2] {
+        let norm = match self.p {
+            0.0 => sum,
+            _ if lead == 0.0 || !lead.is_finite() => lead,
+            p => lead * sum.powf(p.recip()),
+        };
+        [norm.into(); 2]
     }
 }
 

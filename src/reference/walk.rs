@@ -63,6 +63,13 @@ impl<const N: usize> Walk<N> {
         self.dims[0].1
     }
 
+    /// The element with this number.
+    pub fn at(&self, number: u64) -> [u64; N] {
+        let mut found = self.origin;
+        self.visit(number..number + 1, |at| found = at);
+        found
+    }
+
     /// Visits the elements whose numbers are in `range`, in order.
     #[inline]
     pub fn visit(&self, range: Range<u64>, mut visit: impl FnMut([u64; N])) {

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod bad_input;
+mod cpu;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 mod cuda;
 mod examples;

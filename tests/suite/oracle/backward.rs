@@ -171,6 +171,9 @@ fn extreme_windows_match() {
         // A box lies between the taps of a window.
         (Window::new([3]).stride([2]).dilation([5001]), vec![20_000]),
         (Window::new([90, 90]).stride([7, 11]), vec![100, 110]),
+        // The reference shares its work between windows, in one block and in several.
+        (Window::new([17, 18]).stride([1, 1]).padding([9, 3]), vec![2, 40, 41]),
+        (Window::new([400]).stride([2]).dilation([3]).padding([100]), vec![20_000]),
     ];
     let pools = sliding.into_iter().flat_map(|(window, shape)| {
         let max = |form| Operation::max_pool(&window, Some(form));

@@ -24,10 +24,19 @@ const RUN = {{ run }}u;
 #include "operator/" ~ operator.kind.name ~ ".wgsl"
 
 #if merges
+// A position in a part of a window counts from the start of that part.
+fn from_start(part: State, start: Count) -> State {
+    var state = part;
+#if traversal.positions_in_window is defined and traversal.positions_in_window
+    if !count_equal(state.position, identity().position) { state.position = count_add(state.position, start); }
+#endif
+    return state;
+}
+
 fn take(run: {{ Taken }}, count: u32, first: Count, step: Count) -> State {
-    var state = run[0];
+    var state = from_start(run[0], first);
 #for i in range(1, run)
-    if {{ i }}u < count { state = combine(state, run[{{ i }}]); }
+    if {{ i }}u < count { state = combine(state, from_start(run[{{ i }}], count_add(first, count_times(step, {{ i }}u)))); }
 #endfor
     return state;
 }

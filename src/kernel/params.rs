@@ -79,3 +79,22 @@ impl Params {
         (self.0.into_iter().map(|(name, value)| Field { name, r#type: value.wgsl_type() }).collect(), words)
     }
 }
+
+#[cfg(test)]
+impl super::Kernel {
+    /// The word or pair that the shader finds as `params.NAME`.
+    pub fn param(&self, mut words: &[u32], name: &str) -> u64 {
+        for field in &self.params {
+            let len = match field.r#type {
+                "u32" => 1,
+                "U64" => 2,
+                _ => 4,
+            };
+            let own = words.split_off(..len).unwrap();
+            if field.name == name {
+                return own.iter().rfold(0, |value, &word| value << 32 | u64::from(word));
+            }
+        }
+        panic!("{} has no parameter {name}", self.label())
+    }
+}

@@ -43,7 +43,7 @@ impl Bound {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Misfit {
     TooManyChunks,
-    /// The binding of this output would overlap that of another operand.
+    /// Bindings that this output makes writable would overlap.
     Aliased(usize),
 }
 
@@ -55,7 +55,14 @@ pub(super) fn touched<'a>(job: &Job, operand: &'a Operand) -> &'a [Chunk] {
     &chunks[first..chunks.partition_point(|chunk| chunk.first < footprint.end)]
 }
 
+/// The number and the chunks of each operand that has a seam in the tile.
+pub(super) fn seamed(job: &Job) -> impl DoubleEndedIterator<Item = (usize, &[Chunk])> {
+    job.operands.iter().map(|operand| touched(job, operand)).enumerate().filter(|(_, chunks)| chunks.len() > 1)
+}
+
 pub(super) fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
+    #[cfg(test)]
+    super::tests::take_step();
     let mut bounds =
         job.operands.iter().map(|operand| bind_operand(job, operand, target)).collect::<Result<Vec<_>, _>>()?;
     let bindings: Vec<(usize, Binding)> = (bounds.iter().enumerate())
@@ -64,17 +71,29 @@ pub(super) fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
     if bindings.len() + usize::from(job.status.is_some()) > target.storage_bindings as usize {
         return Err(Misfit::TooManyChunks);
     }
-    for (index, (operand, written)) in bindings.iter().enumerate().filter(|(_, (_, binding))| binding.writable) {
-        let sharing = bindings.iter().enumerate().filter(|(other, (_, it))| *other != index && it.slot == written.slot);
-        for (_, (other_operand, other)) in sharing {
-            if other.bytes.start < written.bytes.end && written.bytes.start < other.bytes.end {
-                return Err(if other_operand == operand { Misfit::TooManyChunks } else { Misfit::Aliased(*operand) });
+    // A buffer cannot be bound both read-only and writable, so an output makes writable all that shares a buffer with
+    // it, directly or through other operands. Writable bindings must not overlap.
+    for output in (0..bounds.len()).filter(|&operand| job.operands[operand].writes) {
+        let mut spreading = vec![output];
+        while let Some(operand) = spreading.pop() {
+            for (neighbour, overlap) in neighbours(&bindings, operand) {
+                if overlap {
+                    return Err(if neighbour == operand { Misfit::TooManyChunks } else { Misfit::Aliased(output) });
+                }
+                spreading.extend((!bounds[neighbour].chunks[0].binding.writable).then_some(neighbour));
+                bounds[neighbour].chunks.iter_mut().for_each(|chunk| chunk.binding.writable = true);
             }
-            // wgpu refuses a buffer that one dispatch binds both read-only and writable.
-            bounds[*other_operand].chunks.iter_mut().for_each(|chunk| chunk.binding.writable = true);
         }
     }
     Ok(bounds)
+}
+
+/// For each other binding of a buffer that `operand` uses: its operand, and whether the two overlap.
+fn neighbours(bindings: &[(usize, Binding)], operand: usize) -> impl Iterator<Item = (usize, bool)> {
+    bindings.iter().filter(move |(owner, _)| *owner == operand).flat_map(move |(_, own)| {
+        let others = bindings.iter().filter(move |(_, other)| other.slot == own.slot && !std::ptr::eq(other, own));
+        others.map(|(owner, other)| (*owner, other.bytes.start < own.bytes.end && own.bytes.start < other.bytes.end))
+    })
 }
 
 fn bind_operand(job: &Job, operand: &Operand, target: &Target) -> Result<Bound, Misfit> {

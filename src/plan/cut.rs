@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::job::{Job, Operand, Reach, Side, len};
+use super::bind::seamed;
+use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::alignment;
 use super::window::{self, TileWindow};
 use crate::kernel::QUAD;
@@ -45,6 +46,19 @@ impl Cut {
     pub fn for_windows(job: &Job) -> Option<Self> {
         let axis = job.axes.iter().position(|axis| TileWindow::of(axis).is_some_and(|window| !window.fits(axis)))?;
         Some(Self::middle(job, axis, if len(&job.axes[axis].results) > 1 { Side::Results } else { Side::Taps }))
+    }
+
+    /// Halves the results along the widest axis on which that also takes away many of the taps.
+    pub fn between_windows(job: &Job) -> Option<Self> {
+        let short = |axis: &Axis| TileWindow::of(axis).is_none_or(|window| 2 * window.span() <= len(&axis.taps) + 1);
+        let axis = job.axes_by_span(job.y()).into_iter().find(|&axis| short(&job.axes[axis]))?;
+        Some(Self::middle(job, axis, Side::Results))
+    }
+
+    /// A cut in the middle of the operand with the most chunks, if any has a seam.
+    pub fn at_middle_seam(job: &Job) -> Option<Self> {
+        let (operand, chunks) = seamed(job).max_by_key(|(_, chunks)| chunks.len())?;
+        Some(Self::at_seam(job, &job.operands[operand], chunks[chunks.len() / 2].first))
     }
 
     /// A cut after which as much of `operand` as possible lies wholly on one side of the element `seam`.

@@ -79,6 +79,8 @@ pub(crate) struct Dispatch {
     pub workgroups: [u32; 3],
     /// About how many bytes the dispatch touches, so that submissions can be kept short.
     pub work: u64,
+    #[cfg(test)]
+    pub(super) tile: super::job::Job,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Folds large windows that overlap in two passes, so that neighbouring results share most of the work.
 
-use super::job::{Axis, Job, Operand, Side, len};
+use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::window::{TileSliding, TileWindow, tighten};
 use crate::kernel::{Divide, Holds, Kind, Operator, Rule, Term};
 use crate::op::{AxisWindow, IndexForm, Sliding, WindowRule};
@@ -13,6 +13,9 @@ const NESTED_SAVING: u64 = 4;
 
 /// The taps of the inner one of two nested windows.
 const INNER_TAPS: std::ops::RangeInclusive<u64> = 4..=32;
+
+/// Windows that must be split to fit scratch take a dispatch for this many times more taps than those visited one by one.
+const SPLIT_SAVING: u64 = 1024;
 
 pub(super) enum Factoring {
     /// The first leaves partial results in scratch, and the second folds windows of those.
@@ -34,10 +37,8 @@ impl Factoring {
     pub fn of(job: &Job, slot: u32) -> Option<Self> {
         let windows =
             job.axes_by_stride().into_iter().filter_map(|axis| Some((axis, TileWindow::of(&job.axes[axis])?)));
-        let by_sample = windows.clone().any(|(_, window)| matches!(window.rule(), Rule::Fractional { .. }));
-        // States carry positions in the plane, which mean the same in both passes.
-        if by_sample || job.position_form == IndexForm::Window {
-            return None;
+        if windows.clone().any(|(_, window)| matches!(window.rule(), Rule::Fractional { .. })) {
+            return Self::chosen(job, slot);
         }
         let mut moving = windows.filter(|&(axis, _)| len(&job.axes[axis].results) > 1);
         Self::separate(job, moving.clone().skip(1).map(|(axis, _)| axis), slot).or_else(|| {
@@ -52,9 +53,28 @@ impl Factoring {
     fn separate(job: &Job, later: impl Iterator<Item = usize>, slot: u32) -> Option<Self> {
         let (mut first, mut second) = (job.axes.clone(), kept_results(job));
         for axis in later {
-            (first[axis], second[axis]) = (kept(&job.axes[axis], Side::Taps), job.axes[axis].clone());
+            (first[axis], second[axis]) = (kept(job, axis, Side::Taps), job.axes[axis].clone());
         }
-        passes(job, [first, second], slot, SEPARATE_SAVING)
+        let passes = passes(job, [first, second], slot);
+        saves(job, passes[0].visits(), &passes[1], SEPARATE_SAVING).then_some(Self::Passes(passes))
+    }
+
+    /// Samples choose among the windows at every start, and those can be factored.
+    fn chosen(job: &Job, slot: u32) -> Option<Self> {
+        let (mut first, mut second, mut factored_taps) = (job.axes.clone(), kept_results(job), 0);
+        for (index, axis) in job.axes.iter().enumerate() {
+            let Reach::Window(window) = axis.reach else { continue };
+            let WindowRule::Fractional { kernel, sample } = window.rule else { return None };
+            let (starts, rule) = (window.inputs - kernel + 1, WindowRule::Fractional { kernel: 1, sample });
+            second[index] = Axis::of_windows(AxisWindow { inputs: starts, rule, ..window }, axis.results.clone());
+            let rule = WindowRule::Sliding(Sliding { kernel, stride: 1, dilation: 1, before: 0, after: 0 });
+            first[index].reach = Reach::Window(AxisWindow { outputs: starts, rule, ..window });
+            first[index].results = second[index].taps.clone();
+            factored_taps += kernel.min(2 * INNER_TAPS.end());
+        }
+        let passes = passes(job, [first, second], slot);
+        let visits = passes[0].results().saturating_mul(factored_taps + job.taps_per_result() / SPLIT_SAVING);
+        saves(job, visits, &passes[1], SEPARATE_SAVING).then_some(Self::Passes(passes))
     }
 
     /// A long window is a dilated window of short ones.
@@ -68,35 +88,49 @@ impl Factoring {
         let inner_windows = TileSliding { stride: 1, kernel: inner, ..sliding };
         first[axis] = windowed(&job.axes[axis], inner_windows, job.axes[axis].taps.end, between);
         second[axis] = windowed(&job.axes[axis], outer, between, job.axes[axis].results.end);
-        let passes = passes(&job, [first, second], slot, NESTED_SAVING)?;
-        Some(if kernel % inner == 0 {
-            passes
-        } else {
-            Self::Split(Split { axis, sliding, taps: outer.kernel * inner })
+        second[axis].position_stride *= if job.position_form == IndexForm::Window { inner } else { 1 };
+        let passes = passes(&job, [first, second], slot);
+        saves(&job, passes[0].visits(), &passes[1], NESTED_SAVING).then_some(match kernel % inner {
+            0 => Self::Passes(passes),
+            _ => Self::Split(Split { axis, sliding, taps: outer.kernel * inner }),
         })
     }
 }
 
 impl Split {
+    /// Halves the longest sliding windows, for a tile in which they alone leave too much between two passes.
+    pub fn longest(job: &Job) -> Option<Self> {
+        let halved = job.axes.iter().enumerate().filter_map(|(index, axis)| match TileWindow::of(axis)? {
+            TileWindow::Sliding(sliding) if sliding.kernel > 1 && len(&axis.results) > 1 => {
+                Some(Self { axis: index, sliding, taps: sliding.kernel.next_power_of_two() / 2 })
+            }
+            _ => None,
+        });
+        halved.max_by_key(|split| split.sliding.span())
+    }
+
     pub fn apply(self, job: &Job) -> [Job; 2] {
         let Self { axis, sliding, taps } = self;
         let origin = sliding.origin + i128::from(taps * sliding.dilation);
-        [TileSliding { kernel: taps, ..sliding }, TileSliding { origin, kernel: sliding.kernel - taps, ..sliding }]
-            .map(|part| with_windows(job, axis, part))
+        let rest = TileSliding { origin, kernel: sliding.kernel - taps, skipped: sliding.skipped + taps, ..sliding };
+        [TileSliding { kernel: taps, ..sliding }, rest].map(|part| with_windows(job, axis, part))
     }
 }
 
-/// The job as two passes over these axes, if they visit `saving` times fewer elements.
-fn passes(job: &Job, [first, second]: [Vec<Axis>; 2], slot: u32, saving: u64) -> Option<Factoring> {
+/// Whether two passes visit `saving` times fewer elements than `job`.
+fn saves(job: &Job, first_visits: u64, second: &Job, saving: u64) -> bool {
+    first_visits.saturating_add(second.visits()) <= job.visits() / saving
+}
+
+/// The job as two passes over these axes. Only the second has samples.
+fn passes(job: &Job, [first, second]: [Vec<Axis>; 2], slot: u32) -> Box<[Job; 2]> {
     let (inner, outer, holds) = operators(job);
-    let first = Job { operator: inner, axes: first, ..job.clone() };
-    let second = Job { operator: outer, axes: second, ..job.clone() };
-    (first.visits().saturating_add(second.visits()) <= job.visits() / saving).then(|| {
-        let between = Operand { name: "y", holds, ..job.y().in_scratch(&first.axes, slot) };
-        let x = Operand { name: "x", side: Side::Taps, writes: false, ..between.clone() };
-        let second = Job { operands: [x].into_iter().chain(job.outputs().cloned()).collect(), ..second };
-        Factoring::Passes(Box::new([first.emitting(between).simplified(), second.simplified()]))
-    })
+    let between = Operand { name: "y", holds, ..job.y().in_scratch(&first, slot) };
+    let mut operands = job.operands.clone();
+    operands[0] = Operand { name: "x", side: Side::Taps, writes: false, ..between.clone() };
+    let first = Job { operator: inner, axes: first, operands: vec![job.x().clone(), between], ..job.clone() };
+    let second = Job { operator: outer, axes: second, operands, position: 0, ..job.clone() };
+    Box::new([first.simplified(), second.simplified()])
 }
 
 /// The tile with other windows along an axis, whose coordinates start anew at 0.
@@ -107,7 +141,8 @@ fn with_windows(job: &Job, index: usize, sliding: TileSliding) -> Job {
         let start = if operand.side == Side::Taps { first_tap } else { axis.results.start };
         operand.offset += start as i64 * operand.strides[index];
     }
-    job.position += first_tap * axis.position_stride;
+    let first_position = if job.position_form == IndexForm::Window { sliding.skipped } else { first_tap };
+    job.position += first_position * axis.position_stride;
     job.axes[index] = windowed(axis, sliding, axis.taps.end - first_tap, len(&axis.results));
     job
 }
@@ -123,12 +158,14 @@ fn windowed(axis: &Axis, sliding: TileSliding, inputs: u64, outputs: u64) -> Axi
 }
 
 fn kept_results(job: &Job) -> Vec<Axis> {
-    job.axes.iter().map(|axis| kept(axis, Side::Results)).collect()
+    (0..job.axes.len()).map(|axis| kept(job, axis, Side::Results)).collect()
 }
 
-/// An axis that keeps the coordinates which `axis` has on `side`.
-fn kept(axis: &Axis, side: Side) -> Axis {
-    Axis { results: axis.range(side).clone(), position_stride: axis.position_stride, ..Axis::kept(0) }
+/// An axis that keeps the coordinates which `axis` has on `side`. A position in a window does not depend on them.
+fn kept(job: &Job, axis: usize, side: Side) -> Axis {
+    let axis = &job.axes[axis];
+    let position_stride = if job.position_form == IndexForm::Window { 0 } else { axis.position_stride };
+    Axis { results: axis.range(side).clone(), position_stride, ..Axis::kept(0) }
 }
 
 /// The operator of each pass, and what lies between them: plain elements where those lose nothing, as they load faster.

@@ -223,6 +223,10 @@ impl Job {
         self.operands.iter().fold(0, |bytes, operand| operand.bytes(&self.axes).saturating_add(bytes))
     }
 
+    pub fn operand_bytes(&self, operand: usize) -> u64 {
+        self.operands[operand].bytes(&self.axes)
+    }
+
     pub fn push_axis(&mut self, axis: Axis, x_stride: i64) {
         self.axes.push(axis);
         self.operands.iter_mut().for_each(|operand| operand.strides.push(0));
@@ -332,7 +336,7 @@ impl Job {
     fn reading(&self, x: Operand) -> Self {
         let axes = self.axes.iter().map(|axis| Axis { results: axis.results.clone(), ..Axis::kept(0) }).collect();
         let operands = [x].into_iter().chain(self.outputs().cloned()).collect();
-        Self { axes, operands, backward: None, status: self.guard(), ..self.clone() }
+        Self { axes, operands, position: 0, backward: None, status: self.guard(), ..self.clone() }
     }
 
     /// The status of the jobs that finish this one's work.

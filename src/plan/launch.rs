@@ -139,6 +139,8 @@ impl<'a> Launch<'a> {
             bindings: self.bindings,
             workgroups: [width as u32, height as u32, 1],
             work: self.job.bytes().max(visits),
+            #[cfg(test)]
+            tile: self.job.clone(),
         }
     }
 }

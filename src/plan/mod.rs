@@ -15,6 +15,7 @@ mod index;
 mod job;
 mod launch;
 mod lower;
+mod pretend;
 mod stencil;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -41,6 +42,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
     let mut tiler = tile::Tiler::new(target);
     for job in jobs {
         require_features(&job, target)?;
+        limit_taps(&job)?;
         broadcast::cover(&mut tiler, job, target);
     }
     let mut plan = tiler.finish();
@@ -56,6 +58,16 @@ fn require_features(job: &job::Job, target: &Target) -> Result<()> {
             feature: "f64 arithmetic",
             remedy: "cast to f32 first, or use the CPU device",
         });
+    }
+    Ok(())
+}
+
+/// Refuses a pool whose plan alone would take gigabytes. Sliding windows share most of their work going forward.
+fn limit_taps(job: &job::Job) -> Result<()> {
+    let placed_by_samples = job.operands[1..].iter().any(|operand| !operand.writes);
+    let limit = if job.backward.is_some() || placed_by_samples { 1 << 48 } else { 1 << 54 };
+    if job.visits() > limit {
+        return Err(Error::TooLarge { what: "the number of taps in all windows".into(), limit });
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Cuts a job into tiles that can be bound, merging states or staging through scratch where cutting is not enough.
 
 use super::backward;
-use super::bind::{Bound, Misfit, bind, touched};
+use super::bind::{Bound, Misfit, bind, seamed};
 use super::cut::Cut;
 use super::factor::{Factoring, Split};
 use super::fold::Folding;
@@ -11,12 +11,16 @@ use super::stencil;
 use super::transpose::Transposing;
 use super::{Dispatch, Plan, Slot, Target};
 use crate::kernel::Operator;
+use crate::op::IndexForm;
 
 /// How many parts one merge takes: more would need more scratch, fewer more passes.
 const FAN_IN: std::ops::RangeInclusive<u64> = 4..=32;
 
-/// Scratch buffers after this many are an eighth of the size, which bounds the total however deep merges nest.
-const FULL_SIZE_SCRATCH: u32 = 4;
+/// Scratch buffers halve in size after each this many, which bounds the total however deep merges nest.
+const SCRATCH_OF_ONE_SIZE: u32 = 3;
+
+/// Room for one element or state, whatever the depth.
+const LEAST_SCRATCH_BYTES: u64 = 64;
 
 /// States that are this many times smaller than their tile cost less to merge than wide offsets cost to resolve.
 const CHEAP_STATES: u64 = 64;
@@ -67,11 +71,9 @@ impl<'a> Tiler<'a> {
             Step::Run(walk, bounds) => self.run_in_parts(&job, &*walk, bounds),
             Step::Stencil(dispatch) => self.push(dispatch),
             Step::Passes(passes) => self.with_scratch(|tiler, _| passes.into_iter().for_each(|pass| tiler.cover(pass))),
-            Step::Split(split) => self.merge_pieces(&job, |_, job, _| split.apply(&job).into()),
-            Step::Cut(cut) if cut.side == Side::Taps => {
-                self.merge_pieces(&job, |tiler, job, room| tiler.pieces(job, cut, room))
-            }
-            Step::Cut(cut) => cut.apply(&job).into_iter().for_each(|half| self.cover(half)),
+            Step::Split(split) => self.merge_split(&job, split),
+            Step::Cut(cut) if cut.side == Side::Taps => self.merge_cut(&job, cut),
+            Step::Cut(cut) => self.cover_halves(&job, cut),
             Step::Stage(operand) => self.stage(job, operand),
             Step::FindNorms(operator) => self.with_scratch(|tiler, norms| {
                 tiler.with_scratch(|tiler, ties| {
@@ -81,34 +83,37 @@ impl<'a> Tiler<'a> {
         }
     }
 
+    fn cover_halves(&mut self, job: &Job, cut: Cut) {
+        cut.apply(job).into_iter().for_each(|half| self.cover(half));
+    }
+
     fn next_step(&self, job: &Job) -> Step {
         if let Some(operator) = backward::missing_norms(job) {
             let room = (self.scratch_bytes() / operator.state_bytes()).max(1);
             return backward::for_arithmetic(job, room).map_or(Step::FindNorms(operator), Step::Cut);
         }
-        let seamed = job.operands.iter().map(|operand| (operand, touched(job, operand))).filter(|it| it.1.len() > 1);
-        let seam_cut = (seamed.clone().max_by_key(|(_, chunks)| chunks.len()))
-            .map(|(operand, chunks)| Cut::at_seam(job, operand, chunks[chunks.len() / 2].first));
-        let stage = |operand: usize| {
-            (job.operands[operand].bytes(&job.axes) <= self.scratch_bytes()).then_some(Step::Stage(operand))
-        };
-        match (bind(job, self.target), seam_cut) {
-            (Ok(_), Some(cut)) if self.beats_running_wide(job, cut) => Step::Cut(cut),
-            (Ok(bounds), _) => self.step_when_bound(job, bounds),
-            (Err(Misfit::Aliased(output)), _) => stage(output).unwrap_or_else(|| Step::Cut(Cut::smaller(job))),
-            (Err(Misfit::TooManyChunks), cut) => {
-                // With seams in one operand only, the pieces are as many as its chunks, not as the pairs of chunks.
-                let several = (0..job.operands.len()).rev().filter(|&it| touched(job, &job.operands[it]).len() > 1);
-                let smallest = several.min_by_key(|&operand| job.operands[operand].bytes(&job.axes));
-                (smallest.filter(|_| seamed.count() > 1).and_then(stage))
-                    .unwrap_or_else(|| Step::Cut(cut.unwrap_or_else(|| Cut::smaller(job))))
-            }
+        match bind(job, self.target) {
+            Ok(bounds) => self.cut_to_run_narrow(job).map_or_else(|| self.step_when_bound(job, bounds), Step::Cut),
+            Err(Misfit::Aliased(output)) if job.operand_bytes(output) <= self.scratch_bytes() => Step::Stage(output),
+            Err(Misfit::Aliased(_)) => Step::Cut(Cut::smaller(job)),
+            Err(Misfit::TooManyChunks) => self.step_to_fewer_chunks(job),
         }
     }
 
-    fn beats_running_wide(&self, job: &Job, cut: Cut) -> bool {
+    /// A cut at a seam, where that is faster than running wide across it.
+    fn cut_to_run_narrow(&self, job: &Job) -> Option<Cut> {
+        let cut = Cut::at_middle_seam(job)?;
         let states = if cut.side == Side::Taps { job.results().saturating_mul(job.operator.state_bytes()) } else { 0 };
-        job.bytes() > self.target.tuning.wide_bytes && states < job.bytes() / CHEAP_STATES
+        (job.bytes() > self.target.tuning.wide_bytes && states < job.bytes() / CHEAP_STATES).then_some(cut)
+    }
+
+    /// With seams in one operand only, the pieces are as many as its chunks, not as the pairs of chunks.
+    fn step_to_fewer_chunks(&self, job: &Job) -> Step {
+        let smallest = seamed(job).rev().map(|(operand, _)| operand).min_by_key(|&it| job.operand_bytes(it));
+        match smallest.filter(|&it| seamed(job).count() > 1 && job.operand_bytes(it) <= self.roomy_scratch_bytes()) {
+            Some(operand) => Step::Stage(operand),
+            None => Step::Cut(Cut::at_middle_seam(job).unwrap_or_else(|| Cut::smaller(job))),
+        }
     }
 
     fn step_when_bound(&self, job: &Job, bounds: Vec<Bound>) -> Step {
@@ -151,11 +156,17 @@ impl<'a> Tiler<'a> {
             job.bytes()
         };
         let budget = between.saturating_mul(2).saturating_add(job.bytes()).saturating_mul(tuning.stencil_instructions);
+        // The second pass for compact indices cannot be a stencil, so it is slower than the budget assumes.
+        let always = factoring.is_none() || job.position_form == IndexForm::Window;
         Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
-            (Some((dispatch, cost)), factoring) if factoring.is_none() || cost <= budget => Step::Stencil(dispatch),
+            (Some((dispatch, cost)), _) if always || cost <= budget => Step::Stencil(dispatch),
+            (_, None) => return None,
             (_, Some(Factoring::Split(split))) => Step::Split(split),
-            (_, Some(Factoring::Passes(passes))) if between <= self.bytes_between_passes() => Step::Passes(passes),
-            (_, factoring) => factoring.map(|_| Step::Cut(Cut::smaller(job)))?,
+            (_, Some(Factoring::Passes(passes))) if between <= self.roomy_scratch_bytes() => Step::Passes(passes),
+            _ => Cut::between_windows(job)
+                .map(Step::Cut)
+                .or_else(|| Split::longest(job).map(Step::Split))
+                .unwrap_or_else(|| Step::Cut(Cut::smaller(job))),
         })
     }
 
@@ -171,23 +182,33 @@ impl<'a> Tiler<'a> {
         });
     }
 
-    /// Folds pieces of the taps one after another, and merges their states.
-    fn merge_pieces(&mut self, job: &Job, pieces: impl FnOnce(&Self, Job, u64) -> Vec<Job>) {
-        let room = self.parts_that_fit(job).min(*FAN_IN.end());
-        if room < *FAN_IN.start() && job.results() > 1 {
-            return Cut::smaller(job).apply(job).into_iter().for_each(|half| self.cover(half));
+    fn merge_split(&mut self, job: &Job, split: Split) {
+        if self.parts_that_fit(job) < *FAN_IN.start() && job.results() > 1 {
+            return self.cover_halves(job, Cut::between_windows(job).unwrap_or_else(|| Cut::smaller(job)));
         }
-        self.with_scratch(|tiler, slot| {
-            let states = job.states(slot);
-            let pieces = pieces(tiler, job.emitting(states.clone()), room.max(2));
-            let parts = pieces.len() as u64;
-            for (part, mut piece) in pieces.into_iter().enumerate() {
-                let sink = piece.operands.len() - 1;
-                piece.operands[sink].offset += part as i64 * job.results() as i64;
-                tiler.cover(piece);
-            }
-            tiler.cover(job.merging(&states, parts));
-        });
+        self.with_scratch(|tiler, slot| tiler.merge(job, split.apply(&job.emitting(job.states(slot))).into(), slot));
+    }
+
+    fn merge_cut(&mut self, job: &Job, cut: Cut) {
+        let room = self.roomy_scratch_bytes() / job.operator.state_bytes() / job.results();
+        let (slot, most) = (self.reserve_scratch(), room.clamp(*FAN_IN.start(), *FAN_IN.end()));
+        let pieces = (room > 1 || job.results() == 1).then(|| self.pieces(job.emitting(job.states(slot)), cut, most));
+        self.scratch_in_use -= 1;
+        match pieces.filter(|pieces| pieces.len() as u64 <= room || job.results() == 1) {
+            Some(pieces) => self.with_scratch(|tiler, slot| tiler.merge(job, pieces, slot)),
+            None => self.cover_halves(job, Cut::smaller(job)),
+        }
+    }
+
+    /// Folds pieces of the taps one after another into `slot`, and merges their states.
+    fn merge(&mut self, job: &Job, pieces: Vec<Job>, slot: u32) {
+        let parts = pieces.len() as u64;
+        for (part, mut piece) in pieces.into_iter().enumerate() {
+            let sink = piece.operands.len() - 1;
+            piece.operands[sink].offset += part as i64 * job.results() as i64;
+            self.cover(piece);
+        }
+        self.cover(job.merging(&job.states(slot), parts));
     }
 
     /// Applies `cut`, and further cuts of the taps for as long as they give at most `room` pieces.
@@ -216,11 +237,11 @@ impl<'a> Tiler<'a> {
     /// The size limit of the next scratch buffer.
     fn scratch_bytes(&self) -> u64 {
         let full = self.target.tuning.scratch_bytes.min(self.target.binding_bytes);
-        if self.scratch_in_use < FULL_SIZE_SCRATCH { full } else { full / 8 }
+        full.unbounded_shr(self.scratch_in_use.saturating_sub(1) / SCRATCH_OF_ONE_SIZE).max(LEAST_SCRATCH_BYTES)
     }
 
-    /// Each pair of passes costs two dispatches, so the outermost get twice the room.
-    fn bytes_between_passes(&self) -> u64 {
+    /// For steps that cost several dispatches each time the buffer is filled, the outermost is twice as large.
+    fn roomy_scratch_bytes(&self) -> u64 {
         (self.scratch_bytes() << u32::from(self.scratch_in_use == 0)).min(self.target.binding_bytes)
     }
 

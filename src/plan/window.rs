@@ -1,5 +1,7 @@
 //! A tile's windows along one axis, restated in numbers that fit an i32 however large the windows are.
 
+use std::ops::Range;
+
 use super::job::{Axis, Reach, len};
 use crate::kernel::{Operator, Param, Params, Rule};
 use crate::op::{AxisWindow, Sliding, WindowRule};
@@ -38,12 +40,12 @@ pub(super) enum TileWindow {
 }
 
 impl TileSliding {
-    pub fn new(window: Sliding, axis: &Axis) -> Self {
+    pub fn new(window: Sliding, windows: &Range<u64>, inputs: &Range<u64>) -> Self {
         let taps_before = |distance: i128| (distance.max(0) as u128).div_ceil(window.dilation.into()) as u64;
-        let start = i128::from(axis.results.start * window.stride) - i128::from(window.before + axis.taps.start);
-        let travel = i128::from((len(&axis.results) - 1) * window.stride);
+        let start = i128::from(windows.start * window.stride) - i128::from(window.before + inputs.start);
+        let travel = i128::from((len(windows) - 1) * window.stride);
         let skipped = taps_before(-start - travel);
-        let kernel = taps_before(i128::from(len(&axis.taps)) - start).min(window.kernel).saturating_sub(skipped);
+        let kernel = taps_before(i128::from(len(inputs)) - start).min(window.kernel).saturating_sub(skipped);
         Self {
             origin: start + i128::from(skipped) * i128::from(window.dilation),
             stride: if travel == 0 { 1 } else { window.stride },
@@ -82,7 +84,7 @@ impl TileWindow {
     pub fn of(axis: &Axis) -> Option<Self> {
         let Reach::Window(window) = axis.reach else { return None };
         Some(match window.rule {
-            WindowRule::Sliding(sliding) => Self::Sliding(TileSliding::new(sliding, axis)),
+            WindowRule::Sliding(sliding) => Self::Sliding(TileSliding::new(sliding, &axis.results, &axis.taps)),
             WindowRule::Fractional { kernel, sample } if window.outputs > 1 => {
                 let rule = Rule::Fractional { sample };
                 Self::Spread(TileSpread::new(rule, window, window.inputs - kernel, window.outputs - 1, axis))
@@ -169,6 +171,15 @@ pub(super) fn tighten(axis: &mut Axis) {
     if let Reach::Readers(window) = axis.reach {
         let readers = window.outputs_reading(axis.results.clone());
         axis.taps = axis.taps.start.max(readers.start)..axis.taps.end.min(readers.end);
+        if let (WindowRule::Sliding(sliding), false) = (window.rule, axis.taps.is_empty()) {
+            let sliding = TileSliding::new(sliding, &axis.taps, &axis.results);
+            let starting_before = |input: i128| {
+                let windows = ((input - sliding.origin).max(0) as u128).div_ceil(sliding.stride.into());
+                axis.taps.start + windows.min(len(&axis.taps).into()) as u64
+            };
+            let first = starting_before(1 - i128::from(sliding.span()));
+            axis.taps = first..if sliding.kernel > 0 { starting_before(len(&axis.results).into()) } else { first };
+        }
     }
     let Reach::Window(window) = axis.reach else { return };
     let read = window.inputs_read(axis.results.clone());

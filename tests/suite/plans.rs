@@ -1,7 +1,9 @@
 //! Each way in which the planner crosses chunks: its printed plan, and its result.
 
-use longstride::{Device, DeviceOptions, Indices, Operation, Tensor, Window, explain};
+use longstride::wgpu::Limits;
+use longstride::{DType, Device, DeviceOptions, Indices, Operation, Tensor, Window, explain};
 
+use crate::adoption::{Engine, adopt};
 use crate::support::{CPU, DEFAULT, open, ramp, tiny_chunks};
 
 /// The plan of `operation` on a view of a ramp, after checking the result. WebGPU's limits are the same everywhere.
@@ -46,11 +48,31 @@ fn a_transposition_takes_dispatches_in_proportion_to_its_chunks() {
     assert!(plan.matches("workgroups").count() <= input.chunk_count());
 }
 
+#[test]
+fn a_grid_that_is_too_long_is_folded_into_rows() {
+    let engine = Engine::with_limits(Limits { max_compute_workgroups_per_dimension: 7, ..Limits::default() });
+    let input = ramp(&engine.adopt(Default::default()).unwrap(), &[11_000]).flip(&[0]).unwrap();
+    assert_eq!(input.contiguous().unwrap().to_vec::<u32>().unwrap(), crate::support::addresses(&input));
+}
+
+/// Two inputs share a buffer, and one of them shares another with the output.
+#[test]
+fn inputs_become_writable_through_each_other() {
+    let engine = Engine::new();
+    let device = engine.adopt(Default::default()).unwrap();
+    let [first, second] = [(); 2].map(|()| engine.buffer(bytemuck::cast_slice(&[2f32; 256])));
+    let grad = adopt(&device, DType::F32, &[(&first, 0, 4), (&second, 0, 4)]).unwrap();
+    let [input, output] = [&first, &second].map(|buffer| adopt(&device, DType::F32, &[(buffer, 128, 8)]).unwrap());
+    let backward = Operation::lp_pool(&Window::new([1]), 2.0).backward(&input.spec()).unwrap();
+    backward.run_into(&[&grad, &input], &[&output]).unwrap();
+    assert_eq!(output.to_vec::<f32>().unwrap(), [2.0; 8]);
+}
+
 /// A wrapped offset would read or write the start of the storage, which holds other values.
 #[test]
 fn offsets_past_2_to_the_32_keep_their_high_word() {
     const SEAM: u64 = 1 << 32;
-    let storage = Tensor::zeros(&DEFAULT, longstride::DType::U8, &[SEAM + 600]).unwrap();
+    let storage = Tensor::zeros(&DEFAULT, DType::U8, &[SEAM + 600]).unwrap();
     let values: Vec<u8> = (0..1000).map(|at| (at % 199 + 1) as u8).collect();
     let across = storage.slice(0, SEAM - 400.., 1).unwrap();
     let (_, plan) = explain(|| across.copy_from(&Tensor::from_slice(&DEFAULT, &[1000], &values).unwrap()).unwrap());

@@ -12,7 +12,7 @@ pub(super) use audit::Auditing;
 pub(super) use placement::readers;
 
 use self::placement::Placement;
-use super::bind::Bound;
+use super::bind::{Bound, seamed};
 use super::cut::Cut;
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::launch::Walk;
@@ -135,12 +135,16 @@ fn windows(job: &Job) -> u64 {
     job.x().steps(&job.axes).fold(1, |count, (len, _)| len.saturating_mul(count))
 }
 
-/// A cut that leaves each half with fewer windows, of which there are several.
+/// A cut that leaves each half with fewer windows, of which there are several. Where it can, it passes through few of
+/// them, and parts the chunks of the operand that has most, so that the tiles do not each reach into all of those.
 fn fewer_windows(job: &Job) -> Cut {
-    let index = job.axes_by_span(job.x())[0];
-    let axis = &job.axes[index];
-    let long = job.x().side == Side::Taps && Placement::of(axis).is_some_and(|it| it.span() >= len(&axis.results));
-    Cut::middle(job, index, if long { Side::Taps } else { Side::Results })
+    let (operand, _) = seamed(job).max_by_key(|(_, chunks)| chunks.len()).unwrap_or_default();
+    let several = job.axes_by_span(job.x());
+    let span = |axis: usize| Placement::of(&job.axes[axis]).map_or(0, |placement| placement.span());
+    let short = |axis: &usize| several.contains(axis) && 2 * span(*axis) <= len(&job.axes[*axis].results);
+    let axis = job.axes_by_span(&job.operands[operand]).into_iter().find(short).unwrap_or(several[0]);
+    let long = job.x().side == Side::Taps && span(axis) >= len(&job.axes[axis].results);
+    Cut::middle(job, axis, if long { Side::Taps } else { Side::Results })
 }
 
 /// A cut for a tile whose windows are too many to number, or to place in 64 bits.

@@ -150,10 +150,8 @@ impl Placement {
 
     /// Which taps of sliding windows can lie in the tile.
     fn taps_in_tile(&self) -> Option<TileSliding> {
-        let (results, taps) = (self.windows.clone(), self.inputs.clone());
-        let forward = Axis { reach: Reach::Window(self.window), results, taps, position_stride: 0 };
         let WindowRule::Sliding(sliding) = self.window.rule else { return None };
-        Some(TileSliding::new(sliding, &forward))
+        Some(TileSliding::new(sliding, &self.windows, &self.inputs))
     }
 
     /// The most windows that reach `count` inputs, if those start at a multiple of `width`.

@@ -3,7 +3,7 @@
 use super::{Planner, Role};
 use crate::kernel::Pass;
 use crate::plan::Target;
-use crate::plan::bind::{Bound, Misfit, bind, touched};
+use crate::plan::bind::{Bound, Misfit, bind, seamed, touched};
 use crate::plan::cut::Cut;
 use crate::plan::job::{Home, Job, Operand, Side, len};
 
@@ -73,12 +73,15 @@ impl Planner<'_> {
     }
 
     /// Halves an axis of the first of `roles` that has a long one: the outermost of a list, to keep its order, and else
-    /// the outermost in the table's memory.
+    /// the outermost in the memory of the operand with the most chunks, or of the table.
     pub(super) fn halve(&self, job: &Job, roles: &[Role]) -> Option<Cut> {
-        let strides = &job.addressed()?.strides;
+        let table = job.addressed()?;
+        let widest = seamed(job).max_by_key(|(_, chunks)| chunks.len()).map_or(table, |(at, _)| &job.operands[at]);
         roles.iter().find_map(|&role| {
             let long = self.axes(role).into_iter().filter(|&axis| job.extent(axis) > 1);
-            let axis = long.max_by_key(|&axis| (strides[axis].unsigned_abs(), job.axes[axis].position_stride))?;
+            let leader = if matches!(role, Role::Line | Role::Column) { widest } else { table };
+            let place = |axis: usize| [leader, table].map(|operand| operand.strides[axis].unsigned_abs());
+            let axis = long.max_by_key(|&axis| (place(axis), job.axes[axis].position_stride))?;
             Some(Cut::middle(job, axis, if role == Role::Span { Side::Taps } else { Side::Results }))
         })
     }

@@ -30,6 +30,7 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
     let suits = job.axes.iter().any(|axis| matches!(axis.reach, Reach::Window(_) | Reach::Readers(_)))
         && job.axes.iter().all(|axis| !matches!(axis.reach, Reach::Readers(_)) || sliding_readers(axis).is_some())
         && job.axes.iter().all(|axis| (1..=LONGEST_WINDOW).contains(&axis.taps_per_result()))
+        && (job.position_form == IndexForm::Plane || matches!(job.x().holds, Holds::Elements(_)))
         && job.results() <= target.tuning.dispatch_visits;
     if !suits {
         return None;

@@ -115,3 +115,30 @@ fn each_way_to_share_taps_is_taken_and_matches() {
         }
     }
 }
+
+#[test]
+fn compact_indices_and_fractional_windows_are_found_in_passes() {
+    let square = Window::new([13, 14]).stride([1, 2]).dilation([2, 1]).padding([9, 5]);
+    let long = Window::new([2101]).stride([2]).padding([1000]);
+    let calls: [(_, &[u64]); 4] = [
+        (Operation::max_pool(&square, Some(Indices::Compact)), &[3, 40, 50]),
+        (Operation::max_pool(&long, Some(Indices::Compact)), &[1, 4000]),
+        (Operation::fractional_max_pool(&[700], &[900], Some(Indices::Compact)), &[2, 2000]),
+        (Operation::fractional_max_pool(&[20, 21], &[30, 31], Some(Indices::I64)), &[2, 55, 56]),
+    ];
+    // The second has no room for a whole window between two passes.
+    for scratch_bytes in [Tuning::default().scratch_bytes, 1 << 14] {
+        let tuning = Tuning { scratch_bytes, specialize_from: 1 << 15, stencil_loads: 0, ..Tuning::default() };
+        let setup = Setup { options: DeviceOptions::default(), tuning };
+        for (operation, shape) in &calls {
+            let planar = Arrangement::default();
+            let samples = Operand::new(DType::F32, &[shape[0], shape.len() as u64 - 1], &planar, 3, false);
+            let inputs = [&Operand::new(DType::I8, shape, &planar, 1, false), &samples];
+            let inputs = &inputs[..operation.inputs().len()];
+            check(&setup, operation, inputs, None, Match::Exact).unwrap();
+            let inputs = Vec::from_iter(inputs.iter().map(|input| input.upload(&setup.device())));
+            let (_, plan) = explain(|| operation.run(&Vec::from_iter(&inputs)));
+            assert!(plan.contains("x: states"), "{plan}");
+        }
+    }
+}

@@ -1,23 +1,25 @@
 //! Plans for pretend devices, at sizes that no test could allocate.
 
+mod cases;
+mod coverage;
+mod growth;
+mod limits;
+mod properties;
+
+use std::cell::Cell;
+
+use super::pretend::{Arena, GIB, desktop};
 use super::*;
-use crate::kernel::Features;
 use crate::layout::{Layout, View};
 use crate::{Combine, Dims, Indices, Operation, Window};
 
-const GIB: u64 = 1 << 30;
+thread_local! {
+    /// How many more tiles the planner may try to bind, which is the measure of its work.
+    static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
+}
 
-fn desktop() -> Target {
-    Target {
-        storage_bindings: 8,
-        binding_bytes: 2 * GIB - 4,
-        binding_alignment: 256,
-        workgroups_per_dimension: 65_535,
-        workgroup_bytes: 16 << 10,
-        features: Features::default(),
-        force_wide: false,
-        tuning: Tuning::default(),
-    }
+pub(super) fn take_step() {
+    STEPS_LEFT.set(STEPS_LEFT.get().checked_sub(1).expect("planning takes too many steps"));
 }
 
 /// The plan of `operation` on a dense tensor of `shape`, seen in `order`.
@@ -28,39 +30,17 @@ fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isi
 
 /// The request for `operation` with each operand in buffers of 1 GiB, and the number of those.
 pub(crate) fn pretend_request(operation: &Operation, inputs: &[View]) -> (Request, u32) {
-    let lowered = operation.lower(&Vec::from_iter(inputs)).unwrap();
-    let mut buffers = 0;
-    let mut place = |view: View| {
-        let (len, full) = (view.layout.span().end, GIB / view.dtype.size());
-        let chunks = (0..len).step_by(full as usize).map(|first| {
-            buffers += 1;
-            Chunk { buffer: buffers - 1, buffer_bytes: GIB, byte_offset: 0, first, len: full.min(len - first) }
-        });
-        Placed { chunks: chunks.collect(), view }
-    };
-    let mut inputs = lowered.inputs.into_iter().map(&mut place).collect();
-    let reshape = |(_, View { dtype, layout }): (_, View)| View {
-        dtype,
-        layout: layout.reshape(lowered.task_shape.as_ref().unwrap_or(&layout.shape)).unwrap(),
-    };
-    let mut outputs = lowered.outputs.into_iter().map(reshape).map(place).collect();
-    lowered.task.arrange(&mut inputs, &mut outputs);
-    (Request { task: lowered.task, inputs, outputs, fresh: true }, buffers)
+    let request = Arena::own(GIB).request(operation.lower(&Vec::from_iter(inputs)).unwrap()).unwrap();
+    let buffers = request.inputs.iter().chain(&request.outputs).map(|placed| placed.chunks.len() as u32).sum();
+    (request, buffers)
 }
 
 /// Plans `operation`, checks the plan against the device's limits, and counts the chunks of its operands.
 fn checked_plan_of(operation: &Operation, inputs: &[View]) -> (Plan, u64) {
     let ((request, buffers), target) = (pretend_request(operation, inputs), desktop());
     let plan = plan(&request, &target).unwrap();
-
-    assert!(plan.scratch.iter().sum::<u64>() < 256 << 20, "{:?}", plan.scratch);
-    for dispatch in &plan.dispatches {
-        assert!(dispatch.bindings.len() <= target.storage_bindings as usize);
-        assert!(dispatch.workgroups.iter().all(|count| (1..=target.workgroups_per_dimension).contains(count)));
-        for Binding { bytes, .. } in &dispatch.bindings {
-            assert!(bytes.start % target.binding_alignment == 0 && bytes.start < bytes.end && bytes.end <= GIB);
-        }
-    }
+    limits::check(&plan, &request, &target);
+    coverage::check(&plan, &request);
     (plan, buffers.into())
 }
 

@@ -1,0 +1,117 @@
+//! Seeded property tests of plans for real devices. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` draw other cases.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::cases::{Call, Case, Draw, Family, backward, cases, devices};
+use super::{STEPS_LEFT, coverage, growth, limits};
+use crate::layout::{Layout, View};
+use crate::plan::plan;
+use crate::{DType, Divisor, Error, Indices, Operation, Window};
+
+/// Dispatches and steps that any plan may take, such as the passes of a sort.
+const FIXED_COST: u64 = 256;
+
+/// Calls are left out if even a plan that keeps to its [`growth::size`] would take minutes.
+const LARGEST_SIZE: u64 = 1 << 18;
+
+/// Checks the plan of a case, for which it may take `rate` dispatches and steps per unit. Returns its dispatches per chunk.
+fn check(case: &Case, rate: u64) -> u64 {
+    let (request, target) = (case.request().unwrap(), &devices()[case.device].1);
+    let operands = || request.inputs.iter().chain(&request.outputs);
+    let budget = FIXED_COST + rate * growth::size(&request);
+    STEPS_LEFT.set(budget);
+    let plan = match plan(&request, target) {
+        Err(Error::MissingFeature { .. }) if !target.features.float64 => {
+            assert!(operands().any(|operand| operand.view.dtype == DType::F64));
+            return 0;
+        }
+        plan => plan.unwrap(),
+    };
+    assert!(plan.dispatches.len() as u64 <= budget, "{} dispatches", plan.dispatches.len());
+    limits::check(&plan, &request, target);
+    coverage::check(&plan, &request);
+    (plan.dispatches.len() / operands().map(|operand| operand.chunks.len()).sum::<usize>()) as u64
+}
+
+fn check_family(family: Family, rate: u64) {
+    let config = Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let quick = |case: &Case| growth::size(&case.request().unwrap()) <= LARGEST_SIZE;
+    proptest!(config, |(case in cases(family, 40).prop_filter("too slow", quick))| {
+        check(&case, rate);
+    });
+}
+
+#[test]
+fn copies() {
+    check_family(Draw::copy, 16);
+}
+
+#[test]
+fn reductions() {
+    check_family(Draw::reduction, 16);
+}
+
+#[test]
+fn pools() {
+    check_family(Draw::pool, 64);
+}
+
+#[test]
+fn backward_pools() {
+    check_family(Draw::pool_backward, 64);
+}
+
+#[test]
+fn index_operations() {
+    check_family(Draw::indexing, 64);
+}
+
+fn dense(dtype: DType, shape: &[u64]) -> View {
+    View { dtype, layout: Layout::dense(shape).unwrap() }
+}
+
+fn dispatches_per_chunk((operation, inputs): Call) -> u64 {
+    check(&Case::plain(0, operation, inputs), 64)
+}
+
+/// A tile that can be bound at once holds only megabytes. Dispatches for the pairs of chunks would be hundreds per chunk.
+#[test]
+fn a_transposition_of_terabytes_is_staged_in_squares() {
+    let transposed =
+        View { dtype: DType::U8, layout: Layout::dense(&[1_000_003; 2]).unwrap().permute(&[1, 0]).unwrap() };
+    let count = dispatches_per_chunk((Operation::cast(DType::U8), vec![transposed]));
+    assert!(count <= 64, "{count}");
+}
+
+#[test]
+fn the_gaps_of_a_dilated_window_cost_a_backward_pass_nothing() {
+    let pool = Operation::max_pool(&Window::new([3]).stride([1]).dilation([1 << 35]), Some(Indices::Compact));
+    let count = dispatches_per_chunk(backward(&pool, &[dense(DType::F16, &[1 << 37])]).unwrap());
+    assert!(count <= 64, "{count}");
+}
+
+/// Visiting each tap of these would take 2^12 dispatches or more.
+#[test]
+fn long_windows_of_every_kind_share_their_work() {
+    let (line, samples) = (dense(DType::F32, &[1 << 25]), dense(DType::F32, &[1]));
+    let sliding = |kernel: u64| Window::new([kernel]).stride([1]);
+    let calls = [
+        (Operation::max_pool(&sliding(1 << 19), Some(Indices::Compact)), vec![line.clone()]),
+        (Operation::fractional_max_pool(&[1 << 19], &[1 << 24], None), vec![line.clone(), samples]),
+        (Operation::avg_pool(&sliding(1 << 24), Divisor::TapsInInput), vec![line]),
+    ];
+    let counts = calls.map(dispatches_per_chunk);
+    assert!(counts.iter().all(|&count| count <= 256), "{counts:?}");
+}
+
+#[test]
+fn a_pool_that_would_never_finish_is_refused() {
+    let input = View { dtype: DType::F32, layout: Layout::dense(&[1]).unwrap().broadcast(&[1 << 40]).unwrap() };
+    let pool = Operation::avg_pool(&Window::new([1 << 39]).stride([1 << 19]), Divisor::TapsInInput);
+    for (operation, inputs) in [backward(&pool, std::slice::from_ref(&input)).unwrap(), (pool, vec![input])] {
+        STEPS_LEFT.set(0);
+        let refusal = plan(&Case::plain(0, operation, inputs).request().unwrap(), &devices()[0].1);
+        assert!(matches!(refusal, Err(Error::TooLarge { .. })));
+    }
+}

@@ -178,6 +178,10 @@ impl Operator {
     pub fn real(&self, value: f64) -> Param {
         match self.accumulator() {
             Some(DType::F64) => Param::Pair(value.to_bits()),
+            // A power that rounded to 0 would be divided by.
+            _ if value != 0.0 && value.abs() < f32::MIN_POSITIVE.into() => {
+                Param::Word(f32::MIN_POSITIVE.copysign(value as f32).to_bits())
+            }
             _ => Param::Word((value as f32).to_bits()),
         }
     }

@@ -83,7 +83,13 @@ impl PoolOperation {
             operands[operands.len() - 1].expect("samples", DType::F32, &[batch, &[axes.len() as u64]].concat())?;
         }
         let shape: PerDim<u64> = batch.iter().copied().chain(axes.iter().map(|axis| axis.outputs)).collect();
-        Ok((Pool { pooling: self.pooling, axes }, Layout::dense(&shape)?.shape))
+        // From here on a norm rounds to the largest magnitude, and a gradient would lose count of the ties.
+        let as_infinite = 2f64.powi(if input.dtype == DType::F64 { 59 } else { 30 });
+        let pooling = match self.pooling {
+            Pooling::Lp { p } if p.get() >= as_infinite => Pooling::Lp { p: Real::new(f64::INFINITY) },
+            pooling => pooling,
+        };
+        Ok((Pool { pooling, axes }, Layout::dense(&shape)?.shape))
     }
 
     pub fn lower(&self, name: &'static str, inputs: &[&View]) -> Result<Lowered> {

@@ -6,6 +6,7 @@ mod cpu;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 mod cuda;
 mod examples;
+mod extremes;
 mod faults;
 mod indexing;
 mod memory;

@@ -72,9 +72,10 @@ fn inputs_become_writable_through_each_other() {
 #[test]
 fn offsets_past_2_to_the_32_keep_their_high_word() {
     const SEAM: u64 = 1 << 32;
-    let storage = Tensor::zeros(&DEFAULT, DType::U8, &[SEAM + 600]).unwrap();
+    let next_seam = SEAM + DEFAULT.info().chunk_bytes.unwrap();
+    let storage = Tensor::zeros(&DEFAULT, DType::U8, &[next_seam + 600]).unwrap();
     let values: Vec<u8> = (0..1000).map(|at| (at % 199 + 1) as u8).collect();
-    let across = storage.slice(0, SEAM - 400.., 1).unwrap();
+    let across = storage.slice(0, SEAM - 400..SEAM + 600, 1).unwrap();
     let (_, plan) = explain(|| across.copy_from(&Tensor::from_slice(&DEFAULT, &[1000], &values).unwrap()).unwrap());
     assert!(plan.contains("wide"), "{plan}");
 
@@ -86,4 +87,9 @@ fn offsets_past_2_to_the_32_keep_their_high_word() {
     let total: i64 = values[400..900].iter().map(|&value| i64::from(value)).sum();
     assert_eq!(ends.sum(1).unwrap().to_vec::<i64>().unwrap(), [0, total]);
     assert_eq!(ends.sum(..).unwrap().to_vec::<i64>().unwrap(), [total]);
+
+    // Here the tile itself starts past 2^32.
+    let beyond = storage.slice(0, next_seam - 400.., 1).unwrap();
+    beyond.copy_from(&across).unwrap();
+    assert_eq!(beyond.to_vec::<u8>().unwrap(), values);
 }

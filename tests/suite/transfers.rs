@@ -35,10 +35,13 @@ fn any_byte_but_zero_reads_as_true() {
 
 #[test]
 fn zeros_hide_what_a_reused_buffer_held() {
-    for device in devices() {
-        drop(Tensor::from_slice(device, &[777], &[255u8; 777]).unwrap());
-        assert_eq!(Tensor::zeros(device, DType::U8, &[777]).unwrap().to_bytes().unwrap(), [0; 777]);
-    }
+    let device = open(Default::default());
+    drop(Tensor::from_slice(&device, &[777], &[255u8; 777]).unwrap());
+    device.wait().unwrap();
+    let cached = device.memory().cached;
+    let zeros = Tensor::zeros(&device, DType::U8, &[777]).unwrap();
+    assert!(device.memory().cached < cached, "the buffer was not reused");
+    assert_eq!(zeros.to_bytes().unwrap(), [0; 777]);
 }
 
 #[test]

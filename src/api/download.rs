@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use super::Tensor;
 use super::engine::by_backend;
+#[cfg(not(target_family = "wasm"))]
+use super::upload::check_len;
 use crate::layout::Layout;
 use crate::runtime::{self, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Readback, Waiting, copy_in_parallel, host_vec};
 use crate::{Element, Error, Result};
@@ -18,6 +20,14 @@ impl Tensor {
     /// As [`to_vec`](Self::to_vec), in little-endian bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         pollster::block_on(self.read_all(Waiting::Block))
+    }
+
+    /// As [`to_bytes`](Self::to_bytes), into memory of the caller's that has exactly their size.
+    ///
+    /// For large tensors this is faster, since the system need not find fresh pages.
+    pub fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
+        check_len("bytes", bytes.len(), self.shape(), self.dtype().size())?;
+        pollster::block_on(self.read_to(Waiting::Block, bytes))
     }
 
     /// Streams the elements in row-major order, with no full copy on the host or the device.
@@ -56,15 +66,17 @@ impl Tensor {
     }
 
     async fn read_all<T: bytemuck::Pod>(&self, waiting: Waiting) -> Result<Vec<T>> {
-        let size = self.dtype().size();
-        let mut values = host_vec(self.len() * size / size_of::<T>() as u64)?;
-        let all: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        let store = |first, piece: &[u8]| {
-            copy_in_parallel(&mut all[(first * size) as usize..][..piece.len()], piece);
-            Ok::<_, Error>(())
-        };
-        self.read(waiting, store).await?;
+        let mut values = host_vec(self.len() * self.dtype().size() / size_of::<T>() as u64)?;
+        self.read_to(waiting, bytemuck::cast_slice_mut(&mut values)).await?;
         Ok(values)
+    }
+
+    async fn read_to(&self, waiting: Waiting, all: &mut [u8]) -> Result<()> {
+        let store = |first, piece: &[u8]| {
+            copy_in_parallel(&mut all[(first * self.dtype().size()) as usize..][..piece.len()], piece);
+            Ok(())
+        };
+        self.read(waiting, store).await
     }
 
     async fn read<E: From<Error>>(

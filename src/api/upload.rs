@@ -81,7 +81,7 @@ impl Tensor {
     }
 }
 
-fn check_len(argument: &'static str, len: usize, shape: &[u64], per_element: u64) -> Result<()> {
+pub(super) fn check_len(argument: &'static str, len: usize, shape: &[u64], per_element: u64) -> Result<()> {
     let needed = Layout::dense(shape)?.len() * per_element;
     if len as u64 != needed {
         return Err(Error::invalid(argument, format!("there are {len}, but shape {shape:?} needs {needed}")));

@@ -16,6 +16,7 @@ mod job;
 mod launch;
 mod lower;
 mod pretend;
+mod sharing;
 mod stencil;
 #[cfg(test)]
 pub(crate) mod tests;

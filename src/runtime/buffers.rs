@@ -108,16 +108,20 @@ impl<D: Driver> Gpu<D> {
         Ok(lease)
     }
 
-    /// A fresh buffer of `bytes`, the first of `needed` in all. Where memory is short, the cache goes first.
+    /// A fresh buffer of `bytes`, the first of `needed` in all.
     pub(super) fn create(&self, purpose: Purpose, bytes: u64, needed: u64) -> Result<Block<D>> {
-        let attempt = || {
-            self.driver.check_alive()?;
-            self.driver.check_available()?;
+        self.with_room(|| {
             if self.shares_host_memory {
                 self.buffers.ledger.check_host(needed)?;
             }
             self.buffers.create(&self.driver, purpose, bytes)
-        };
+        })
+    }
+
+    /// Does something that allocates. Where memory is short, the cache goes first.
+    pub(super) fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        self.driver.check_alive()?;
+        self.driver.check_available()?;
         match attempt() {
             Err(Error::OutOfMemory { .. }) => self.reclaim().and_then(|()| attempt()),
             result => result,

@@ -4,7 +4,10 @@ use std::hash::Hash;
 
 use lru::LruCache;
 use parking_lot::Mutex;
+#[cfg(not(target_family = "wasm"))]
+use rayon::prelude::*;
 
+use super::Shareable;
 use crate::Result;
 
 /// Keeps the most recently used values whose weights add up to its capacity, and always the newest.
@@ -41,6 +44,21 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
             held.weight -= (self.weigh)(&oldest);
         }
         Ok(value)
+    }
+}
+
+impl<K: Hash + Eq + Clone + Shareable, V: Clone + Shareable> Cache<K, V> {
+    /// The value of each of `keys`. Those that are missing are made side by side.
+    pub fn get_all<M: Shareable>(&self, keys: &[K], maker: &M, make: fn(&M, &K) -> Result<V>) -> Result<Vec<V>> {
+        let get = |key: &K| self.get_or_make(key.clone(), |key| make(maker, key));
+        #[cfg(not(target_family = "wasm"))]
+        {
+            let missing = keys.iter().filter(|key| !self.held.lock().values.contains(*key));
+            std::collections::HashSet::<&K>::from_iter(missing)
+                .into_par_iter()
+                .try_for_each(|key| get(key).map(drop))?;
+        }
+        keys.iter().map(get).collect()
     }
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::buffers::Lease;
 use super::chunks::MIN_CHUNK_BYTES;
 use super::gpu::{Operand, Program};
-use super::sharing::{share, sharers};
 use super::{Driver, Gpu, Region, Run, Slots, Storage};
 use crate::plan::Plan;
 use crate::{Error, Result};
@@ -47,8 +46,9 @@ impl<D: Driver> Call<D> {
             }
         }
         let mut plan = self.program.plan.clone();
-        if share(&mut plan, &sharers::<D>(self.buffers.iter().chain(&scratch)), self.buffers.len()) {
-            self.program = Program::compile(&*self.gpu.driver, plan)?;
+        let slots = Slots { buffers: &self.buffers, scratch: &scratch, status: &self.gpu.status, adopted: true };
+        if !D::FLAT_MEMORY && plan.share(|slot| slots.get(slot).0) {
+            self.program = Program::compile(&self.gpu, &plan)?;
         }
         (self.scratch, self.adopted) = (Some(scratch), true);
         Ok(())
@@ -86,7 +86,8 @@ impl<D: Driver> Clone for Call<D> {
 }
 
 impl<D: Driver> Program<D> {
-    pub fn compile(driver: &D, plan: Plan) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { compiled: driver.compile(&plan)?, plan }))
+    pub fn compile(gpu: &Gpu<D>, plan: &Plan) -> Result<Arc<Self>> {
+        let compiled = gpu.with_room(|| gpu.driver.compile(plan))?;
+        Ok(Arc::new(Self { compiled, plan: plan.clone() }))
     }
 }

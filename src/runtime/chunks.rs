@@ -131,7 +131,14 @@ pub(crate) fn request<B: Clone + Ord>(task: Task, operands: [&[(&View, &Chunked<
     (Request { task, inputs, outputs, fresh: false }, regions)
 }
 
-/// Where the region of each extent starts, unless all start at 0. Extents whose bindings could meet share a region.
+/// For each of `regions`, the number of the first one in the same buffer.
+pub(crate) fn sharers<B: Ord>(regions: &[Region<B>]) -> Vec<u32> {
+    let mut firsts = BTreeMap::new();
+    regions.iter().zip(0..).map(|(region, number)| *firsts.entry(&region.buffer).or_insert(number)).collect()
+}
+
+/// Where the region of each extent starts, unless all start at 0. If bindings in a buffer could meet, the planner must
+/// know, so that buffer is one region.
 fn region_starts<'a, B: Ord>(storages: impl Iterator<Item = &'a Chunked<B>> + Clone) -> BTreeMap<(&'a B, u64), u64> {
     let extents = storages.flat_map(|storage| &storage.extents).map(|(_, extent)| extent);
     let mut starts = BTreeMap::new();
@@ -140,14 +147,12 @@ fn region_starts<'a, B: Ord>(storages: impl Iterator<Item = &'a Chunked<B>> + Cl
     }
     let mut extents = Vec::from_iter(extents);
     extents.sort_by_key(|extent| (&extent.buffer, extent.bytes.start));
-    let (mut current, mut region) = (None, 0..0);
-    for Extent { buffer, bytes, .. } in extents {
-        let start = bytes.start - bytes.start % MIN_CHUNK_BYTES;
-        if current.replace(buffer) != Some(buffer) || start >= region.end {
-            region = start..start;
-        }
-        region.end = region.end.max(bytes.end);
-        starts.insert((buffer, bytes.start), region.start);
+    let aligned = |extent: &Extent<B>| extent.bytes.start - extent.bytes.start % MIN_CHUNK_BYTES;
+    for mates in extents.chunk_by(|a, b| a.buffer == b.buffer) {
+        let crowded = mates.windows(2).any(|pair| aligned(pair[1]) < pair[0].bytes.end);
+        starts.extend(
+            mates.iter().map(|it| ((&it.buffer, it.bytes.start), aligned(if crowded { mates[0] } else { it }))),
+        );
     }
     starts
 }

@@ -28,7 +28,7 @@ impl<D: Driver> Detached<D> {
         let lease = call.gpu.lease([Self::RECEIPT_BYTES].into_iter(), Self::RECEIPT_BYTES)?;
         let status = Vec::from_iter(lease.buffers())[0].clone();
         let (bindings, scratch) = call.bind(&status)?;
-        let receipt = call.gpu.driver.create_buffer(Purpose::Download, Self::RECEIPT_BYTES)?;
+        let receipt = call.gpu.with_room(|| call.gpu.driver.create_buffer(Purpose::Download, Self::RECEIPT_BYTES))?;
         Ok(Self { call, receipt, bindings, status, _leases: [lease, scratch] })
     }
 
@@ -38,7 +38,7 @@ impl<D: Driver> Detached<D> {
 
     pub fn record(&self, commands: &mut D::Commands) {
         if self.is_checked() {
-            D::clear(commands, &self.status, Self::RECEIPT_BYTES);
+            D::clear(commands, &self.status, 0..Self::RECEIPT_BYTES);
         }
         let run = self.call.with(&self.bindings);
         (0..run.plan.dispatches.len()).for_each(|at| D::dispatch(commands, &run, at, 0));

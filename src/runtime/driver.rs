@@ -29,7 +29,7 @@ pub(crate) enum Purpose {
 }
 
 /// A buffer from byte `start` on, which is where a binding can start.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Region<B> {
     pub buffer: B,
     pub start: u64,
@@ -108,23 +108,25 @@ pub(crate) trait Driver: Shareable {
     /// Adds a copy of whole words, to the bytes of `to` from `offset` on.
     fn copy(commands: &mut Self::Commands, from: &Self::Buffer, bytes: Range<u64>, to: &Self::Buffer, offset: u64);
 
-    /// Adds a command that sets the first `len` bytes, which are whole words, to zero.
-    fn clear(commands: &mut Self::Commands, buffer: &Self::Buffer, len: u64);
+    /// Adds a command that sets whole words to zero.
+    fn clear(commands: &mut Self::Commands, buffer: &Self::Buffer, bytes: Range<u64>);
 
-    /// Submits `commands` and then a copy of `len` bytes of `status` to `receipt`, and fetches those.
-    fn submit(
-        &self,
-        commands: Self::Commands,
-        status: &Self::Buffer,
-        receipt: &Self::Buffer,
-        len: u64,
-    ) -> (Option<Self::Submission>, Answer);
+    /// Submits `commands`, which end by putting the device's count of marks in the word at `offset` of `receipt`, and
+    /// fetches that up to there.
+    fn submit(&self, commands: Self::Commands, receipt: &Self::Buffer, offset: u64) -> Submitted<Self::Submission>;
 
     /// Notices finished work, without waiting.
     fn poll(&self) -> Result<()>;
 
     /// Waits until `submission` has finished; with `None`, the latest. A browser returns at once.
     fn block(&self, submission: Option<Self::Submission>) -> Result<()>;
+}
+
+pub(crate) struct Submitted<S> {
+    pub index: Option<S>,
+    pub arrival: Answer,
+    /// How much the device's count of marks grows if all the work runs. It is at least 1.
+    pub marks: u32,
 }
 
 /// A plan with all that it needs to run.

@@ -6,14 +6,13 @@ use parking_lot::{Mutex, MutexGuard};
 use tracing::Instrument;
 
 use super::buffers::Buffers;
-use super::chunks::{MAX_CHUNK_BYTES, request};
+use super::chunks::{MAX_CHUNK_BYTES, request, sharers};
 use super::history::{CheckTicket, History, Inbox};
-use super::sharing::{share, sharers};
 use super::stream::{Fence, STATUS_BYTES, Stream};
 use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
 use crate::layout::View;
 use crate::op::Task;
-use crate::plan::{Plan, Request, Target, plan};
+use crate::plan::{Plan, Request, Slot, Target, plan};
 use crate::{Error, Result, Tuning};
 
 /// The plan cache holds this many dispatches, and counts each plan as `PLAN_WEIGHT` more: a thousand short plans.
@@ -70,13 +69,19 @@ impl<D: Driver> Gpu<D> {
         Ok(Arc::new(Self {
             chunk_bytes: chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
             shares_host_memory,
-            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone(), inbox.clone())),
+            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone(), inbox.clone())?),
             status,
             inbox,
             planner: Mutex::new(Planner::new(target)),
             buffers,
             driver,
         }))
+    }
+
+    /// A new device with the same limits.
+    #[cfg(test)]
+    pub fn on_driver<E: Driver>(&self, driver: E) -> Arc<Gpu<E>> {
+        Gpu::new(driver, self.planner.lock().target.clone(), None, self.shares_host_memory).unwrap()
     }
 
     pub fn ledger(&self) -> &Arc<Ledger> {
@@ -117,17 +122,19 @@ impl<D: Driver> Gpu<D> {
         self.driver.check_alive()?;
         let adopted = inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted());
         let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted };
-        let Some(task) = task else { return Ok(call(Program::compile(&*self.driver, Plan::default())?, Vec::new())) };
+        let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Vec::new())) };
         let [sources, destinations] =
             [inputs, outputs].map(|side| Vec::from_iter(side.iter().map(|(view, it)| (*view, &it.chunked))));
         let (request, regions) = request(task, [&sources, &destinations]);
-        let sharers = if adopted { sharers::<D>(regions.iter()) } else { Vec::new() };
+        let sharers = if adopted && !D::FLAT_MEMORY { sharers(&regions) } else { Vec::new() };
         let planner = self.planner.lock().clone();
         let program = planner.programs.get_or_make((Request { fresh, ..request }, sharers), |(request, sharers)| {
-            self.driver.check_available()?;
             let mut plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
-            share(&mut plan, sharers, sharers.len());
-            Program::compile(&*self.driver, plan)
+            plan.share(|slot| match slot {
+                Slot::Buffer(number) => sharers.get(number as usize).map_or(slot, |&first| Slot::Buffer(first)),
+                _ => slot,
+            });
+            Program::compile(self, &plan)
         })?;
         Ok(call(program, regions))
     }

@@ -8,9 +8,9 @@ mod detached;
 mod driver;
 mod gpu;
 mod history;
+mod marks;
 mod memory;
 mod pool;
-mod sharing;
 mod storage;
 mod stream;
 mod transfer;
@@ -19,7 +19,7 @@ pub(crate) use cache::Cache;
 pub(crate) use call::Call;
 pub(crate) use chunks::{Extent, MIN_CHUNK_BYTES};
 pub(crate) use detached::{Awaited, Detached};
-pub(crate) use driver::{Answer, Driver, Purpose, Region, Run, Shareable, Slots};
+pub(crate) use driver::{Answer, Driver, Purpose, Region, Run, Shareable, Slots, Submitted};
 #[cfg(test)]
 pub(crate) use gpu::Program;
 pub(crate) use gpu::{Gpu, Operand, Settings};
@@ -28,6 +28,8 @@ pub(crate) use history::CHECKS_PER_BATCH;
 pub use memory::MemoryStats;
 pub(crate) use memory::{Charge, Ledger, copy_in_parallel, host_vec};
 pub(crate) use storage::Storage;
+#[cfg(test)]
+pub(crate) use stream::BATCH_WORK;
 pub(crate) use transfer::Readback;
 
 /// Uploads and downloads move this many bytes at a time: enough to hide a submission, and few enough to keep several.

@@ -1,6 +1,6 @@
 //! Freed buffers, kept because a fresh one costs far more than the kernel that fills it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 /// The least that the default limit allows.
 const SMALLEST_DEFAULT_LIMIT: u64 = 1 << 30;
@@ -20,8 +20,9 @@ pub(crate) fn size_class(bytes: u64) -> u64 {
 
 /// Buffers `B` by kind `K` and size. The newest is reused first and the oldest evicted first.
 pub(crate) struct Pool<K, B> {
-    by_size: BTreeMap<(K, u64, u64), B>,
-    by_age: BTreeMap<u64, (K, u64)>,
+    /// Each buffer with the clock when it was freed, oldest first. No shelf is empty.
+    shelves: BTreeMap<(K, u64), VecDeque<(u64, B)>>,
+    count: usize,
     clock: u64,
     /// The clock when the last batch was submitted, and the bytes of small buffers freed since.
     batch_start: u64,
@@ -34,10 +35,9 @@ pub(crate) struct Pool<K, B> {
 
 impl<K: Copy + Ord, B> Pool<K, B> {
     pub fn new() -> Self {
-        let (by_size, by_age) = Default::default();
         Self {
-            by_size,
-            by_age,
+            shelves: BTreeMap::new(),
+            count: 0,
             clock: 0,
             batch_start: 0,
             resting: 0,
@@ -71,21 +71,23 @@ impl<K: Copy + Ord, B> Pool<K, B> {
     }
 
     pub fn take(&mut self, kind: K, bytes: u64) -> Option<B> {
-        let age = self.newest(kind, bytes, u64::MAX)?;
-        self.remove(age)
+        self.take_newest((kind, bytes), u64::MAX)
     }
 
     /// As [`Self::take`], for a buffer that a dispatch will write.
     pub fn take_rested(&mut self, kind: K, bytes: u64) -> Option<B> {
-        match self.newest(kind, bytes, self.batch_start) {
-            Some(age) => self.remove(age),
-            None if bytes <= RESTING_BUFFER_BYTES && self.resting < RESTING_BYTES.min(self.limit() / 2) => None,
-            None => self.take(kind, bytes),
-        }
+        let rests = bytes <= RESTING_BUFFER_BYTES && self.resting < RESTING_BYTES.min(self.limit() / 2);
+        self.take_newest((kind, bytes), self.batch_start).or_else(|| if rests { None } else { self.take(kind, bytes) })
     }
 
-    fn newest(&self, kind: K, bytes: u64, freed_by: u64) -> Option<u64> {
-        self.by_size.range((kind, bytes, 0)..=(kind, bytes, freed_by)).next_back().map(|(&(.., age), _)| age)
+    fn take_newest(&mut self, key: (K, u64), freed_by: u64) -> Option<B> {
+        let shelf = self.shelves.get_mut(&key)?;
+        let (_, buffer) = shelf.remove(shelf.partition_point(|&(freed, _)| freed <= freed_by).checked_sub(1)?)?;
+        if shelf.is_empty() {
+            self.shelves.remove(&key);
+        }
+        (self.cached, self.count) = (self.cached - key.1, self.count - 1);
+        Some(buffer)
     }
 
     pub fn put(&mut self, kind: K, bytes: u64, buffer: B) {
@@ -95,16 +97,16 @@ impl<K: Copy + Ord, B> Pool<K, B> {
         self.clock += 1;
         self.cached += bytes;
         self.resting += if bytes <= RESTING_BUFFER_BYTES { bytes } else { 0 };
-        self.by_size.insert((kind, bytes, self.clock), buffer);
-        self.by_age.insert(self.clock, (kind, bytes));
+        self.count += 1;
+        self.shelves.entry((kind, bytes)).or_default().push_back((self.clock, buffer));
         self.evict_down_to(self.limit());
     }
 
     pub fn evict_down_to(&mut self, bytes: u64) {
-        while (self.cached > bytes || self.by_age.len() > MAX_BUFFERS)
-            && let Some((&oldest, _)) = self.by_age.first_key_value()
+        while (self.cached > bytes || self.count > MAX_BUFFERS)
+            && let Some((freed, key)) = self.shelves.iter().map(|(&key, shelf)| (shelf[0].0, key)).min()
         {
-            let buffer = self.remove(oldest);
+            let buffer = self.take_newest(key, freed);
             self.evicted.extend(buffer);
         }
     }
@@ -116,11 +118,5 @@ impl<K: Copy + Ord, B> Pool<K, B> {
     /// The buffers that no longer fit. Recorded work may still name them, so the back end chooses when they go.
     pub fn take_evicted(&mut self) -> Vec<B> {
         std::mem::take(&mut self.evicted)
-    }
-
-    fn remove(&mut self, age: u64) -> Option<B> {
-        let (kind, bytes) = self.by_age.remove(&age)?;
-        self.cached -= bytes;
-        self.by_size.remove(&(kind, bytes, age))
     }
 }

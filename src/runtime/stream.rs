@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 
 use super::buffers::{Block, Buffers};
 use super::history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
-use super::{Answer, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Purpose, Run, Waiting};
+use super::marks::Marks;
+use super::{Answer, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Purpose, Run, Submitted, Waiting};
+use crate::kernel::WORD;
 use crate::plan::{Check, STATUS_WORDS};
 use crate::{Error, Result};
 
@@ -17,7 +19,7 @@ use crate::{Error, Result};
 const BATCH_COMMANDS: usize = 64;
 
 /// A millisecond on the fastest GPUs, and far below a watchdog's two seconds on the slowest.
-const BATCH_WORK: u64 = 4 << 30;
+pub(crate) const BATCH_WORK: u64 = 4 << 30;
 
 /// Work that is worth a submission of its own if the device would otherwise run dry.
 const PROMPT_WORK: u64 = 32 << 20;
@@ -31,13 +33,15 @@ const MAX_BATCHES_IN_FLIGHT: usize = 8;
 const STATUS_STRIDE: u32 = 256;
 pub(super) const STATUS_BYTES: u64 = (CHECKS_PER_BATCH * STATUS_STRIDE) as u64;
 
+/// The status words of a batch's checks, and after them the count of marks.
+const RECEIPT_BYTES: u64 = STATUS_BYTES + WORD;
+
 /// Checks, each with its status slot.
 type Checks = Vec<(u32, Arc<dyn Check>)>;
 
 /// The batch that is being recorded.
 struct Recording<D: Driver> {
     commands: D::Commands,
-    /// Takes the status words when the batch ends. That it can be mapped shows that the device got there.
     receipt: D::Buffer,
     batch: Arc<Batch>,
     checks: Checks,
@@ -49,6 +53,7 @@ struct Recording<D: Driver> {
 struct InFlight<D: Driver> {
     index: Option<D::Submission>,
     arrival: Shared<Answer>,
+    marks: u32,
     receipt: D::Buffer,
     batch: Arc<Batch>,
     checks: Checks,
@@ -100,29 +105,38 @@ pub(super) struct Stream<D: Driver> {
     status: D::Buffer,
     /// The status slot of the checked plan that is being recorded, or else of the next.
     slot: u32,
+    /// Made in advance, so that no call runs out of memory after it has begun to write.
     spare_receipts: Vec<D::Buffer>,
+    marks: Marks,
     inbox: Arc<Mutex<Inbox>>,
     driver: Arc<D>,
     buffers: Arc<Buffers<D>>,
 }
 
 impl<D: Driver> Stream<D> {
-    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer, inbox: Arc<Mutex<Inbox>>) -> Self {
-        let (recording, in_flight, last_index, spare_receipts) = Default::default();
-        Self { recording, in_flight, last_index, status, slot: 0, spare_receipts, inbox, driver, buffers }
+    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer, inbox: Arc<Mutex<Inbox>>) -> Result<Self> {
+        let receipts = (0..MAX_BATCHES_IN_FLIGHT).map(|_| driver.create_buffer(Purpose::Download, RECEIPT_BYTES));
+        let spare_receipts = receipts.collect::<Result<_>>()?;
+        let (recording, in_flight, last_index, slot, marks) = Default::default();
+        Ok(Self { recording, in_flight, last_index, status, slot, spare_receipts, marks, inbox, driver, buffers })
     }
 
     /// Records a program, and notes in `work` the batches that it is part of.
     pub fn run(&mut self, run: &Run<D>, work: &mut History) -> Result<Option<CheckTicket>> {
         let (slot, status) = (self.slot, &self.status.clone());
         if run.plan.check.is_some() && slot == 0 {
-            D::clear(&mut self.recording(work)?.commands, status, STATUS_BYTES);
+            D::clear(&mut self.recording(work)?.commands, status, 0..STATUS_BYTES);
         }
         for (at, dispatch) in run.plan.dispatches.iter().enumerate() {
-            if self.recording.as_ref().is_some_and(|it| it.is_full(dispatch.work)) {
+            if self.is_full(dispatch.work) {
                 self.submit();
             }
-            let recording = self.recording(work)?;
+            // Until the first dispatch, the outputs are as they were.
+            let recording = self.recording(work).inspect_err(|error| {
+                if at > 0 {
+                    work.spoil(error)
+                }
+            })?;
             D::dispatch(&mut recording.commands, run, at, slot * STATUS_STRIDE);
             recording.count(dispatch.work);
         }
@@ -145,6 +159,9 @@ impl<D: Driver> Stream<D> {
         work: &mut History,
         encode: impl FnOnce(&mut D::Commands),
     ) -> Result<()> {
+        if self.is_full(bytes) {
+            self.submit_between_calls();
+        }
         let recording = self.recording(work)?;
         encode(&mut recording.commands);
         recording.count(bytes);
@@ -175,9 +192,10 @@ impl<D: Driver> Stream<D> {
     pub fn retire(&mut self) {
         while let Some(oldest) = self.in_flight.front()
             && let Some(arrival) = oldest.arrival.clone().now_or_never().or(self.driver.check_alive().err().map(Err))
-            && let Some(InFlight { receipt, batch, checks, uploads, .. }) = self.in_flight.pop_front()
+            && let Some(InFlight { receipt, marks, batch, checks, uploads, .. }) = self.in_flight.pop_front()
         {
-            let outcome = arrival.and_then(|()| self.failed_checks(&receipt, &checks));
+            self.marks.expect(marks);
+            let outcome = arrival.and_then(|()| self.read_receipt(&receipt, marks, &checks));
             if outcome.is_ok() {
                 self.spare_receipts.push(receipt);
                 // To be used again they must be mapped again, for which a browser cannot wait.
@@ -208,10 +226,15 @@ impl<D: Driver> Stream<D> {
         self.driver.check_alive()
     }
 
+    fn is_full(&self, more_work: u64) -> bool {
+        let is_full = |it: &Recording<D>| it.count >= BATCH_COMMANDS || it.work.saturating_add(more_work) > BATCH_WORK;
+        self.recording.as_ref().is_some_and(is_full)
+    }
+
     fn recording(&mut self, work: &mut History) -> Result<&mut Recording<D>> {
         let recording = match self.recording.take() {
             Some(recording) => recording,
-            None => self.begin().inspect_err(|error| work.spoil(error))?,
+            None => self.begin()?,
         };
         work.depend_on(&recording.batch);
         Ok(self.recording.insert(recording))
@@ -219,7 +242,7 @@ impl<D: Driver> Stream<D> {
 
     fn begin(&mut self) -> Result<Recording<D>> {
         self.throttle()?;
-        let create = || self.driver.create_buffer(Purpose::Download, STATUS_BYTES);
+        let create = || self.driver.create_buffer(Purpose::Download, RECEIPT_BYTES);
         let receipt = self.spare_receipts.pop().map_or_else(create, Ok)?;
         let (batch, checks, uploads) = Default::default();
         Ok(Recording { commands: self.driver.begin()?, receipt, batch, checks, uploads, count: 0, work: 0 })
@@ -227,8 +250,7 @@ impl<D: Driver> Stream<D> {
 
     fn submit_if_due(&mut self) {
         let Some(recording) = &self.recording else { return };
-        let due =
-            recording.is_full(0) || self.slot == CHECKS_PER_BATCH || total_bytes(&recording.uploads) >= PIECE_BYTES;
+        let due = self.is_full(0) || self.slot == CHECKS_PER_BATCH || total_bytes(&recording.uploads) >= PIECE_BYTES;
         let worthwhile = recording.work >= PROMPT_WORK;
         if worthwhile && !due && self.in_flight.len() >= BUSY_BATCHES {
             self.poll();
@@ -246,24 +268,31 @@ impl<D: Driver> Stream<D> {
 
     fn submit(&mut self) {
         self.buffers.pool.lock().start_batch();
-        let Some(Recording { commands, receipt, batch, checks, uploads, count, work }) = self.recording.take() else {
+        let Some(Recording { mut commands, receipt, batch, checks, uploads, count, work }) = self.recording.take()
+        else {
             return;
         };
         let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
-        let (index, arrival) = self.driver.submit(commands, &self.status, &receipt, receipt_bytes(&checks));
+        let status_bytes = status_bytes(&checks);
+        if status_bytes > 0 {
+            D::copy(&mut commands, &self.status, 0..status_bytes, &receipt, 0);
+        }
+        let Submitted { index, arrival, marks } = self.driver.submit(commands, &receipt, status_bytes);
         self.last_index = index.clone();
-        self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), receipt, batch, checks, uploads });
+        self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), marks, receipt, batch, checks, uploads });
         self.retire();
     }
 
-    fn failed_checks(&self, receipt: &D::Buffer, checks: &Checks) -> Result<Vec<(u32, Error)>> {
-        self.driver.lend(receipt, receipt_bytes(checks), |bytes| {
+    /// The checks that failed, unless the batch has not left all of its `marks`.
+    fn read_receipt(&mut self, receipt: &D::Buffer, marks: u32, checks: &Checks) -> Result<Vec<(u32, Error)>> {
+        self.driver.lend(receipt, status_bytes(checks) + WORD, |bytes| {
+            self.marks.check(bytemuck::pod_read_unaligned(&bytes[status_bytes(checks) as usize..]), marks)?;
             let failed = checks.iter().filter_map(|(slot, check)| {
                 let status = &bytes[(slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
                 Some((*slot, check.error(bytemuck::pod_read_unaligned(status))?))
             });
-            failed.collect()
-        })
+            Ok(failed.collect())
+        })?
     }
 }
 
@@ -279,13 +308,9 @@ impl<D: Driver> Recording<D> {
         self.count += 1;
         self.work = self.work.saturating_add(work);
     }
-
-    fn is_full(&self, more_work: u64) -> bool {
-        self.count >= BATCH_COMMANDS || self.work.saturating_add(more_work) > BATCH_WORK
-    }
 }
 
-fn receipt_bytes(checks: &Checks) -> u64 {
+fn status_bytes(checks: &Checks) -> u64 {
     checks.last().map_or(0, |(slot, _)| ((slot + 1) * STATUS_STRIDE).into())
 }
 

@@ -28,9 +28,12 @@ impl<D: Driver> Storage<D> {
 
     /// Sets the first `len` bytes, which must be all of them, to zero.
     pub fn clear(&self, len: u64) -> Result<()> {
-        self.words(0..len).try_for_each(|(_, buffer, part)| {
-            self.overwrite(part.end, None, |commands| D::clear(commands, buffer, part.end))
-        })
+        let chunk_bytes = self.gpu.chunk_bytes;
+        let chunks = (0..len).step_by(chunk_bytes as usize).flat_map(|at| self.words(at..len.min(at + chunk_bytes)));
+        for (_, buffer, part) in chunks {
+            self.overwrite(part.end - part.start, None, |commands| D::clear(commands, buffer, part))?;
+        }
+        Ok(())
     }
 
     /// Starts to fetch a piece that is not empty, as the work recorded so far leaves it.

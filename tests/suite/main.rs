@@ -5,6 +5,7 @@ mod bad_input;
 mod cpu;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 mod cuda;
+mod endurance;
 mod examples;
 mod extremes;
 mod faults;

@@ -1,6 +1,6 @@
 //! The cache of freed buffers.
 
-use longstride::{DType, Device, Error, Tensor};
+use longstride::{DType, Device, Divisor, Error, IndexDim, Indices, Tensor, Window};
 
 use crate::support::{open, ramp, tiny_chunks};
 
@@ -83,4 +83,33 @@ fn a_tensor_too_big_for_the_device_leaves_it_usable() {
         assert_eq!(ramp(&device, &[2]).to_vec::<u32>().unwrap(), [0, 1]);
         assert_eq!(device.wait(), Ok(()));
     }
+}
+
+#[test]
+fn no_result_shows_what_its_buffers_held_before() {
+    // Each leaves some of its output or its scratch without a source.
+    let results = |device: &Device| -> longstride::Result<Vec<Vec<u8>>> {
+        let x = ramp(device, &[9, 9]).cast(DType::F32)?;
+        let (few, gapped) = (ramp(device, &[3]), Window::new([2, 2]).stride([4, 4]));
+        let (pooled, indices) = x.max_pool_with_indices(&gapped, Indices::I32)?;
+        let sums = Tensor::zeros(device, DType::U32, &[40])?;
+        sums.index_add(0, &few, &few, 1)?;
+        let results = [
+            pooled.max_pool_backward(&x.spec(), &gapped, Indices::I32, &indices)?,
+            pooled.avg_pool_backward(&x.spec(), &gapped, Divisor::TapsInInput)?,
+            pooled.max_unpool(&indices, &[9, 9])?,
+            x.index_select(IndexDim::from(0).ignore(1), &few)?,
+            x.slice(0, ..0, 1)?.sum(0)?,
+            few.cast(DType::U8)?,
+            sums,
+        ];
+        results.iter().map(Tensor::to_bytes).collect()
+    };
+    let device = open(Default::default());
+    let stale = |len| Tensor::from_slice(&device, &[len], &vec![0xab_u8; len as usize]).unwrap();
+    drop(Vec::from_iter((1..=8).flat_map(|size| [256 * size; 24]).map(stale)));
+    device.wait().unwrap();
+    let before = device.memory();
+    assert_eq!(results(&device), results(&Device::cpu()));
+    assert!(device.memory().peak < before.peak + 4096, "the stale buffers were not used");
 }

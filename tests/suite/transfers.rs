@@ -28,6 +28,13 @@ fn a_slice_may_start_and_end_inside_a_word() {
 }
 
 #[test]
+fn a_read_fills_memory_of_exactly_its_size() {
+    let (x, mut bytes) = (ramp(&DEFAULT, &[2]).flip(&[0]).unwrap(), [9; 9]);
+    assert_eq!(x.read_into(&mut bytes).unwrap_err().to_string(), "invalid bytes: there are 9, but shape [2] needs 8");
+    assert_eq!((x.read_into(&mut bytes[1..]), bytes), (Ok(()), [9, 1, 0, 0, 0, 0, 0, 0, 0]));
+}
+
+#[test]
 fn any_byte_but_zero_reads_as_true() {
     let x = Tensor::from_bytes(&DEFAULT, DType::Bool, &[3], &[0, 1, 200]).unwrap();
     assert_eq!(x.to_vec::<bool>().unwrap(), [false, true, true]);

@@ -14,6 +14,7 @@ mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cudarc::driver::sys;
 
@@ -23,7 +24,7 @@ pub(crate) use open::{adopt, open};
 
 use crate::kernel::Kernel;
 use crate::plan::{Plan, Slot};
-use crate::runtime::{Answer, Cache, Driver, Purpose, Run, Slots, copy_in_parallel};
+use crate::runtime::{Answer, Cache, Driver, Purpose, Run, Slots, Submitted, copy_in_parallel};
 use crate::{Error, Result};
 use context::Context;
 use event::Event;
@@ -36,6 +37,8 @@ pub(crate) struct Cuda {
     pub name: String,
     nvrtc: Nvrtc,
     kernels: Cache<Arc<Kernel>, Arc<Loaded>>,
+    /// The number of marks that have been put in the stream.
+    marks: AtomicU32,
     context: Arc<Context>,
 }
 
@@ -45,11 +48,9 @@ impl Cuda {
     }
 
     fn load(&self, kernel: &Arc<Kernel>) -> Result<Arc<Loaded>> {
-        self.kernels.get_or_make(kernel.clone(), |kernel| {
-            let label = kernel.label();
-            let _span = tracing::debug_span!("compile", kernel = label).entered();
-            Loaded::new(&self.context, &self.nvrtc, &kernel.source()?, &label).map(Arc::new)
-        })
+        let label = kernel.label();
+        let _span = tracing::debug_span!("compile", kernel = label).entered();
+        Loaded::new(&self.context, &self.nvrtc, &kernel.source()?, &label).map(Arc::new)
     }
 }
 
@@ -125,7 +126,7 @@ impl Driver for Cuda {
     }
 
     fn compile(&self, plan: &Plan) -> Result<Self::Program> {
-        plan.dispatches.iter().map(|dispatch| self.load(&dispatch.kernel)).collect()
+        self.kernels.get_all(&Vec::from_iter(plan.dispatches.iter().map(|it| it.kernel.clone())), self, Self::load)
     }
 
     fn bind(&self, _: &Plan, _: &Self::Program, slots: &Slots<Buffer>) -> Result<Addresses> {
@@ -153,30 +154,26 @@ impl Driver for Cuda {
         commands.add(|context| context.call(|stream| unsafe { sys::cuMemcpyAsync(to, from, len, stream) }));
     }
 
-    fn clear(commands: &mut Commands, &Buffer { address, .. }: &Buffer, len: u64) {
+    fn clear(commands: &mut Commands, buffer: &Buffer, bytes: Range<u64>) {
+        let (address, len) = (buffer.address + bytes.start, bytes.end - bytes.start);
         // SAFETY: as for a copy.
         commands
             .add(|context| context.call(|stream| unsafe { sys::cuMemsetD8Async(address, 0, len as usize, stream) }));
     }
 
-    fn submit(
-        &self,
-        mut commands: Commands,
-        status: &Buffer,
-        receipt: &Buffer,
-        len: u64,
-    ) -> (Option<Arc<Event>>, Answer) {
-        if len > 0 {
-            Self::copy(&mut commands, status, 0..len, receipt, 0);
-        }
+    fn submit(&self, mut commands: Commands, receipt: &Buffer, offset: u64) -> Submitted<Arc<Event>> {
+        let (address, mark) = (receipt.address + offset, self.marks.fetch_add(1, Relaxed).wrapping_add(1));
+        // SAFETY: as for a copy.
+        commands
+            .add(|context| context.call(|stream| unsafe { sys::cuStreamWriteValue32_v2(stream, address, mark, 0) }));
         let event = Event::record(&self.context);
-        let submission = event.clone().ok();
+        let index = event.clone().ok();
         // Nothing wakes this: it is only polled, or awaited after `block`.
         let arrival = async move {
             let event = event?;
             std::future::poll_fn(|_| event.poll()).await.and(commands.outcome)
         };
-        (submission, Box::pin(arrival))
+        Submitted { index, arrival: Box::pin(arrival), marks: 1 }
     }
 
     fn poll(&self) -> Result<()> {

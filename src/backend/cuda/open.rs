@@ -43,6 +43,7 @@ fn start(version: c_int, context: Context, settings: Settings) -> Result<Arc<Gpu
         name: format!("{} on CUDA{}", context.name()?, if unguarded { ", unguarded" } else { "" }),
         nvrtc: Nvrtc::load(version, capability, unguarded)?,
         kernels: Cache::new(CACHED_KERNELS, |_| 1),
+        marks: Default::default(),
         context: Arc::new(context),
     };
     Gpu::new(cuda, target(settings), settings.chunk_bytes, shares_host_memory)

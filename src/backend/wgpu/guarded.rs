@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
@@ -10,6 +11,11 @@ use wgpu::{ErrorFilter, PollError, PollType, SubmissionIndex};
 
 use crate::runtime::Answer;
 use crate::{Error, Result};
+
+/// Then the panic with which `Device::poll` meets a loss cannot be caught, and we do without it. A browser's never panics.
+const ABORTS_ON_PANIC: bool = cfg!(all(panic = "abort", not(target_family = "wasm")));
+pub(super) const UNMAPPABLE: &str = "it no longer maps buffers";
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 pub(super) struct Guarded {
     pub device: wgpu::Device,
@@ -40,10 +46,15 @@ impl Guarded {
     pub fn call<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
         let (value, mut answer) = self.scoped(calls);
         match (&mut answer).now_or_never() {
-            Some(result) => result?,
+            Some(result) => result.or_else(|error| self.probe().and(Err(error)))?,
             None => self.unanswered.lock().push(answer),
         }
         Ok(value)
+    }
+
+    /// Why a mapped range is not there.
+    pub fn unmapped(&self, error: wgpu::MapRangeError) -> Error {
+        self.probe().err().unwrap_or_else(|| Error::Driver(error.to_string()))
     }
 
     /// What `calls` return, and whether they worked.
@@ -88,32 +99,90 @@ impl Guarded {
             answer.await?;
             match receiver.await {
                 Ok(Ok(())) => Ok(()),
-                _ => Err(lose(&lost, "it no longer maps buffers")),
+                _ => Err(lose(&lost, UNMAPPABLE)),
             }
         })
     }
 
     /// Runs the callbacks of finished work, without waiting.
     pub fn poll(&self) -> Result<()> {
-        self.poll_with(PollType::Poll)
+        if ABORTS_ON_PANIC { self.poll_by_submitting() } else { self.poll_with(PollType::Poll).map(drop) }
     }
 
-    /// Sleeps until submission `index` has finished; with `None`, the latest. A browser returns at once.
+    /// Waits until submission `index` has finished; with `None`, the latest. A browser returns at once.
     pub fn block(&self, index: Option<SubmissionIndex>) -> Result<()> {
-        self.poll_with(PollType::Wait { submission_index: index, timeout: None })
+        if ABORTS_ON_PANIC {
+            return self.block_by_submitting();
+        }
+        self.poll_with(PollType::Wait { submission_index: index, timeout: None }).map(drop)
     }
 
-    fn poll_with(&self, poll: PollType) -> Result<()> {
+    /// Whether all submitted work has finished.
+    fn poll_with(&self, poll: PollType) -> Result<bool> {
+        self.check_alive()?;
         // wgpu panics if the driver reports a loss here.
         match catch_unwind(AssertUnwindSafe(|| self.device.poll(poll))) {
-            Ok(Ok(_)) => self.check_alive(),
+            Ok(Ok(status)) => self.check_alive().map(|()| status.is_queue_empty()),
             // That submission was refused, which its batch reports.
-            Ok(Err(PollError::WrongSubmissionIndex(..))) => self.block(None),
+            Ok(Err(PollError::WrongSubmissionIndex(..))) => self.poll_with(PollType::wait_indefinitely()),
             Ok(Err(PollError::Timeout)) | Err(_) => Err(lose(&self.lost, "waiting for it failed")),
+        }
+    }
+
+    /// Looks for a loss, of which wgpu tells only the device's one callback. A lost device refuses any mapping at once.
+    fn probe(&self) -> Result<()> {
+        let (size, usage) = (wgpu::MAP_ALIGNMENT, wgpu::BufferUsages::MAP_READ);
+        let descriptor =
+            wgpu::BufferDescriptor { label: Some("longstride probe"), size, usage, mapped_at_creation: false };
+        let (probe, created) = self.scoped(|device| device.create_buffer(&descriptor));
+        if created.now_or_never() == Some(Ok(()))
+            && let Some(Err(_)) = self.map(&probe, wgpu::MapMode::Read, size).now_or_never()
+        {
+            return Err(lose(&self.lost, UNMAPPABLE));
+        }
+        self.check_alive()
+    }
+
+    /// A submission polls too, and does not panic.
+    fn poll_by_submitting(&self) -> Result<()> {
+        self.call(|_| self.queue.submit([]))?;
+        self.probe()
+    }
+
+    fn block_by_submitting(&self) -> Result<()> {
+        let (sender, mut receiver) = oneshot::channel();
+        self.queue.on_submitted_work_done(|| _ = sender.send(()));
+        loop {
+            self.poll_by_submitting()?;
+            if receiver.try_recv() != Ok(None) {
+                return Ok(());
+            }
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 }
 
 fn lose(lost: &OnceLock<String>, reason: &str) -> Error {
     Error::DeviceLost(lost.get_or_init(|| reason.into()).clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waiting_by_submitting_sees_finished_work_and_a_loss() {
+        let gpu = crate::backend::tests::on_wgpu();
+        let (device, queue) = gpu.driver.handles();
+        let adopted = Guarded::new(device.clone(), queue.clone());
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+        let buffer = adopted.create_buffer("test", 8, usage).unwrap();
+        queue.write_buffer(&buffer, 0, &[7; 8]);
+        queue.submit([]);
+        let mapping = adopted.map(&buffer, wgpu::MapMode::Read, 8);
+        assert_eq!((adopted.block_by_submitting(), mapping.now_or_never()), (Ok(()), Some(Ok(()))));
+        assert_eq!(*buffer.get_mapped_range(..).unwrap(), [7; 8]);
+        device.destroy();
+        assert!(matches!(adopted.block_by_submitting(), Err(Error::DeviceLost(_))));
+    }
 }

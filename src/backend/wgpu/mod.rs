@@ -1,12 +1,14 @@
 //! The wgpu back end: Vulkan, Metal, DX12 and WebGPU.
 
 mod adopt;
+mod commands;
 mod encode;
 mod guarded;
 mod open;
 mod program;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use rayon::prelude::*;
@@ -17,33 +19,23 @@ pub(crate) use adopt::extents;
 pub(crate) use encode::encode;
 pub(crate) use open::{request_device, start};
 
+use crate::Result;
+use crate::kernel::WORD;
 use crate::plan::{Dispatch, Plan, Slot};
-use crate::runtime::{Answer, COPY_BYTES, Driver, Purpose, Run, Slots};
-use crate::{Error, Result};
+use crate::runtime::{Answer, COPY_BYTES, Driver, Purpose, Run, Slots, Submitted};
+use commands::{Commands, Marks};
 use guarded::Guarded;
 use program::{BindGroups, Pipelines, Program};
 
 pub(crate) struct Wgpu {
     pipelines: Pipelines,
+    marks: Arc<Marks>,
     guarded: Guarded,
 }
 
 impl Wgpu {
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
         (&self.guarded.device, &self.guarded.queue)
-    }
-}
-
-pub(crate) struct Commands {
-    /// Stays open from call to call. It is declared first because it must end before its encoder.
-    pass: Option<wgpu::ComputePass<'static>>,
-    encoder: wgpu::CommandEncoder,
-}
-
-impl Commands {
-    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
-        self.pass = None;
-        &mut self.encoder
     }
 }
 
@@ -87,7 +79,9 @@ impl Driver for Wgpu {
             self.guarded.poll()?;
             pollster::block_on(mapping)?;
         }
-        fill(buffer.get_mapped_range_mut(..len).map_err(unmapped)?.slice(..bytes.len()), bytes);
+        let mut mapped = buffer.get_mapped_range_mut(..len).map_err(|error| self.guarded.unmapped(error))?;
+        fill(mapped.slice(..bytes.len()), bytes);
+        drop(mapped);
         self.guarded.call(|_| buffer.unmap())
     }
 
@@ -96,7 +90,8 @@ impl Driver for Wgpu {
     }
 
     fn lend<T>(&self, buffer: &Buffer, len: u64, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let result = consume(&buffer.get_mapped_range(..mappable(len)).map_err(unmapped)?[..len as usize]);
+        let mapped = buffer.get_mapped_range(..mappable(len)).map_err(|error| self.guarded.unmapped(error));
+        let result = mapped.map(|mapped| consume(&mapped[..len as usize]))?;
         self.guarded.call(|_| buffer.unmap()).map(|()| result)
     }
 
@@ -109,15 +104,13 @@ impl Driver for Wgpu {
     }
 
     fn begin(&self) -> Result<Commands> {
-        let descriptor = wgpu::CommandEncoderDescriptor { label: Some("longstride") };
-        Ok(Commands { pass: None, encoder: self.guarded.call(|device| device.create_command_encoder(&descriptor))? })
+        Commands::new(&self.guarded, Some(self.marks.clone()))
     }
 
-    fn dispatch(Commands { pass, encoder }: &mut Commands, run: &Run<Self>, at: usize, status_offset: u32) {
+    fn dispatch(commands: &mut Commands, run: &Run<Self>, at: usize, status_offset: u32) {
         let Dispatch { bindings, workgroups: [x, y, z], .. } = &run.plan.dispatches[at];
         let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
-        let descriptor = wgpu::ComputePassDescriptor { label: Some("longstride"), timestamp_writes: None };
-        let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
+        let pass = commands.pass();
         pass.set_pipeline(run.program.pipeline(at));
         pass.set_bind_group(0, &run.bindings[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
         pass.dispatch_workgroups(*x, *y, *z);
@@ -127,25 +120,18 @@ impl Driver for Wgpu {
         commands.encoder().copy_buffer_to_buffer(from, bytes.start, to, offset, bytes.end - bytes.start);
     }
 
-    fn clear(commands: &mut Commands, buffer: &Buffer, len: u64) {
-        commands.encoder().clear_buffer(buffer, 0, Some(len));
+    fn clear(commands: &mut Commands, buffer: &Buffer, bytes: Range<u64>) {
+        commands.encoder().clear_buffer(buffer, bytes.start, Some(bytes.end - bytes.start));
     }
 
-    fn submit(
-        &self,
-        mut commands: Commands,
-        status: &Buffer,
-        receipt: &Buffer,
-        len: u64,
-    ) -> (Option<Self::Submission>, Answer) {
-        // Even with no status to take, that the receipt can be mapped shows that the device got there.
-        let (index, submitted) = self.guarded.scoped(|_| {
-            Self::copy(&mut commands, status, 0..mappable(len), receipt, 0);
-            self.guarded.queue.submit([commands.encoder.finish()])
+    fn submit(&self, commands: Commands, receipt: &Buffer, offset: u64) -> Submitted<Self::Submission> {
+        let ((index, marks), submitted) = self.guarded.scoped(|_| {
+            let (commands, marks) = commands.finish(receipt, offset);
+            (Some(self.guarded.queue.submit([commands])), marks)
         });
         let mut answers = self.guarded.take_unanswered();
-        answers.extend([submitted, self.fetch(receipt, len)]);
-        (Some(index), Box::pin(futures::future::join_all(answers).map(Result::from_iter)))
+        answers.extend([submitted, self.fetch(receipt, offset + WORD)]);
+        Submitted { index, arrival: Box::pin(futures::future::join_all(answers).map(Result::from_iter)), marks }
     }
 
     fn poll(&self) -> Result<()> {
@@ -160,10 +146,6 @@ impl Driver for Wgpu {
 /// The shortest mapping that holds `len` bytes.
 fn mappable(len: u64) -> u64 {
     len.max(1).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT)
-}
-
-fn unmapped(error: wgpu::MapRangeError) -> Error {
-    Error::Driver(error.to_string())
 }
 
 /// Copies on all cores, since one cannot saturate the bus.

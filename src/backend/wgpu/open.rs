@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wgpu::{Features as Offered, Limits};
 
-use super::{Guarded, Pipelines, Wgpu};
+use super::{Guarded, Marks, Pipelines, Wgpu};
 use crate::kernel::Features;
 use crate::plan::Target;
 use crate::runtime::{Gpu, PIECE_BYTES, Settings};
@@ -57,7 +57,12 @@ pub(crate) fn start(
     if !adopted {
         guarded.watch_for_loss();
     }
-    Gpu::new(Wgpu { pipelines: Pipelines::new(), guarded }, target, settings.chunk_bytes, shares_host_memory)
+    Gpu::new(
+        Wgpu { pipelines: Pipelines::new(), marks: Marks::new(&guarded)?, guarded },
+        target,
+        settings.chunk_bytes,
+        shares_host_memory,
+    )
 }
 
 fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Target> {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wgpu::{BufferBindingType, BufferUsages};
 
 use super::guarded::Guarded;
@@ -42,10 +41,10 @@ impl Pipelines {
         Self(Cache::new(CACHED_PIPELINES, |_| 1))
     }
 
-    fn get(&self, guarded: &Guarded, dispatch: &Dispatch) -> Result<Pipeline> {
+    fn of(&self, guarded: &Guarded, plan: &Plan) -> Result<Vec<Pipeline>> {
         let access = |binding: &Binding| Access { writable: binding.writable, dynamic: binding.slot == Slot::Status };
-        let key = (dispatch.kernel.clone(), dispatch.bindings.iter().map(access).collect());
-        self.0.get_or_make(key, |(kernel, accesses)| {
+        let key = |dispatch: &Dispatch| (dispatch.kernel.clone(), dispatch.bindings.iter().map(access).collect());
+        self.0.get_all(&Vec::from_iter(plan.dispatches.iter().map(key)), guarded, |guarded, (kernel, accesses)| {
             let label = kernel.label();
             let _span = tracing::debug_span!("compile", kernel = label).entered();
             let source = kernel.source()?;
@@ -85,19 +84,19 @@ pub(crate) struct Program {
     /// For each dispatch, its pipeline and its bytes of `params`.
     steps: Vec<(Pipeline, std::ops::Range<u64>)>,
     params: wgpu::Buffer,
-    recent_bindings: Mutex<Vec<(Vec<Region<wgpu::Buffer>>, BindGroups)>>,
+    recent_bindings: Cache<Vec<Region<wgpu::Buffer>>, BindGroups>,
 }
 
 impl Program {
     pub(super) fn new(guarded: &Guarded, pipelines: &Pipelines, plan: &Plan) -> Result<Self> {
         let alignment = guarded.device.limits().min_uniform_buffer_offset_alignment.max(16) as usize;
         let (mut steps, mut contents) = (Vec::new(), Vec::<u8>::new());
-        for dispatch in &plan.dispatches {
+        for (dispatch, pipeline) in plan.dispatches.iter().zip(pipelines.of(guarded, plan)?) {
             let start = contents.len();
             contents.extend_from_slice(bytemuck::cast_slice(&dispatch.params));
             let end = contents.len().max(start + 1).next_multiple_of(16);
             contents.resize(end.next_multiple_of(alignment), 0);
-            steps.push((pipelines.get(guarded, dispatch)?, start as u64..end as u64));
+            steps.push((pipeline, start as u64..end as u64));
         }
         let params = guarded.create_buffer(
             "longstride parameters",
@@ -106,7 +105,8 @@ impl Program {
         )?;
         // This overtakes recorded work, none of which can know the new buffer.
         guarded.call(|_| guarded.queue.write_buffer(&params, 0, &contents))?;
-        Ok(Self { steps, params, recent_bindings: Mutex::default() })
+        let recent_bindings = Cache::new((CACHED_BINDINGS / steps.len().max(1)).max(4), |_| 1);
+        Ok(Self { steps, params, recent_bindings })
     }
 
     /// Our own buffers may be held on to, since they are destroyed when freed, whoever holds them.
@@ -114,15 +114,8 @@ impl Program {
         if slots.adopted || self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
             return self.bind_anew(guarded, plan, slots);
         }
-        let buffers = || slots.buffers.iter().chain(slots.scratch);
-        let mut recent = self.recent_bindings.lock();
-        if let Some((_, groups)) = recent.iter().find(|(bound, _)| bound.iter().eq(buffers())) {
-            return Ok(groups.clone());
-        }
-        let groups = self.bind_anew(guarded, plan, slots)?;
-        recent.truncate((CACHED_BINDINGS / self.steps.len().max(1)).max(3));
-        recent.insert(0, (buffers().cloned().collect(), groups.clone()));
-        Ok(groups)
+        self.recent_bindings
+            .get_or_make([slots.buffers, slots.scratch].concat(), |_| self.bind_anew(guarded, plan, slots))
     }
 
     /// Binds every dispatch before any is encoded, so that a bad buffer fails its own call and no other.

@@ -1,3 +1,4 @@
 mod agreement;
 mod families;
+mod faults;
 mod on_cuda;

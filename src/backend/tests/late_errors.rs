@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::wgpu::{Wgpu, request_device, start};
 use crate::layout::{Layout, View};
 use crate::op::Task;
 use crate::plan::{Check, STATUS_WORDS, Slot};
-use crate::runtime::{CHECKS_PER_BATCH, Driver, Gpu, Program, Settings, Storage, Waiting};
+use crate::runtime::{CHECKS_PER_BATCH, Driver, Gpu, Program, Storage, Waiting};
 use crate::{DType, Error, Result};
 
 /// Fails unless every word is zero.
@@ -21,30 +20,6 @@ impl Check for AllZero {
 
 fn failure(word: u32) -> Result<()> {
     AllZero.error([word; STATUS_WORDS]).map_or(Ok(()), Err)
-}
-
-fn on_wgpu() -> Arc<Gpu<Wgpu>> {
-    let (device, queue) = pollster::block_on(request_device(wgpu::Backends::PRIMARY, false)).unwrap();
-    start(device, queue, Settings::default(), false).unwrap()
-}
-
-/// Runs each test on each back end.
-macro_rules! on_all_backends {
-    ($($test:ident),*) => {
-        $(mod $test {
-            #[test]
-            fn on_wgpu() {
-                super::$test(super::Bench::new(super::on_wgpu()));
-            }
-
-            #[test]
-            #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
-            #[ignore = "needs an NVIDIA GPU"]
-            fn on_cuda() {
-                super::$test(super::Bench::new(crate::backend::cuda::open(Default::default()).unwrap()));
-            }
-        })*
-    };
 }
 
 on_all_backends!(
@@ -89,7 +64,7 @@ impl<D: Driver> Bench<D> {
         bindings.filter(|binding| binding.slot == Slot::Buffer(1)).for_each(|binding| binding.slot = Slot::Status);
         plan.dispatches = plan.dispatches.into_iter().cycle().take(dispatches).collect();
         plan.check = Some(Arc::new(AllZero));
-        call.program = Program::compile(&*self.gpu.driver, plan).unwrap();
+        call.program = Program::compile(&self.gpu, &plan).unwrap();
         call.run(&[], &outputs).unwrap();
     }
 

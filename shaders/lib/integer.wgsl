@@ -1,7 +1,7 @@
 {# An unsigned type that is a u32 or a U64, so that code on it is written once for both. #}
 #macro integer(name, long)
 #set Type = name | title
-alias {{ Type }} = {{ "U64" if long else "u32" }};
+alias {{ Type }} = {{ "U64" if long else "U32" }};
 
 #if long
 fn {{ name }}_from(a: u32) -> {{ Type }} { return U64(a, 0u); }

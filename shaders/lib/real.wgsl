@@ -4,7 +4,7 @@
 #set real = types[value.real]
 alias Real = {{ real.name }};
 alias Value = {{ "vec2<Real>" if value.complex else "Real" }};
-alias RealBits = {{ real.bits }};
+alias RealBits = {{ real.bits | upper }};
 
 #if real.name == "f64"
 #include "lib/f64.wgsl"

@@ -1,5 +1,8 @@
 // A 64-bit integer as (low word, high word). Arithmetic wraps.
 alias U64 = vec2<u32>;
+// Other aliases of a word go through this one. naga takes each alias of `u32` itself for a new type, and would define
+// the same HLSL function for the zero of each.
+alias U32 = u32;
 
 fn u64_add(a: U64, b: U64) -> U64 {
     let low = a.x + b.x;

@@ -15,9 +15,9 @@ Traversals call `take` and `finish0`, which stand in for `lift` and `result0` wh
 #}
 #from "lib/integer.wgsl" import integer
 {{ integer("count", operator.long) }}
-alias Input = {{ types[operator.input].bits }};
+alias Input = {{ types[operator.input].bits | upper }};
 #for output in operator.outputs
-alias Output{{ loop.index0 }} = {{ types[output].bits }};
+alias Output{{ loop.index0 }} = {{ types[output].bits | upper }};
 #endfor
 const RUN = {{ run }}u;
 

@@ -45,7 +45,7 @@ fn tool_spirv_val_accepts_every_family() {
         // The oldest Vulkan that wgpu runs on for the portable form, and the newest for the others.
         let (version, vulkan) =
             if shader.target.features.int64 { ((1, 6), "vulkan1.3") } else { ((1, 0), "vulkan1.0") };
-        let words = spirv(shader, version);
+        let words = spirv(&shader.whole(), version);
         let check =
             |rules| run(Command::new("spirv-val").args(["--target-env", rules, "-"]), bytemuck::cast_slice(&words));
         match check(vulkan) {

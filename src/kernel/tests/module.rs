@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use naga::compact::KeepUnused;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{Block, Function, Module, Statement};
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use super::families::{EVERY_FEATURE, accelerated, families, portable};
 use crate::kernel::{Features, Kernel};
 use crate::plan::Target;
 
-/// A kernel without the functions that it never calls.
+/// A kernel without the functions that it never calls, unless it is [`whole`](Self::whole).
 pub(super) struct Shader {
     pub kernel: Arc<Kernel>,
     pub target: Target,
@@ -23,12 +24,12 @@ pub(super) static SHADERS: LazyLock<Vec<Shader>> = LazyLock::new(|| {
     let int64 = Features { int64: true, ..Features::default() };
     let targets = [portable(), accelerated(int64), accelerated(EVERY_FEATURE)];
     let kernels = targets.iter().flat_map(|target| families(target).into_iter().map(move |kernel| (kernel, target)));
-    kernels.map(|(kernel, target)| Shader::new(kernel, target)).collect()
+    kernels.map(|(kernel, target)| Shader::new(kernel, target, KeepUnused::No)).collect()
 });
 
 impl Shader {
     /// Fails if the kernel uses anything optional that `target` does not offer, such as subgroups or float atomics.
-    pub fn new(kernel: Arc<Kernel>, target: &Target) -> Self {
+    pub fn new(kernel: Arc<Kernel>, target: &Target, unused: KeepUnused) -> Self {
         let mut capabilities = Capabilities::empty();
         capabilities.set(Capabilities::SHADER_INT64, target.features.int64);
         capabilities.set(Capabilities::FLOAT64, target.features.float64);
@@ -36,10 +37,15 @@ impl Shader {
         let (label, source) = (kernel.label(), kernel.source().unwrap());
         let module = naga::front::wgsl::parse_str(&source);
         let mut module = module.unwrap_or_else(|error| panic!("{label}: {}", error.emit_to_string(&source)));
-        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        naga::compact::compact(&mut module, unused);
         let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
         let info = info.unwrap_or_else(|error| panic!("{label}: {}", error.emit_to_string(&source)));
         Self { kernel, target: target.clone(), module, info }
+    }
+
+    /// With all its functions, as wgpu translates it.
+    pub fn whole(&self) -> Self {
+        Self::new(self.kernel.clone(), &self.target, KeepUnused::Yes)
     }
 
     pub fn functions(&self) -> impl Iterator<Item = (&Function, &FunctionInfo)> {

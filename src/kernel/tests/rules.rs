@@ -164,6 +164,22 @@ fn only_memory_is_indexed_at_run_time_for_a_store_or_a_table() {
     );
 }
 
+/// naga writes an HLSL function for the zero of each type, and gives the same name to those of two aliases.
+#[test]
+fn no_type_has_a_zero_under_two_names() {
+    check_all(|shader| {
+        let shader = shader.whole();
+        let zeros =
+            shader.functions().flat_map(|(function, _)| function.expressions.iter()).filter_map(|(_, it)| match *it {
+                Expression::ZeroValue(ty) => Some(&shader.module.types[ty]),
+                _ => None,
+            });
+        let zeros = Vec::from_iter(zeros.filter(|ty| !matches!(ty.inner, TypeInner::Struct { .. })));
+        let twice = zeros.iter().filter(|a| zeros.iter().any(|b| a.inner == b.inner && a.name != b.name));
+        twice.map(|ty| format!("{:?}", ty.name)).collect()
+    });
+}
+
 /// No API promises that another workgroup makes progress, so there are no locks and no retries.
 #[test]
 fn no_invocation_waits_for_another_workgroup() {

@@ -3,4 +3,5 @@ pub(crate) mod families;
 mod integers;
 mod module;
 mod rules;
+mod translations;
 mod uniformity;

@@ -31,6 +31,8 @@ def replace(file: str, old: str, new: str) -> None:
 def plant(faults: dict[str, dict[str, str]]) -> None:
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns(".*", TARGET.name))
+    # Under the same version, cargo would take the faulty build for the tree's own.
+    replace("Cargo.toml", '\nversion = "', '\nversion = "0.0.0-planted-')
     library = COPY / "src/lib.rs"
     library.write_text(f"#![allow(unused_parens)]\n{library.read_text()}{SWITCH}")
     environment = "let mut templates = Environment::new();"

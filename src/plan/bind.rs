@@ -7,7 +7,7 @@ use super::{Binding, Chunk, Slot, Target};
 use crate::kernel::{Holds, QUAD};
 
 /// The most chunks that a wide accessor chooses among; each costs a comparison per access.
-const WIDE_CHUNKS: usize = 4;
+pub(super) const WIDE_CHUNKS: usize = 4;
 
 /// One operand of a tile, bound.
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ const NESTED_SAVING: u64 = 4;
 const INNER_TAPS: std::ops::RangeInclusive<u64> = 4..=32;
 
 /// Windows that must be split to fit scratch take a dispatch for this many times more taps than those visited one by one.
-const SPLIT_SAVING: u64 = 1024;
+const SPLIT_SAVING: u64 = 256;
 
 pub(super) enum Factoring {
     /// The first leaves partial results in scratch, and the second folds windows of those.

@@ -3,7 +3,7 @@
 use super::{Planner, Role};
 use crate::kernel::Pass;
 use crate::plan::Target;
-use crate::plan::bind::{Bound, Misfit, bind, seamed, touched};
+use crate::plan::bind::{Bound, Misfit, WIDE_CHUNKS, bind, seamed, touched};
 use crate::plan::cut::Cut;
 use crate::plan::job::{Home, Job, Operand, Side, len};
 
@@ -39,7 +39,7 @@ impl Planner<'_> {
             Pass::Replace if self.count(job, Role::Span) > self.line_len() => self.halve(job, &[Role::Span]),
             _ => self.cut_for_time(job),
         };
-        if let Some(cut) = too_large {
+        if let Some(cut) = self.cut_between_chunks(job).or(too_large) {
             return Step::Cut(cut);
         }
         let room = Target { storage_bindings: self.target.storage_bindings - FURTHER_BINDINGS, ..self.target.clone() };
@@ -48,7 +48,7 @@ impl Planner<'_> {
             Err(misfit) => misfit,
         };
         let operands = || job.operands.iter().enumerate().filter(|(_, it)| matches!(it.home, Home::Chunks(_)));
-        let small = |operand: &Operand| operand.bytes(&job.axes) <= self.scratch_bytes() / 2;
+        let small = |operand: &Operand| self.can_stage(job, operand);
         let chunks = |operand| touched(job, operand);
         // The table comes last, since each of its pieces has to read all the indices of a tile again.
         let culprit = match misfit {
@@ -84,6 +84,19 @@ impl Planner<'_> {
             let axis = long.max_by_key(|&axis| (place(axis), job.axes[axis].position_stride))?;
             Some(Cut::middle(job, axis, if role == Role::Span { Side::Taps } else { Side::Results }))
         })
+    }
+
+    /// Parts the lines or columns of an operand that has too many chunks, unless another can be staged instead. Left for
+    /// later, each piece of the other operands would reach into all of those chunks.
+    fn cut_between_chunks(&self, job: &Job) -> Option<Cut> {
+        let stages = |operand: &Operand| operand.side == Side::Results && self.can_stage(job, operand);
+        let needed = seamed(job).any(|(_, chunks)| chunks.len() > WIDE_CHUNKS)
+            && !seamed(job).any(|(operand, _)| stages(&job.operands[operand]));
+        Cut::at_middle_seam(job).filter(|cut| needed && matches!(self.roles[cut.axis], Role::Line | Role::Column))
+    }
+
+    fn can_stage(&self, job: &Job, operand: &Operand) -> bool {
+        operand.bytes(&job.axes) <= self.scratch_bytes() / 2
     }
 
     fn stage(&mut self, job: Job, index: usize, pass: Pass) {

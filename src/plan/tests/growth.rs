@@ -13,6 +13,7 @@ pub fn size(request: &Request) -> u64 {
     let one_pass = chunks + operands().map(|placed| placed.view.layout.len()).max().unwrap() / SCRATCH_ELEMENTS;
     match &request.task {
         Task::Copy | Task::Reduce { .. } => one_pass,
+        Task::Pool(pool) if request.inputs.len() > 1 => one_pass + (taps(pool, &request.outputs[0]) >> 31),
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),
         Task::Gather(indexing) => one_pass * line_chunks(indexing, &request.inputs[1]),

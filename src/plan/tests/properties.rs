@@ -49,7 +49,7 @@ fn copies() {
 
 #[test]
 fn reductions() {
-    check_family(Draw::reduction, 16);
+    check_family(Draw::reduction, 64);
 }
 
 #[test]
@@ -88,6 +88,15 @@ fn a_transposition_of_terabytes_is_staged_in_squares() {
 fn the_gaps_of_a_dilated_window_cost_a_backward_pass_nothing() {
     let pool = Operation::max_pool(&Window::new([3]).stride([1]).dilation([1 << 35]), Some(Indices::Compact));
     let count = dispatches_per_chunk(backward(&pool, &[dense(DType::F16, &[1 << 37])]).unwrap());
+    assert!(count <= 64, "{count}");
+}
+
+#[test]
+fn a_scatter_between_memory_orders_does_not_join_every_pair_of_chunks() {
+    let source =
+        View { dtype: DType::F32, layout: Layout::dense(&[1 << 23, 2, 1024]).unwrap().permute(&[2, 1, 0]).unwrap() };
+    let inputs = vec![dense(DType::F32, &[1024, 4, 1 << 23]), dense(DType::I64, &[2]), source];
+    let count = check(&Case::plain(4, Operation::index_copy(1), inputs), 64);
     assert!(count <= 64, "{count}");
 }
 

@@ -12,6 +12,8 @@ ITEM_BYTES = {
     "bool": 1, "u8": 1, "i8": 1, "i32": 4, "u32": 4, "i64": 8,
     "f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c32": 4, "c64": 8,
 }  # fmt: skip
+# A multiple of a prime, so that an offset that wraps at a power of two finds another value.
+PERIOD = 16 * 65521
 
 
 def read_lines(path: Path) -> list[Json]:
@@ -45,6 +47,12 @@ def case(name: str, op: str, args: Json, **inputs: Json) -> Json:
         for number, (role, view) in enumerate(inputs.items(), start=1)
     }
     return {"id": name, "op": op, "args": args, "inputs": seeded, "sample": []}
+
+
+def with_repeating_values(case: Json) -> Json:
+    """The workload with inputs that are quick to make. Indices are left alone, since their values affect the time."""
+    repeating = {role: x | {"pattern": x["pattern"] | {"period": PERIOD}} for role, x in case["inputs"].items()}
+    return case | {"inputs": {role: x if "modulo" in x["pattern"] else repeating[role] for role, x in case["inputs"].items()}}
 
 
 def elements(view: Json) -> int:

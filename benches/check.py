@@ -25,8 +25,9 @@ def batch_dims(case: Json) -> list[int]:
 def trimmed(view: Json) -> Json:
     """The same values, from no more storage than they need."""
     pattern, (low, high) = view["pattern"], reach(view)
-    low -= low % pattern.get("ramp", 1)
-    return view | {"offset": view["offset"] - low, "pattern": pattern | {"len": high + 1 - low, "seed": pattern["seed"] + low}}
+    low -= low % pattern.get("period", pattern.get("ramp", 1))
+    shifted = {"len": high + 1 - low, "seed": pattern["seed"] + low * ("period" not in pattern)}
+    return view | {"offset": view["offset"] - low, "pattern": pattern | shifted}
 
 
 def position(coordinates: list[int], shape: list[int]) -> int:

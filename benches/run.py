@@ -16,7 +16,7 @@ import process
 import report
 import results
 import suites
-from cases import Json, read_lines
+from cases import Json, read_lines, with_repeating_values
 from floor import is_random_access, least_bytes
 from fresh import fresh_workloads
 from results import PEERS
@@ -99,7 +99,7 @@ def workloads(options: argparse.Namespace) -> list[Json]:
     cases += list(suites.with_i32_indices(cases)) if options.burn else []
     cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
     cases += suites.steps() if "steps" in options.suite else []
-    return [case for case in cases if options.only.search(case["id"])]
+    return [with_repeating_values(case) for case in cases if options.only.search(case["id"])]
 
 
 def our_flags(options: argparse.Namespace) -> dict[str, list[str]]:

@@ -34,6 +34,8 @@ struct Pattern {
     /// Values are fractions in `0..1`.
     #[serde(default)]
     unit: bool,
+    /// Only this many elements are generated. The device repeats them, which is far quicker than an upload.
+    period: Option<NonZeroU64>,
     /// Single elements to overwrite.
     #[serde(default)]
     poke: Vec<(u64, Value)>,
@@ -47,7 +49,7 @@ impl Input {
                 let bytes = BASE64_STANDARD.decode(data)?;
                 Tensor::from_bytes(device, dtype, &[bytes.len() as u64 / dtype.size()], &bytes)?
             }
-            (None, Some(pattern)) => pattern.upload(device, dtype)?,
+            (None, Some(pattern)) => repeated(pattern.upload(device, dtype)?, pattern.len)?,
             _ => bail!("a tensor needs either data or a pattern"),
         };
         Ok(storage.as_strided(&self.shape, &self.strides, self.offset)?)
@@ -85,11 +87,20 @@ impl Pattern {
             4 => fill::<4>,
             _ => fill::<8>,
         };
-        Tensor::from_pieces(device, dtype, &[self.len], |first, bytes| {
+        Tensor::from_pieces(device, dtype, &[self.len.min(self.period.map_or(u64::MAX, u64::from))], |first, bytes| {
             fill(first, bytes, &element, &pokes);
             Ok(())
         })
     }
+}
+
+/// `len` elements that start with `period`, over and over.
+fn repeated(period: Tensor, len: u64) -> Result<Tensor> {
+    if period.len() == len {
+        return Ok(period);
+    }
+    let shape = [len.div_ceil(period.len()), period.len()];
+    Ok(period.broadcast(&shape)?.cast(period.dtype())?)
 }
 
 /// Fills `bytes` with the elements from `first` on.

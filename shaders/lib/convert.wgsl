@@ -89,7 +89,9 @@ u32({{ is_nonzero(from, x) }})
 {{ to_i64(from, x) }}
 {%- elif not types[to].float -%}
 ({{ to_i64(from, x) }}.x{{ " & 0xffu" if types[to].size == 1 }})
-{%- elif to == "f64" or from in ["i32", "u32", "i64", "f64"] -%}
+{%- elif to != "f64" and from in ["i32", "u32", "i64"] -%}
+float_from_i64({{ to_i64(from, x) }}, {{ types[to].format }})
+{%- elif "f64" in [from, to] -%}
 float_from_number({{ to_number(from, x) }}, {{ types[to].format }}){{ ".x" if to != "f64" }}
 {%- elif to == "f32" -%}
 {{ to_f32(from, x) }}

@@ -87,6 +87,16 @@ fn float_from_number(number: Number, exponent_bits: u32, fraction_bits: u32) -> 
     return magnitude | u64_shl(U64(u32(number.negative), 0u), exponent_bits + fraction_bits);
 }
 
+// To f32, bf16 or f16.
+fn float_from_i64(bits: U64, exponent_bits: u32, fraction_bits: u32) -> u32 {
+    // Most integers are small enough to be an f32, and then that is rounded at most once.
+    if !u64_less(u64_add(bits, U64(1u << 24u, 0u)), U64(1u << 25u, 0u)) {
+        return float_from_number(number_from_i64(bits), exponent_bits, fraction_bits).x;
+    }
+    let exact = bitcast<u32>(f32(bitcast<i32>(bits.x)));
+    return select(select(exact, bf16_from_f32(exact), fraction_bits == 7u), f16_from_f32(exact), fraction_bits == 10u);
+}
+
 // Truncates and saturates; NaN gives 0.
 fn i64_from_number(number: Number) -> U64 {
     if number.nan | (number.exponent < 0) {

@@ -53,8 +53,8 @@ fn {{ x.name }}_store(place: vec2<u32>, bits: u32, mask: u32) {
 if mask == 0xffffffffu {
         atomicStore(&{{ cell }}, bits);
     } else {
-        atomicAnd(&{{ cell }}, ~mask);
-        atomicOr(&{{ cell }}, bits & mask);
+        if (~bits & mask) != 0u { atomicAnd(&{{ cell }}, ~mask); }
+        if (bits & mask) != 0u { atomicOr(&{{ cell }}, bits & mask); }
     }
 {%- endcall %}
 }

@@ -1,24 +1,6 @@
-{#
-Folds a bid for each index into its cell with an integer atomic, whose result does not depend on the order. A bid is a
-position, the key of an extreme, or a term of an integer sum; 0 changes nothing.
-#}
-#set kind = operator.kind.name
-#set fold = "atomicAdd" if kind == "integer" else "atomicMax"
-fn bid_of(slot: Slot) -> u32 {
-#if kind == "cast"
-    return position_of(slot).x + 1u;
-#else
-    let state = lift(source_read(slot.source, 0u, 1u), 1u, Count(), Count());
-#if kind == "integer"
-    return state.total.x;
-#elif t.update.include_self
-    return state.best;
-#else
-    // Even the lowest key must mark its cell. The highest is a NaN's, and so is the one below it.
-    return min(state.best, 0xfffffffeu) + 1u;
-#endif
-#endif
-}
+{# Folds the bid of each index into its cell in scratch. #}
+#include "index/bid.wgsl"
+#set fold = "atomicAdd" if operator.kind.name == "integer" else "atomicMax"
 
 #if "floors" in bound
 // No more than the cell holds. The floors are few enough to stay in the nearest cache, which atomics pass by.

@@ -1,17 +1,48 @@
-{# Updates each element of the destination that has a bid from `claim.wgsl`, or a state carried by `groups.wgsl`. #}
+{# Updates, in order, the elements of the destination that have a bid from `claim.wgsl` or a state from `groups.wgsl`. #}
+#if operator.kind.name != "cast"
 #include "index/update.wgsl"
+#if "cells" in bound
+#include "index/bid.wgsl"
+#endif
+#endif
+
+struct Outcome {
+    named: bool,
+    element: Input,
+}
+
+fn outcome_of(slot: Slot, lane: u32, old: Input) -> Outcome {
+#if "cells" not in bound
+    let sources = counts[slot.counts + lane * params.counts_axis0];
+    return Outcome(!count_equal(sources, Count()), updated(old, carried[slot.carried + lane * params.carried_axis0], sources));
+#else
+    let bid = cells[slot.cells + lane * params.cells_axis0];
+#if "source" in bound
+    // A tile has only part of the list, and leaves the other winners to other tiles.
+    let winner = bid - 1u - params.list_first;
+    let along = select(0u, winner, winner < params.list_len) * params.source_list;
+    return Outcome(winner < params.list_len, source_read(slot.source + lane * params.source_axis0 + along, 0u, 1u)[0]);
+#else
+    return Outcome(bid != 0u, updated(old, state_of(bid), count_from(1u)));
+#endif
+#endif
+}
 
 fn visit(first: u32, end: u32) {
-    let slot = find_slot(first, end);
-#if "cells" in bound
-    let bid = cells[slot.cells];
-    let sources = count_from(u32(bid != 0u));
-    let state = State({{ "U64(bid, 0u)" if operator.kind.name == "integer" else "bid" if t.update.include_self else "bid - 1u" }});
-#else
-    let sources = counts[slot.counts];
-    let state = carried[slot.carried];
+    var slot = find_slot(first, end);
+#if t.skewed
+    slot = skewed(slot, slot.table);
 #endif
-    if check_failed() | !slot.present | count_equal(sources, Count()) { return; }
-    let old = {{ "table_read(slot.table, 0u, 1u)[0]" if t.update.include_self else "Input()" }};
-    table_write(slot.table, 0u, 1u, {{ Row }}(updated(old, state, sources)));
+    if check_failed() | !slot.present { return; }
+    let old = {{ "table_read(slot.table, 1u, slot.lanes)" if t.update.include_self or t.lanes > 1 else Row ~ "()" }};
+#for lane in range(t.lanes)
+    let new{{ lane }} = outcome_of(slot, min({{ lane }}u, slot.lanes - 1u), old[{{ lane }}]);
+#endfor
+    if {% for lane in range(t.lanes) %}{{ " | " if not loop.first }}new{{ lane }}.named{% endfor %} {
+        table_write(slot.table, 1u, slot.lanes, {{ Row }}(
+#for lane in range(t.lanes)
+            select(old[{{ lane }}], new{{ lane }}.element, new{{ lane }}.named),
+#endfor
+        ));
+    }
 }

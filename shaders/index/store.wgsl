@@ -1,13 +1,21 @@
-{# Writes a constant by index, or each source whose position has won its cell in `claim.wgsl`. #}
+{#
+Writes by index: a source, a constant, or the operator's identity. After `claim.wgsl`, only the indices that have won
+their cells do so.
+#}
 fn visit(first: u32, end: u32) {
     if check_failed() { return; }
 {{ look_up() }}
+#for i in range(t.batch) if "cells" in bound
+    slot{{ i }}.present &= cells[slot{{ i }}.cells + found{{ i }}.cells] == slot{{ i }}.order + 1u;
+#endfor
 #for i in range(t.batch)
 #if "source" in bound
-    let row{{ i }} = source_read(slot{{ i }}.source, {{ lane_stride("source") }}, slot{{ i }}.lanes);
-    slot{{ i }}.present &= cells[slot{{ i }}.cells + found{{ i }}.cells] == position_of(slot{{ i }}).x + 1u;
+    // Rows that have lost all read the same place, which costs no traffic.
+    let source{{ i }} = {{ "select(params.source_origin, slot" ~ i ~ ".source, slot" ~ i ~ ".present)" if t.lanes > 1 else "slot" ~ i ~ ".source" }};
+    let row{{ i }} = source_read(source{{ i }}, {{ lane_stride("source") }}, slot{{ i }}.lanes);
 #else
-    let row{{ i }} = {{ Row }}({{ (["params.scalar" ~ (".x" if bits == "u32" else "")] * t.lanes) | join(", ") }});
+#set constant = "params.scalar" ~ (".x" if bits == "u32" else "") if operator.kind.name == "cast" else "result0(identity())"
+    let row{{ i }} = {{ Row }}({{ ([constant] * t.lanes) | join(", ") }});
 #endif
 #endfor
 #for i in range(t.batch)

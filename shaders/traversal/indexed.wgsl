@@ -143,10 +143,12 @@ fn find(value: U64) -> Found {
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-#if t.line
-    // A workgroup takes all of axis 0, which is the list.
-    let start = workgroup_number(id) * params.lane_axis_len;
-    if workgroup_number(id) < params.workgroups { visit_line(start, start + params.lane_axis_len, invocation); }
+#if t.cells
+    // A workgroup takes whole lines. Their lists are axis 0.
+    let line = workgroup_number(id) * params.lines_together;
+    let lines = min(params.lines_together, params.lines - line);
+    let list = params.lane_axis_len;
+    if line < params.lines { visit_lines(line * list, (line + lines) * list, lines * params.span0_len.x, invocation); }
 #else
     visit(workgroup_number(id) * WORKGROUP * BATCH + invocation, params.slots);
 #endif

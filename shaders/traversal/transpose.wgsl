@@ -1,40 +1,122 @@
 {#
-A copy whose input runs `across` and whose output runs `down`. An invocation turns one small patch in its registers.
-Neighbours cover a band of patches across and then go down, so that both reads and writes fill whole sectors.
+A copy whose input and output run differently through memory. A workgroup reads a box in the order of the input into its
+own memory, and writes it from there in the order of the output.
+
+On each side, the innermost axes of the box form a run of evenly spaced elements, and the others count its rows. A slot
+is the lanes of a run that one invocation accesses at once.
 #}
 #set t = traversal
-const ACROSS = {{ t.across }}u;
-const DOWN = {{ t.down }}u;
+#set size = types[operator.input].size
+#set x = t.input
+#set y = t.output
+const WORKGROUP = {{ t.workgroup }}u;
 
-@compute @workgroup_size({{ t.workgroup }})
+var<workgroup> held: array<u32, {{ t.words }}>;
+
+// Gaps spread the words that neighbours read over the banks.
+fn padded(word: u32) -> u32 {
+    return word{{ " + (word >> " ~ t.gap_shift ~ "u)" if t.gap_shift }};
+}
+
+fn held_element(at: u32) -> Input {
+#if size == 8
+    return U64(held[padded(2u * at)], held[padded(2u * at + 1u)]);
+#else
+    return (held[padded(at / {{ 4 // size }}u)] >> (at % {{ 4 // size }}u * {{ 8 * size }}u)) & {{ (256 ** size - 1) | word }};
+#endif
+}
+
+{# The coordinate on the `nth` of `axes`, of the `number`th element in a box of them. #}
+#macro coordinate(number, axes, nth)
+{{ number }}{% for inner in axes[:nth] %} / {{ t.extents[inner] }}u{% endfor %}{{ " % " ~ t.extents[axes[nth]] ~ "u" if nth + 1 < axes | length -}}
+#endmacro
+{# The elements from the start of a side's run to the end of its last axis, which may lie beyond the box. #}
+#macro ahead(side)
+left{{ side.run | last }}{% for inner in side.run[:-1] %} * {{ t.extents[inner] }}u{% endfor -%}
+#endmacro
+@compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-    let number = workgroup_number(id) * {{ t.workgroup }}u + invocation;
-    let in_band = divide(number, params.band);
-    let row = divide(in_band.quotient, params.rows);
-    let band = divide(row.quotient, params.bands);
-    let across = (band.remainder * params.band.value + in_band.remainder) * ACROSS;
-    let down = row.remainder * DOWN;
-    if (number >= params.patches) | (across >= params.across_len) { return; }
-    var x_at = params.x_origin + across * params.x_across + down * params.x_down;
-    var y_at = params.y_origin + across * params.y_across + down * params.y_down;
-    var outer = Division(band.quotient, 0u);
-#for axis in range(t.outer_rank)
-    outer = divide(outer.quotient, params.outer{{ axis }}_len);
-    x_at += outer.remainder * params.x_outer{{ axis }};
-    y_at += outer.remainder * params.y_outer{{ axis }};
+    if workgroup_number(id) >= params.workgroups { return; }
+    var x_origin = params.x_origin;
+    var y_origin = params.y_origin;
+    var boxes = Division(workgroup_number(id), 0u);
+#for axis in range(t.extents | length)
+    boxes = divide(boxes.quotient, params.boxes{{ axis }});
+    let start{{ axis }} = boxes.remainder * params.step{{ axis }};
+    let left{{ axis }} = params.len{{ axis }} - start{{ axis }};
+    x_origin += start{{ axis }} * params.x_axis{{ axis }};
+    y_origin += start{{ axis }} * params.y_axis{{ axis }};
 #endfor
-    let width = {{ "min(ACROSS, params.across_len - across)" if t.ragged_across else "ACROSS" }};
-    let height = {{ "min(DOWN, params.down_len - down)" if t.ragged_down else "DOWN" }};
-#for row in range(t.down)
-    let row{{ row }} = x_read(x_at + min({{ row }}u, height - 1u) * params.x_down, params.x_across, width);
+
+    // Slots outside the tensor repeat others, so that loads need no branch.
+    let x_len = {{ ahead(x) }};
+#set loads = range((x.slots + t.workgroup - 1) // t.workgroup)
+#for i in loads
+    let number{{ i }} = invocation + {{ i }}u * WORKGROUP;
+    let along{{ i }} = min(number{{ i }} % {{ x.row_slots }}u, (x_len - 1u) / {{ x.lanes }}u) * {{ x.lanes }}u;
+    var x_at{{ i }} = x_origin + along{{ i }} * params.x_axis{{ x.run[0] }};
+#for axis in x.rows
+    x_at{{ i }} += min({{ coordinate("number" ~ i ~ " / " ~ x.row_slots ~ "u", x.rows, loop.index0) }}, left{{ axis }} - 1u) * params.x_axis{{ axis }};
 #endfor
-#for column in range(t.across)
-    if {{ column }}u < width {
-        y_write(y_at + {{ column }}u * params.y_across, params.y_down, height, array<{{ outputs[0].element_type }}, DOWN>(
-#for row in range(t.down)
-            result0(State(row{{ row }}[{{ column }}])),
+    let read{{ i }} = x_read(x_at{{ i }}, params.x_axis{{ x.run[0] }}, min({{ x.lanes }}u, x_len - along{{ i }}));
 #endfor
-        ));
+#set words = x.lanes * size // 4
+#for i in loads
+    if number{{ i }} < {{ x.slots }}u {
+#for word in range(words)
+        held[padded(number{{ i }} * {{ words }}u + {{ word }}u)] =
+{%- if size == 8 %} read{{ i }}[{{ word // 2 }}][{{ word % 2 }}]
+{%- else %}{% for lane in range(x.lanes) if lane * size // 4 == word %}{{ " |" if not loop.first }} (read{{ i }}[{{ lane }}] << {{ lane * size % 4 * 8 }}u){% endfor %}
+{%- endif %};
+#endfor
     }
 #endfor
+    workgroupBarrier();
+
+    let y_len = {{ ahead(y) }};
+    for (var number = invocation; number < {{ y.slots }}u; number += WORKGROUP) {
+        var y_at = y_origin;
+        var row = 0u;
+        var present = true;
+#for axis in y.rows
+        let coordinate{{ axis }} = {{ coordinate("number / " ~ y.row_slots ~ "u", y.rows, loop.index0) }};
+        present &= coordinate{{ axis }} < left{{ axis }};
+        y_at += coordinate{{ axis }} * params.y_axis{{ axis }};
+        row += coordinate{{ axis }} * {{ t.held_strides[axis] }}u;
+#endfor
+        var first = number % {{ y.row_slots }}u * {{ y.lanes }}u;
+#if t.skewed
+        // Slots are whole words of the output, so that only the two ends of a run are masked.
+        let skew = y_at % {{ y.lanes }}u;
+        let end = min(first + {{ y.lanes }}u - skew, min(y_len, {{ y.len }}u));
+#if t.overlaps
+        // The box before has read far enough to finish the word that we share with it.
+        present &= (first >= skew) | (start{{ y.run | last }} == 0u);
+        present &= first < params.step{{ y.run | last }}{% for inner in y.run[:-1] %} * {{ t.extents[inner] }}u{% endfor %} + skew;
+#endif
+        first = max(first, skew) - skew;
+#else
+        let end = min(first + {{ y.lanes }}u, y_len);
+#endif
+        if !present | (first >= end) { continue; }
+#for lane in range(y.lanes)
+        let place{{ lane }} = {{ "min(first + " ~ lane ~ "u, " ~ (y.len - 1) ~ "u)" if t.skewed else "first + " ~ lane ~ "u" }};
+        let element{{ lane }} = held_element(row{% for axis in y.run %} + {{ coordinate("place" ~ lane, y.run, loop.index0) }} * {{ t.held_strides[axis] }}u{% endfor %});
+#endfor
+        let values = array<{{ outputs[0].element_type }}, {{ y.lanes }}>(
+#for lane in range(y.lanes)
+            result0(State(element{{ lane }})),
+#endfor
+        );
+#if t.skewed
+        if end - first < {{ y.lanes }}u {
+            y_write(y_at + first, 1u, end - first, values);
+            continue;
+        }
+        // Showing that the word is whole lets the compiler drop the masks.
+        y_write((y_at + first) & ~{{ y.lanes - 1 }}u, 1u, {{ y.lanes }}u, values);
+#else
+        y_write(y_at + first, 1u, {{ y.lanes }}u, values);
+#endif
+    }
 }

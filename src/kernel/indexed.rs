@@ -17,8 +17,8 @@ pub(crate) struct Indexed {
     pub ragged: bool,
     /// Rows start anywhere in a word of the output.
     pub skewed: bool,
-    /// The elements of a line that a workgroup has memory for; 0 unless each takes one.
-    pub line: u64,
+    /// The elements that a workgroup has memory for; 0 unless each takes whole lines.
+    pub cells: u64,
     pub bundle: u64,
     pub batch: u64,
     pub run: u64,
@@ -36,7 +36,7 @@ pub(crate) enum Pass {
     Check,
     Gather,
     Wipe,
-    Replace,
+    Lines,
     Store,
     Claim,
     Keys,

@@ -35,11 +35,14 @@ impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
-            Self::Transpose(Transpose { across, down, .. }) => write!(f, "transpose {across}x{down}"),
-            Self::Indexed(Indexed { pass, line: 0, skewed, lanes, bundle, batch, .. }) => {
+            Self::Transpose(Transpose { extents, skewed, .. }) => {
+                let extents = Vec::from_iter(extents.iter().map(u64::to_string)).join("x");
+                write!(f, "transpose {}{extents}", if *skewed { "skewed " } else { "" })
+            }
+            Self::Indexed(Indexed { pass, cells: 0, skewed, lanes, bundle, batch, .. }) => {
                 write!(f, "{pass:?} {}{}x{batch}", if *skewed { "skewed " } else { "" }, lanes * bundle)
             }
-            Self::Indexed(Indexed { pass, line, .. }) => write!(f, "{pass:?} lines of {line}"),
+            Self::Indexed(Indexed { pass, cells, .. }) => write!(f, "{pass:?} in {cells} cells"),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { tallied, .. }) => write!(f, "{}spread", if *tallied { "tallied " } else { "" }),
             Self::Unrolled(Unrolled { blocking, .. }) => {
@@ -73,15 +76,35 @@ pub(crate) struct Fold {
     pub positions_in_window: bool,
 }
 
-/// The constants of `transpose.wgsl`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+/// The constants of `transpose.wgsl`, which explains the terms.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Transpose {
     pub workgroup: u64,
-    pub across: u64,
-    pub down: u64,
-    pub ragged_across: bool,
-    pub ragged_down: bool,
-    pub outer_rank: usize,
+    /// The box's length along each axis.
+    pub extents: Vec<u64>,
+    pub input: BoxSide,
+    pub output: BoxSide,
+    /// The box's strides in workgroup memory, in elements.
+    pub held_strides: Vec<u64>,
+    /// The size of that memory, which has a gap after every `1 << gap_shift` words.
+    pub words: u64,
+    pub gap_shift: Option<u32>,
+    /// Runs start anywhere in a word of the output.
+    pub skewed: bool,
+    /// A box reads enough of the next to finish the last word of each run.
+    pub overlaps: bool,
+}
+
+/// How a box lies in the input or in the output. Axes are listed from the innermost outwards.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct BoxSide {
+    pub run: Vec<usize>,
+    pub rows: Vec<usize>,
+    /// The elements of a run.
+    pub len: u64,
+    pub lanes: u64,
+    pub row_slots: u64,
+    pub slots: u64,
 }
 
 /// How a block is loaded.

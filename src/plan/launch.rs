@@ -35,6 +35,15 @@ pub(super) struct Runs {
     pub steps: Vec<i64>,
 }
 
+impl Runs {
+    /// For rows of adjacent elements that start and end at multiples of `unit` bytes. If that is less than a word, the
+    /// traversal shifts its runs to whole words, and only those at the ends of a row are short.
+    pub fn in_units(size: u64, unit: u64) -> Self {
+        let (lanes, ragged) = (unit.max(WORD) / size, unit < WORD);
+        Self { lanes, stride: 1, ragged, steps: vec![if ragged { 1 } else { lanes as i64 }] }
+    }
+}
+
 pub(super) struct Launch<'a> {
     job: &'a Job,
     target: &'a Target,

@@ -1,80 +1,187 @@
-//! Dispatches of `transpose.wgsl`: copies whose input and output run along different axes.
+//! Dispatches of `transpose.wgsl`, which explains boxes, runs, rows and slots.
+
+use std::iter::zip;
 
 use super::bind::Bound;
-use super::job::{Job, Operand, len};
-use super::launch::{Launch, Runs, Walk};
+use super::job::{Job, len};
+use super::launch::{Launch, Runs, Walk, alignment};
 use super::{Dispatch, Target};
-use crate::kernel::{Kind, Param, QUAD, Transpose, Traversal};
+use crate::kernel::{BoxSide, Kind, Param, QUAD, Transpose, Traversal, WORD};
 
-/// A patch is unrolled and held in registers, which bounds its width.
-const WIDEST_PATCH: u64 = 8;
-
-/// Patches that neighbouring invocations read side by side: 256 bytes, where memory is near its best.
-const BAND: u64 = 16;
+/// The banks of workgroup memory, each a word wide.
+const BANKS: u64 = 32;
 
 pub(super) struct Transposing {
-    /// The axes along which the input and the output run, and the others.
-    across: usize,
-    down: usize,
-    outer: Vec<usize>,
+    /// From the innermost in the output outwards.
+    axes: Vec<BoxAxis>,
+    /// Their numbers, in the order of the input and of the output.
+    orders: [Vec<usize>; 2],
+    sizes: [u64; 2],
 }
 
+#[derive(Clone, Copy)]
+struct BoxAxis {
+    len: u64,
+    strides: [i64; 2],
+    extent: u64,
+}
+
+const INPUT: usize = 0;
+const OUTPUT: usize = 1;
+
 impl Transposing {
+    /// For a copy that transposes, or whose rows would be stored in small pieces.
     pub fn choose(job: &Job, target: &Target) -> Option<Self> {
-        if job.operator.kind != Kind::Cast || job.results() < target.tuning.specialize_from {
+        if job.operator.kind != Kind::Cast
+            || job.results() < target.tuning.specialize_from
+            || job.taps_per_result() != 1
+        {
             return None;
         }
-        let mut outer = job.axes_by_span(job.y());
-        outer.reverse();
-        let mut unit_axis = |operand: &Operand| {
-            let found = outer.iter().position(|&axis| operand.strides[axis] == 1)?;
-            Some(outer.remove(found))
+        let (x, y) = (job.x(), job.y());
+        let describe = |axis: usize| BoxAxis {
+            len: len(&job.axes[axis].results),
+            strides: [x.strides[axis], y.strides[axis]],
+            extent: 1,
         };
-        let (across, down) = (unit_axis(job.x())?, unit_axis(job.y())?);
-        Some(Self { across, down, outer })
+        let mut axes: Vec<BoxAxis> = (0..job.axes.len()).map(describe).filter(|axis| axis.len > 1).collect();
+        axes.sort_by_key(|axis| axis.strides[OUTPUT].unsigned_abs());
+        let mut orders = [(); 2].map(|()| Vec::from_iter(0..axes.len()));
+        // Broadcast axes cost no traffic, so they go outside.
+        orders[INPUT].sort_by_key(|&axis| axes[axis].strides[INPUT].unsigned_abs().wrapping_sub(1));
+        let [row, _, ..] = axes[..] else { return None };
+        let transposes = orders[INPUT][0] != 0 && row.strides[INPUT] != 0;
+        let ragged = !(row.len * y.size()).is_multiple_of(QUAD);
+        let mut transposing = Self { axes, orders, sizes: [x.size(), y.size()] };
+        (row.strides[OUTPUT] == 1 && (transposes || ragged)).then(|| {
+            transposing.grow(target.tuning.box_bytes.min(u64::from(target.workgroup_bytes) * (BANKS - 1) / BANKS));
+            transposing
+        })
+    }
+
+    /// Doubles the box on the side whose accesses are shorter, for as long as it fits `room` bytes.
+    fn grow(&mut self, room: u64) {
+        let mut sides = vec![INPUT, OUTPUT];
+        while let Some(&side) = sides.iter().min_by_key(|&&side| self.reach(side)) {
+            let grew = self.orders[side].iter().copied().find(|&axis| self.is_cut(axis)).is_some_and(|axis| {
+                let BoxAxis { len, extent, .. } = self.axes[axis];
+                // Taking all of an axis that is a little longer saves a box that would be nearly empty.
+                let wanted = [if len <= 3 * extent { len } else { 2 * extent }, len.min(2 * extent), extent];
+                let fitting = wanted.into_iter().find(|&wanted| {
+                    self.axes[axis].extent = wanted;
+                    self.input().slots * self.input().lanes * self.sizes[INPUT] <= room
+                });
+                fitting > Some(extent)
+            });
+            sides.retain(|&other| grew || other != side);
+        }
+    }
+
+    fn is_cut(&self, axis: usize) -> bool {
+        self.axes[axis].extent < self.axes[axis].len
+    }
+
+    /// The bytes of a side that lie close together in a box.
+    fn reach(&self, side: usize) -> u64 {
+        let whole = self.orders[side].iter().take_while(|&&axis| !self.is_cut(axis)).count();
+        self.orders[side].iter().take(whole + 1).map(|&axis| self.axes[axis].extent).product::<u64>() * self.sizes[side]
+    }
+
+    /// The axes of a side's run, and those of its rows.
+    fn split(&self, side: usize) -> (&[usize], &[usize]) {
+        let nested = |pair: &&[usize]| {
+            let (inner, outer) = (self.axes[pair[0]], self.axes[pair[1]]);
+            !self.is_cut(pair[0]) && outer.strides[side] == inner.strides[side] * inner.len as i64
+        };
+        self.orders[side].split_at(1 + self.orders[side].windows(2).take_while(nested).count())
+    }
+
+    fn elements(&self, axes: &[usize]) -> u64 {
+        axes.iter().map(|&axis| self.axes[axis].extent).product()
+    }
+
+    /// A run may start up to `skew` elements into its first slot.
+    fn side(&self, side: usize, lanes: u64, skew: u64) -> BoxSide {
+        let (run, rows) = self.split(side);
+        let rows = Vec::from_iter(rows.iter().copied().filter(|&axis| self.axes[axis].extent > 1));
+        let (len, row_slots) = (self.elements(run), (self.elements(run) + skew).div_ceil(lanes));
+        BoxSide { slots: row_slots * self.elements(&rows), run: run.to_vec(), rows, len, lanes, row_slots }
+    }
+
+    fn input(&self) -> BoxSide {
+        let (size, run) = (self.sizes[INPUT], self.elements(self.split(INPUT).0));
+        self.side(INPUT, (run.next_power_of_two() * size).clamp(WORD, QUAD) / size, 0)
+    }
+
+    /// The distances between the starts of a side's runs, if boxes are `steps` apart.
+    fn run_steps(&self, side: usize, steps: &[u64]) -> Vec<i64> {
+        let (run, rows) = self.split(side);
+        let between_boxes = run.iter().filter(|&&axis| self.is_cut(axis)).map(|&axis| (axis, steps[axis]));
+        let moves = between_boxes.chain(rows.iter().map(|&axis| (axis, 1)));
+        moves.map(|(axis, step)| self.axes[axis].strides[side] * step as i64).collect()
+    }
+
+    /// Between the elements of the box in workgroup memory, where the input's runs are padded to whole slots.
+    fn held_strides(&self, input: &BoxSide) -> Vec<u64> {
+        let mut strides = vec![0; self.axes.len()];
+        for (axes, mut stride) in [(&input.run, 1), (&input.rows, input.row_slots * input.lanes)] {
+            for &axis in axes {
+                strides[axis] = stride;
+                stride *= self.axes[axis].extent;
+            }
+        }
+        strides
     }
 }
 
 impl Walk for Transposing {
     fn dispatch(&self, job: &Job, bounds: &[Bound], target: &Target) -> Dispatch {
-        let len_of = |axis: usize| len(&job.axes[axis].results);
-        let (width, height) = (len_of(self.across), len_of(self.down));
-        let (across, down) =
-            ((QUAD / job.x().size()).min(WIDEST_PATCH).min(width), (QUAD / job.y().size()).min(height));
-        let key = Transpose {
-            workgroup: target.tuning.workgroup,
-            across,
-            down,
-            ragged_across: width % across != 0,
-            ragged_down: height % down != 0,
-            outer_rank: self.outer.len(),
-        };
-        let bands = width.div_ceil(across * BAND);
-        let (band, rows) = (width.div_ceil(across * bands), height.div_ceil(down));
-        let patches = band * bands * rows * (job.results() / (width * height));
+        let (input, size) = (self.input(), self.sizes[OUTPUT]);
+        let mut steps = Vec::from_iter(self.axes.iter().map(|axis| axis.extent));
+        let run = self.split(OUTPUT).0;
+        let (last, inner) = (run[run.len() - 1], self.elements(&run[..run.len() - 1]));
+        let ends = [job.y().origin(&job.axes) - bounds[OUTPUT].base, (inner * self.axes[last].len) as i64];
+        let unit = alignment(size, self.run_steps(OUTPUT, &steps).into_iter().chain(ends));
+        let stores = Runs::in_units(size, unit);
+        let (skewed, lanes) = (stores.ragged, stores.lanes);
+        // Boxes that overlap by a word leave no masked stores between them. The input's runs must stay aligned.
+        let overlap = (lanes - 1).div_ceil(inner);
+        let overlaps = skewed && self.is_cut(last) && !input.run.contains(&last) && steps[last] > 2 * overlap;
+        steps[last] -= if overlaps { overlap } else { 0 };
+        let output = self.side(OUTPUT, lanes, if skewed { lanes - 1 } else { 0 });
 
         let mut launch = Launch::new(job, target);
-        let sides = [(self.across, across, key.ragged_across), (self.down, down, key.ragged_down)];
-        for ((operand, bound), (axis, lanes, ragged)) in job.operands.iter().zip(bounds).zip(sides) {
-            let (name, stride) = (operand.name, |axis: usize| operand.strides[axis]);
-            let others = self.outer.iter().chain([&self.across, &self.down]).filter(|&&other| other != axis);
-            let steps = others.map(|&other| stride(other)).chain((lanes < len_of(axis)).then_some(lanes as i64));
-            launch.access(operand, bound, Runs { lanes, stride: 1, ragged, steps: steps.collect() });
-            launch.params.set(format!("{name}_across"), Param::wrapping(stride(self.across)));
-            launch.params.set(format!("{name}_down"), Param::wrapping(stride(self.down)));
-            for (index, &axis) in self.outer.iter().enumerate() {
-                launch.params.set(format!("{name}_outer{index}"), Param::wrapping(stride(axis)));
-            }
+        let mut between = self.run_steps(INPUT, &steps);
+        between.extend((input.row_slots > 1).then_some(input.lanes as i64));
+        let stride = self.axes[input.run[0]].strides[INPUT];
+        launch.access(job.x(), &bounds[INPUT], Runs { lanes: input.lanes, stride, ragged: true, steps: between });
+        launch.access(job.y(), &bounds[OUTPUT], stores);
+        let mut workgroups = 1;
+        for (nth, (axis, step)) in zip(&self.axes, steps).enumerate() {
+            workgroups *= axis.len.div_ceil(step);
+            launch.params.set(format!("boxes{nth}"), Param::divisor(axis.len.div_ceil(step)));
+            launch.params.set(format!("step{nth}"), Param::word(step));
+            launch.params.set(format!("len{nth}"), Param::word(axis.len));
+            launch.params.set(format!("x_axis{nth}"), Param::wrapping(axis.strides[INPUT]));
+            launch.params.set(format!("y_axis{nth}"), Param::wrapping(axis.strides[OUTPUT]));
         }
-        for (index, &axis) in self.outer.iter().enumerate() {
-            launch.params.set(format!("outer{index}_len"), Param::divisor(len_of(axis)));
-        }
-        for (name, count) in [("band", band), ("rows", rows), ("bands", bands)] {
-            launch.params.set(name, Param::divisor(count));
-        }
-        for (name, count) in [("patches", patches), ("across_len", width), ("down_len", height)] {
-            launch.params.set(name, Param::word(count));
-        }
-        launch.finish(Traversal::Transpose(key), patches.div_ceil(key.workgroup), job.results())
+        launch.params.set("workgroups", Param::word(workgroups));
+
+        let held_strides = self.held_strides(&input);
+        let words = input.slots * input.lanes * self.sizes[INPUT] / WORD;
+        let between_slots = (held_strides[0] * lanes * self.sizes[INPUT] / WORD).max(1);
+        let gap_shift = between_slots.is_multiple_of(2).then(|| between_slots.trailing_zeros().max(BANKS.ilog2()));
+        let key = Transpose {
+            workgroup: target.tuning.workgroup,
+            extents: self.axes.iter().map(|axis| axis.extent).collect(),
+            words: words + gap_shift.map_or(0, |shift| words >> shift),
+            input,
+            output,
+            held_strides,
+            gap_shift,
+            skewed,
+            overlaps,
+        };
+        launch.finish(Traversal::Transpose(key), workgroups, job.results())
     }
 }

@@ -49,6 +49,8 @@ pub struct Tuning {
     pub dense_bytes: u64,
     /// The most bytes that an invocation stores in a row where stores are much of the traffic.
     pub store_bytes: u64,
+    /// The input bytes of a box that a workgroup transposes; larger ones leave room for few workgroups.
+    pub box_bytes: u64,
     /// Indices that an invocation requests before it uses the first.
     pub index_batch: u64,
     /// Elements that share the lookup of their group where they are not adjacent.
@@ -57,10 +59,20 @@ pub struct Tuning {
     pub ragged_row_bytes: u64,
     /// Sources of one element that are requested before the first is folded.
     pub group_run: u64,
-    /// Lines of a destination that have fewer elements do not get a workgroup each.
-    pub shortest_line: u64,
-    /// The most elements of a line that a workgroup replaces, a power of two; more leave room for few workgroups.
+    /// A workgroup folds a list of this many indices in about the time that the passes of a sort take to start.
+    pub line_list: u64,
+    /// Each this many lines make a sort as much slower again, while workgroups fold them side by side.
+    pub lines_per_list: u64,
+    /// The elements of short lines that a workgroup takes together; it takes at most twice as many indices.
+    pub line_share: u64,
+    /// The most elements of a line that a workgroup folds, a power of two; more leave room for few workgroups.
     pub line_piece: u64,
+    /// Long fills of rows of this many bytes first find out which indices repeat.
+    pub claimed_row_bytes: u64,
+    /// Up to this many elements for each index, a destination fetches its sources in order.
+    pub swept_per_index: u64,
+    /// The children of a node of partial results.
+    pub fan: u64,
     /// Bids for an extreme that each cell gets before the first floors are found.
     pub bids_before_floors: u64,
     /// How often floors are found.
@@ -121,12 +133,18 @@ impl Default for Tuning {
             column_bytes: 256,
             dense_bytes: 64,
             store_bytes: 16,
+            box_bytes: 16 << 10,
             index_batch: 4,
             strided_lanes: 4,
             ragged_row_bytes: 8,
             group_run: 4,
-            shortest_line: 512,
-            line_piece: 4096,
+            line_list: 1 << 13,
+            lines_per_list: 32,
+            line_share: 2048,
+            line_piece: 8192,
+            claimed_row_bytes: 256,
+            swept_per_index: 12,
+            fan: 16,
             bids_before_floors: 7,
             floor_rounds: 2,
             floors: 1 << 13,

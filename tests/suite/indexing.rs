@@ -134,7 +134,7 @@ fn neighbours_in_a_word_are_kept() {
 #[test]
 fn a_list_that_is_longer_than_scratch_is_rounded_once() {
     let device = open(DeviceOptions::default());
-    device.set_tuning(Tuning { scratch_bytes: 2048, ..Tuning::default() });
+    device.set_tuning(Tuning { scratch_bytes: 2048, line_list: 0, ..Tuning::default() });
     // The sum of a batch of 512 is a quarter of the step between bf16 values at 2^18.
     let table = Tensor::from_slice(&device, &[2], &[bf16::from_f32(262_144.0); 2]).unwrap();
     let ones = Tensor::from_slice(&device, &[8192], &[bf16::ONE; 8192]).unwrap();
@@ -150,6 +150,25 @@ fn a_million_equal_indices_sum_as_accurately_as_a_tree() {
     table.scatter_add(0, &list(&device, &vec![1; len]), &tenths).unwrap();
     let error = f64::from(table.to_vec::<f32>().unwrap()[1]) / (len as f64 * f64::from(0.1f32)) - 1.0;
     assert!(error.abs() < 8.0 * f64::from(f32::EPSILON), "{error:e}");
+}
+
+#[test]
+fn sums_in_short_lines_keep_every_scale_and_special_value() {
+    let (device, infinity) = (open(DeviceOptions::default()), f32::INFINITY);
+    let scaled = (-126..=125).map(|exponent| [3.0, -1.0, -7.0].map(|term: f32| term * 2f32.powi(exponent)));
+    let others =
+        [[1e30, -1e30, 0.0], [f32::MAX, f32::MAX, 1.0], [-infinity, 1.0, -infinity], [infinity, -infinity, 1.0]];
+    let terms =
+        Vec::from_iter(scaled.chain(others).chain([[1.0, f32::NAN, 2.0], [4e6, 0.5, -4e6], [infinity, 0.0, 1.0]]));
+    let lines = terms.len() as u64;
+    let source = Tensor::from_slice(&device, &[lines, 3], terms.as_flattened()).unwrap();
+    let table = Tensor::zeros(&device, DType::F32, &[lines, 2]).unwrap();
+    let (outcome, plan) = longstride::explain(|| table.index_add(1, &list(&device, &[1; 3]), &source, 1));
+    assert!(outcome.is_ok() && plan.contains("sum Lines"), "{plan}");
+    for (sums, terms) in table.to_vec::<f32>().unwrap().chunks(2).zip(terms) {
+        let exact = terms.iter().copied().map(f64::from).sum::<f64>() as f32;
+        assert!(sums[0] == 0.0 && (sums[1] == exact || (sums[1].is_nan() && exact.is_nan())), "{terms:?}: {sums:?}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use longstride::{DType, Device, Error, Operation, Prepared, Tensor};
 use crate::adoption::{Engine, adopt};
 use crate::support::{CPU, DEFAULT, ramp};
 
-const LEN: u64 = 6000;
+const LEN: u64 = 12_000;
 const BAD: Error = Error::IndexOutOfRange { operation: "index_add", value: 4, position: 4, valid: 0..4 };
 
 fn cyclic(device: &Device, period: u32) -> Tensor {
@@ -40,7 +40,7 @@ fn each_run_sees_the_elements_of_its_time_and_reports_its_bad_index() {
         }
         let runs = [3, 5, 2].map(|period| index.copy_from(&cyclic(device, period)).and_then(|()| prepared.run()));
         assert_eq!(Result::<(), _>::from_iter(runs).and(table.to_bytes().map(drop)), Err(BAD));
-        assert_eq!(table.to_vec::<f32>().unwrap(), [5000., 5000., 2000., 0.]);
+        assert_eq!(table.to_vec::<f32>().unwrap(), [10_000., 10_000., 4000., 0.]);
     }
 }
 
@@ -80,7 +80,7 @@ fn operands_and_scratch_may_share_the_engines_one_buffer() {
 
     engine.queue.submit([encoded(&engine, &prepared), encoded(&engine, &prepared)]);
     let bytes = engine.read(&buffer);
-    assert_eq!(bytemuck::pod_collect_to_vec::<u8, f32>(&bytes[..16]), [4000., 4000., 4000., 0.]);
+    assert_eq!(bytemuck::pod_collect_to_vec::<u8, f32>(&bytes[..16]), [8000., 8000., 8000., 0.]);
     assert!(bytes[(start + len) as usize..].iter().all(|&byte| byte == 0));
     assert_eq!(device.take_errors(), []);
 }

@@ -88,6 +88,8 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::index_add(0, 2), vec![dense(C64, &[99]), list, dense(C64, &[100_000])]),
         (Operation::scatter_reduce(1, Combine::Amax, true), vec![matrix(F32), matrix(U32), matrix(F32)]),
         (Operation::scatter(1), vec![matrix(F16), matrix(I32), matrix(F16)]),
+        (Operation::scatter_add(1), vec![matrix(BF16), matrix(I64), matrix(BF16)]),
+        (Operation::scatter(0), vec![matrix(F16), matrix(I64), matrix(F16)]),
         (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
     ]
 }
@@ -144,7 +146,7 @@ fn the_families_have_every_shader() {
     let unseen = BTreeSet::from_iter(files.filter(|name| !names.contains(name)));
     assert_eq!(
         Vec::from_iter(unseen),
-        ["lift_each", "operator", "rank", "update", "window"],
+        ["bid", "fixed_point", "lift_each", "operator", "rank", "update", "window"],
         "only parts of other shaders have no family"
     );
 }

@@ -51,7 +51,9 @@ impl BlockShape {
         let merges = matches!(x.holds, Holds::States(_));
         if !merges && job.visits() < tuning.specialize_from.max(1) {
             space.fill_to(3, 2);
-            return Self { generic: true, ..Self::new(Block::Rows, 1, 1) };
+            // Results without taps can still be many, and are then stored in whole quads.
+            let lanes = if job.results() < tuning.specialize_from { 1 } else { QUAD.div_ceil(job.y().size()) };
+            return Self { generic: true, ..Self::new(Block::Rows, lanes, 1) };
         }
         let sizes = || job.outputs().map(Operand::size);
         let (narrowest, widest) = (sizes().min().unwrap_or(WORD), sizes().max().unwrap_or(WORD));

@@ -1,7 +1,6 @@
 //! The routes on which sources bid for elements with integer atomics, whose result does not depend on their order.
 
 use super::sort::WORDS;
-use super::walk::WORKGROUP;
 use super::{Planner, Role};
 use crate::DType;
 use crate::kernel::{Holds, Kind, Operator, Pass, Updating, WORD};
@@ -9,19 +8,16 @@ use crate::plan::cut::Cut;
 use crate::plan::job::{Axis, Home, Job, Operand, Side};
 
 /// Clearing and reading this many cells costs about as much as sorting one index.
-const CELLS_PER_INDEX: u64 = 32;
+pub(super) const CELLS_PER_INDEX: u64 = 32;
 
 /// Rows of this many elements are folded faster in groups than element by element.
 const GROUPED_ROW: u64 = 8;
 
-/// A line is replaced in at most this many pieces, each of which reads all its indices.
-const LINE_PIECES: u64 = 8;
-
-/// A workgroup takes a list of at most this many indices, which keeps its loops short.
-const LINE_LIST: u64 = 1 << 16;
-
 /// An invocation of a large dispatch moves about this many elements. For less, a further dispatch does not pay.
 const INVOCATION_ELEMENTS: u64 = 8;
+
+/// A fill of this many elements for each busy invocation takes so long that a further dispatch does not count.
+const CLAIMED_FILL: u64 = 256;
 
 /// The least that each block of `1 << shift` cells holds.
 #[derive(Clone, Copy)]
@@ -32,30 +28,26 @@ pub(super) struct Floors {
 }
 
 impl Planner<'_> {
-    /// Whether the last source wins, in lines of adjacent elements that are worth a workgroup each.
-    pub(super) fn suits_lines(&self, job: &Job) -> bool {
-        let (&[list], &[span]) = (&self.axes(Role::List)[..], &self.axes(Role::Span)[..]) else { return false };
-        let (tuning, indices) = (&self.target.tuning, job.extent(list));
-        let longest = (LINE_PIECES * self.line_len()).min(CELLS_PER_INDEX * indices);
-        job.operator.kind == Kind::Cast
-            && job.operand("table").strides[span] == 1
-            && (tuning.shortest_line..=longest).contains(&job.extent(span))
-            && indices <= LINE_LIST
-            && job.results() / indices >= tuning.busy_invocations / WORKGROUP
+    /// Whether the operator is an extreme whose keys fit a bid, with a value to spare if cells must be marked.
+    pub(super) fn bids_for_extreme(&self, job: &Job) -> bool {
+        let dtype = job.operator.input;
+        matches!(job.operator.kind, Kind::Extreme { .. })
+            && dtype.size() <= WORD
+            && (self.update.include_self || !matches!(dtype, DType::I32 | DType::U32))
     }
 
-    /// The elements of a line that one workgroup replaces.
-    pub(super) fn line_len(&self) -> u64 {
-        self.target.tuning.line_piece.min(1 << (u64::from(self.target.workgroup_bytes) / WORD).ilog2())
-    }
-
-    /// Whether the bids fit a word, and the cells are few enough. Positions fit if the list is `short`.
-    pub(super) fn suits_claims(&self, job: &Job, short: bool) -> bool {
+    /// Whether the bids fit a word, and the cells are few enough.
+    pub(super) fn suits_claims(&self, job: &Job) -> bool {
         let (dtype, Updating { scaled, include_self, mean }) = (job.operator.input, self.update);
         let elementwise = dtype.size() <= WORD && self.count(job, Role::Column) < GROUPED_ROW;
         let order_free = match job.operator.kind {
-            Kind::Cast => short,
-            Kind::Extreme { .. } => elementwise && (include_self || !matches!(dtype, DType::I32 | DType::U32)),
+            // A constant needs no order. Bids only save writing a long row once for each time that it is named.
+            Kind::Cast if !job.has("source") => {
+                self.count(job, Role::Column) * dtype.size() >= self.target.tuning.claimed_row_bytes
+                    && job.results() >= self.target.tuning.busy_invocations * CLAIMED_FILL
+            }
+            Kind::Cast => self.count(job, Role::List) < u64::from(u32::MAX),
+            Kind::Extreme { .. } => elementwise && self.bids_for_extreme(job),
             Kind::Integer { multiply } => {
                 elementwise && include_self && !(multiply || mean || scaled && dtype == DType::Bool)
             }
@@ -84,7 +76,21 @@ impl Planner<'_> {
         let cells = self.zeroed(&job, &cells);
         self.bid(bidding.with(cells.clone()));
         let cells = Operand { holds: WORDS, writes: false, ..cells };
-        if by_position { self.cover(job.with(cells), Pass::Store) } else { self.settle(&job, &[cells]) }
+        match by_position {
+            false => self.settle(&job.without("source"), &[cells]),
+            true if self.suits_sweep(&job) => self.settle(&job, &[cells]),
+            true => self.cover(job.with(cells), Pass::Store),
+        }
+    }
+
+    /// Whether the table should fetch its winners in order, since they would write many single elements out of order.
+    fn suits_sweep(&self, job: &Job) -> bool {
+        let &[list] = &self.axes(Role::List)[..] else { return false };
+        let table = job.operand("table");
+        let innermost = job.axes_by_span(table).into_iter().rfind(|&axis| table.strides[axis] != 0);
+        job.has("source")
+            && innermost.is_some_and(|axis| self.roles[axis] != Role::Column)
+            && self.count(job, Role::Span) <= self.target.tuning.swept_per_index * job.extent(list)
     }
 
     /// Once each cell has had a few bids for an extreme, most later ones lose. So a long list bids in growing rounds,

@@ -4,28 +4,45 @@ use super::sort::{ENTRY, Segments, Sorted, WORDS};
 use super::walk::Walker;
 use super::{Planner, Role, no_operator};
 use crate::DType;
-use crate::kernel::{Holds, Kind, Param, Pass, WORD};
+use crate::kernel::{Holds, Kind, Param, Pass, Updating, WORD};
 use crate::plan::Slot;
 use crate::plan::bind::Bound;
 use crate::plan::cut::Cut;
 use crate::plan::job::{Job, Operand};
 
-/// The children of a node of partial results. An invocation folds fewer than twice as many on each level.
-pub(super) const FAN: u64 = 64;
+/// The children of a node of partial results, where nodes with fewer would not fit in scratch.
+const WIDEST_FAN: u64 = 64;
 
 /// Keys are divided, which is exact below this.
 const MAX_KEYS: u64 = 1 << 31;
 
 impl Planner<'_> {
+    pub(super) fn sort_and_fold(&mut self, job: Job) {
+        if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
+            if resumes_with_self(&job, self.update) {
+                // Named elements that start as the identity may as well include themselves.
+                self.write_after_check(job.without("source"), Pass::Store);
+                self.update.include_self = true;
+            } else {
+                self.short_sorts = true;
+            }
+        }
+        self.cover(job, Pass::Groups);
+    }
+
+    fn most_entries(&self) -> u64 {
+        self.scratch_bytes() * if self.short_sorts { 1 } else { 2 } / ENTRY.size()
+    }
+
     /// A cut for a tile that is too large to be sorted and folded at once. The list is cut last.
     pub(super) fn cut_for_sorting(&self, job: &Job) -> Option<Cut> {
         let lines = self.count(job, Role::Line);
         let entries = lines * self.count(job, Role::List);
-        let roles: &[Role] = if entries > 2 * self.scratch_bytes() / ENTRY.size() {
+        let roles: &[Role] = if entries > self.most_entries() {
             &[Role::Line, Role::List]
         } else if lines * self.keys_per_line(job) >= MAX_KEYS {
             &[Role::Line, Role::Span]
-        } else if self.partials(job) * job.operator.state_bytes() > self.scratch_bytes()
+        } else if self.partials(job, self.fan(job)) * job.operator.state_bytes() > self.scratch_bytes()
             || job.results() > self.target.tuning.dispatch_visits
         {
             &[Role::Line, Role::Column, Role::List]
@@ -46,7 +63,9 @@ impl Planner<'_> {
                 let state = Holds::Plain("State", job.operator.state_bytes());
                 let bytes = table.bytes(&job.axes) / table.size() * (state.size() + count.size());
                 match self.halve(job, &[Role::Line, Role::Span, Role::Column]) {
-                    Some(smaller) if bytes > self.scratch_bytes() => cut = smaller,
+                    Some(smaller) if bytes > self.scratch_bytes() * if self.short_sorts { 3 } else { 1 } => {
+                        cut = smaller
+                    }
                     _ => return self.carry(job, state, count),
                 }
             }
@@ -55,14 +74,9 @@ impl Planner<'_> {
     }
 
     /// Whether a later part of a list loses nothing by starting from what an earlier one has stored.
-    fn can_resume(&self, job: &Job) -> bool {
-        let rounds = matches!(job.operator.input, DType::F16 | DType::BF16 | DType::C32 | DType::Bool);
-        let exact = match job.operator.kind {
-            Kind::Cast => true,
-            Kind::Extreme { .. } => self.update.include_self,
-            _ => self.update.include_self && !self.update.mean && !rounds,
-        };
-        exact || carries(job)
+    pub(super) fn can_resume(&self, job: &Job) -> bool {
+        let needs_self = job.operator.kind != Kind::Cast;
+        (resumes_with_self(job, self.update) && (self.update.include_self || !needs_self)) || job.has("carried")
     }
 
     /// Collects a state and a count for each element of the tile in scratch, and updates the table once at the end.
@@ -71,7 +85,7 @@ impl Planner<'_> {
         let counts = self.zeroed(job, &Operand { name: "counts", holds: count, ..table.clone() });
         let carried = Operand { name: "carried", holds: state, ..table.in_scratch(&job.axes, self.slot("cells")) };
         self.cover(job.without("table").with(carried.clone()).with(counts.clone()), Pass::Groups);
-        self.settle(job, &[carried, counts]);
+        self.settle(&job.without("source"), &[carried, counts]);
     }
 
     pub(super) fn fold_groups(&mut self, job: &Job, bounds: &[Bound]) {
@@ -84,14 +98,15 @@ impl Planner<'_> {
         let count = if interleaved { 1 } else { lines };
         let segments = Segments { count, entries: entries / count, keys: lines / count * keys_per_line };
         let Sorted { entries: sorted, starts } = self.sort(segments);
-        let (levels, partials) = (self.levels(job), self.partials(job));
+        let fan = self.fan(job);
+        let (levels, partials) = (self.levels(job, fan), self.partials(job, fan));
         let tree = (levels > 0).then(|| Slot::Scratch(self.slot("partials")));
 
         // The groups of a line, or the nodes of a level, are walked in the place of the list.
         let list_axis = self.axes(Role::List)[0];
         let mut first_node = 0;
         for level in 0..=levels {
-            let (last, node_entries) = (level == levels, FAN.pow(level + 1));
+            let (last, node_entries) = (level == levels, fan.pow(level + 1));
             let len = |axis: usize| match self.roles[axis] {
                 _ if axis == list_axis && last => groups_per_line,
                 _ if axis == list_axis => entries / node_entries,
@@ -162,16 +177,24 @@ impl Planner<'_> {
         self.count(job, Role::Span) + u64::from(self.indexing.ignore.is_some() || !self.spans_all(job))
     }
 
+    /// The children of a node of partial results. An invocation folds fewer than twice as many on each level, one run
+    /// after the other, so few children make a long group quick.
+    pub(super) fn fan(&self, job: &Job) -> u64 {
+        let narrow = self.target.tuning.fan;
+        let fits = self.partials(job, narrow).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
+        if fits { narrow } else { WIDEST_FAN }
+    }
+
     /// Levels of partial results. Where the last source wins, nothing is folded.
-    fn levels(&self, job: &Job) -> u32 {
+    fn levels(&self, job: &Job, fan: u64) -> u32 {
         let longest_group = if job.operator.kind == Kind::Cast { 1 } else { self.count(job, Role::List) };
-        (longest_group / 2).max(1).ilog(FAN)
+        (longest_group / 2).max(1).ilog(fan)
     }
 
     /// The states of all levels.
-    fn partials(&self, job: &Job) -> u64 {
+    fn partials(&self, job: &Job, fan: u64) -> u64 {
         let entries = self.count(job, Role::Line) * self.count(job, Role::List);
-        (1..=self.levels(job)).map(|level| entries / FAN.pow(level)).sum::<u64>() * self.count(job, Role::Column)
+        (1..=self.levels(job, fan)).map(|level| entries / fan.pow(level)).sum::<u64>() * self.count(job, Role::Column)
     }
 
     /// Strides that number the axes of a role in row-major order, in steps of `step`, and are 0 on the others.
@@ -185,6 +208,8 @@ impl Planner<'_> {
     }
 }
 
-fn carries(job: &Job) -> bool {
-    job.outputs().any(|output| output.name == "carried")
+/// Whether an element of the table holds all of the operator's state.
+fn resumes_with_self(job: &Job, update: Updating) -> bool {
+    let rounds = matches!(job.operator.input, DType::F16 | DType::BF16 | DType::C32 | DType::Bool);
+    matches!(job.operator.kind, Kind::Cast | Kind::Extreme { .. }) || !(update.mean || rounds)
 }

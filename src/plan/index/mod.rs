@@ -4,12 +4,13 @@
 //! of the taps: a tile covers a span of the indexed dimensions and skips the indices outside it, so that every offset
 //! in a kernel is a u32 however large the table is.
 //!
-//! Writes take one of three routes. A constant is stored as it is. Where the order of the sources does not matter and
-//! the destination is not much larger than the list, they claim cells with integer atomics, in workgroup memory if
-//! lines are short. All else is sorted by destination and folded in groups.
+//! Writes take one of four routes. Short lines are folded in workgroup memory, with integer atomics. Otherwise a
+//! constant is stored as it is. Where the order of the sources does not matter and the destination is not much larger
+//! than the list, they claim cells in scratch. All else is sorted by destination and folded in groups.
 
 mod claims;
 mod groups;
+mod lines;
 mod lower;
 mod sort;
 mod tile;
@@ -47,6 +48,8 @@ struct Planner<'a> {
     /// The job that checks every index, until it has been planned.
     check: Option<Job>,
     floors: Option<claims::Floors>,
+    /// Whether room is taken from the sort, to carry more states from one part of a list to the next.
+    short_sorts: bool,
     /// The name of each scratch buffer, and its slot.
     scratch: Vec<(&'static str, u32)>,
     target: &'a Target,
@@ -75,6 +78,7 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
         whole: job.axes.iter().map(|axis| len(axis.range(Side::Taps))).collect(),
         check: None,
         floors: None,
+        short_sorts: false,
         scratch: Vec::new(),
         target,
         tiler,
@@ -92,10 +96,10 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
     match update {
         _ if index.layout.is_empty() => planner.check_first(),
         None => planner.gather(job, request.fresh),
+        Some(_) if planner.suits_lines(&job) => planner.write_after_check(job, Pass::Lines),
+        Some(_) if planner.suits_claims(&job) => planner.claim(job),
         Some(Update::Fill(_)) => planner.write_after_check(job, Pass::Store),
-        Some(_) if planner.suits_lines(&job) => planner.write_after_check(job, Pass::Replace),
-        Some(_) if planner.suits_claims(&job, listed_len < u64::from(u32::MAX)) => planner.claim(job),
-        Some(_) => planner.cover(job, Pass::Groups),
+        Some(_) => planner.sort_and_fold(job),
     }
     let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };
     Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
@@ -139,15 +143,20 @@ impl Planner<'_> {
         }
     }
 
-    /// Updates this tile of the table from what has been collected in scratch.
+    /// Updates this tile of the table from what has been collected in scratch. If that names sources, the job has them.
     fn settle(&mut self, job: &Job, collected: &[Operand]) {
-        let mut settling = self.collapsed(job, Role::List);
-        for axis in self.axes(Role::Span) {
-            settling.axes[axis] = Axis { results: job.axes[axis].taps.clone(), ..Axis::kept(0) };
+        let mut settling = job.without("index");
+        for (axis, role) in settling.axes.iter_mut().zip(&self.roles) {
+            match role {
+                Role::Span => *axis = Axis { results: axis.taps.clone(), ..Axis::kept(0) },
+                Role::List => *axis = Axis { taps: axis.results.clone(), ..Axis::reduced(0) },
+                Role::Column | Role::Line => {}
+            }
         }
-        let inputs = collected.iter().map(|operand| Operand { writes: false, ..operand.clone() });
-        let operands = inputs.chain([job.operand("table").clone()]);
-        settling.operands = operands.map(|operand| Operand { side: Side::Results, ..operand }).collect();
+        settling.operands.extend(collected.iter().map(|operand| Operand { writes: false, ..operand.clone() }));
+        for operand in &mut settling.operands {
+            operand.side = if operand.name == "source" { Side::Taps } else { Side::Results };
+        }
         self.cover(settling, Pass::Settle);
     }
 
@@ -169,7 +178,7 @@ impl Planner<'_> {
     }
 
     /// The unit of the scratch bound: two for each side of a sort, and one each for partial results, for cells or
-    /// carried states, and for the staged operands together.
+    /// carried states, and for the staged operands together. Short sorts leave two of theirs to carried states.
     fn scratch_bytes(&self) -> u64 {
         self.target.tuning.scratch_bytes.min(self.target.binding_bytes / 2)
     }
@@ -197,6 +206,10 @@ impl Planner<'_> {
 impl Job {
     fn operand(&self, name: &str) -> &Operand {
         &self.operands[self.operands.iter().take_while(|operand| operand.name != name).count()]
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.operands.iter().any(|operand| operand.name == name)
     }
 
     /// What an index addresses: the table, or what stands in for it.

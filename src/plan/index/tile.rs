@@ -10,6 +10,9 @@ use crate::plan::job::{Home, Job, Operand, Side, len};
 /// The most bindings that a kernel has beside the operands of its job.
 const FURTHER_BINDINGS: u32 = 3;
 
+/// This many accesses out of order take a large GPU some milliseconds, which keeps a small one far from its watchdog.
+const DISPATCH_ACCESSES: u64 = 1 << 26;
+
 /// What to do with a tile.
 enum Step {
     Run(Vec<Bound>),
@@ -24,6 +27,9 @@ impl Planner<'_> {
             Step::Run(bounds) if pass == Pass::Groups => self.fold_groups(&job, &bounds),
             Step::Run(bounds) => self.tiler.push(self.walk(&job, &bounds, pass)),
             Step::Cut(cut) if pass == Pass::Groups => self.cut_groups(&job, cut),
+            Step::Cut(cut) if pass == Pass::Lines && self.roles[cut.axis] == Role::List && !self.can_resume(&job) => {
+                self.cover(job, Pass::Groups);
+            }
             Step::Cut(cut) => self.cover_halves(&job, cut, pass),
             Step::Stage(operand) => self.stage(job, operand, pass),
         }
@@ -36,8 +42,8 @@ impl Planner<'_> {
     fn next_step(&self, job: &Job, pass: Pass) -> Step {
         let too_large = match pass {
             Pass::Groups => self.cut_for_sorting(job),
-            Pass::Replace if self.count(job, Role::Span) > self.line_len() => self.halve(job, &[Role::Span]),
-            _ => self.cut_for_time(job),
+            Pass::Lines if self.count(job, Role::Span) > self.most_cells(job) => self.halve(job, &[Role::Span]),
+            _ => self.cut_for_time(job, pass),
         };
         if let Some(cut) = self.cut_between_chunks(job).or(too_large) {
             return Step::Cut(cut);
@@ -67,9 +73,21 @@ impl Planner<'_> {
         }
     }
 
-    fn cut_for_time(&self, job: &Job) -> Option<Cut> {
-        let longest = (0..job.axes.len()).max_by_key(|&axis| len(&job.axes[axis].results))?;
-        (job.results() > self.target.tuning.dispatch_visits).then(|| Cut::middle(job, longest, Side::Results))
+    /// The list of short lines is cut last, since its parts would have to be sorted.
+    fn cut_for_time(&self, job: &Job, pass: Pass) -> Option<Cut> {
+        let wanted = |axis: usize| pass != Pass::Lines || self.roles[axis] != Role::List;
+        let long = (0..job.axes.len()).filter(|&axis| len(&job.axes[axis].results) > 1);
+        let axis = long.max_by_key(|&axis| (wanted(axis), len(&job.axes[axis].results)))?;
+        let too_long = job.results() > self.target.tuning.dispatch_visits || self.accesses(job) > DISPATCH_ACCESSES;
+        too_long.then(|| Cut::middle(job, axis, Side::Results))
+    }
+
+    /// The rows or single elements of a tile that are each addressed by themselves.
+    pub(super) fn accesses(&self, job: &Job) -> u64 {
+        job.addressed().map_or(0, |addressed| {
+            let row = self.axes(Role::Column).into_iter().find(|&axis| addressed.strides[axis].abs() == 1);
+            job.results() / row.map_or(1, |axis| job.extent(axis))
+        })
     }
 
     /// Halves an axis of the first of `roles` that has a long one: the outermost of a list, to keep its order, and else

@@ -2,7 +2,7 @@
 
 use super::sort::WORDS;
 use super::{Planner, Role};
-use crate::kernel::{Holds, Indexed, Param, Pass, QUAD, Traversal, Updating, WORD};
+use crate::kernel::{Holds, Indexed, Kind, Param, Pass, QUAD, Traversal, Updating, WORD};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, len};
 use crate::plan::launch::{Launch, Runs, alignment};
@@ -20,6 +20,9 @@ const FOLDED_LANES: u64 = 8;
 /// Ragged rows that are shorter are gathered in bundles.
 const SKEWED_ROW_BYTES: u64 = 32;
 
+/// The traffic of an access out of order, however few bytes it wants.
+const ACCESS_BYTES: u64 = 64;
+
 /// One dispatch, while its operands are being added.
 pub(super) struct Walker<'a> {
     planner: &'a Planner<'a>,
@@ -27,6 +30,8 @@ pub(super) struct Walker<'a> {
     bounds: &'a [Bound],
     /// The axes that are walked and their lengths, the fastest first.
     walked: Vec<(usize, u64)>,
+    /// The lines that a workgroup takes, if it takes whole ones.
+    lines: u64,
     key: Indexed,
     pub launch: Launch<'a>,
 }
@@ -38,6 +43,9 @@ impl Planner<'_> {
         let mut walk = Walker::new(self, job, bounds, pass, &lens);
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
         walk.launch.status(matches!(pass, Pass::Check | Pass::Gather | Pass::Claim));
+        if job.operator.kind == Kind::Cast && job.has("cells") {
+            walk.describe_order();
+        }
         if let Some(floors) = self.floors {
             walk.launch.array("floors", WORDS, Slot::Scratch(floors.slot), floors.len, false);
             walk.launch.params.set("floors", Param::word(floors.len));
@@ -63,7 +71,7 @@ impl<'a> Walker<'a> {
         let mut walked: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
         walked.sort_by_key(|&(axis, _)| distance(axis));
         let list = planner.axes(Role::List)[0];
-        if pass == Pass::Replace || walked.is_empty() {
+        if pass == Pass::Lines || walked.is_empty() {
             walked.retain(|&(axis, _)| axis != list);
             walked.insert(0, (list, lens[list]));
         }
@@ -71,7 +79,8 @@ impl<'a> Walker<'a> {
         let span = planner.count(job, Role::Span);
         let short_groups = planner.count(job, Role::List) / tuning.group_run < span;
         let group_run = tuning.group_run.div_ceil(if short_groups { 2 } else { 1 });
-        let updates = matches!(pass, Pass::Claim | Pass::Groups | Pass::Settle);
+        let lines = if pass == Pass::Lines { planner.lines_together(job, &walked[1..]) } else { 0 };
+        let updates = matches!(pass, Pass::Lines | Pass::Claim | Pass::Groups | Pass::Settle);
         let key = Indexed {
             pass,
             update: if updates { planner.update } else { Updating::default() },
@@ -83,16 +92,16 @@ impl<'a> Walker<'a> {
             lanes: 1,
             ragged: false,
             skewed: false,
-            line: if pass == Pass::Replace { span.next_power_of_two().max(WORKGROUP) } else { 0 },
+            cells: if pass == Pass::Lines { planner.cells(job, lines) } else { 0 },
             bundle: 1,
             batch: 1,
             run: if pass == Pass::Groups { group_run } else { 1 },
-            fan: super::groups::FAN,
+            fan: if pass == Pass::Groups { planner.fan(job) } else { 0 },
             offsets: Vec::new(),
             addressed: Vec::new(),
         };
-        let mut walk = Self { planner, job, bounds, walked, key, launch: Launch::new(job, planner.target) };
-        if let (Pass::Gather | Pass::Store | Pass::Groups, Some(written)) = (pass, written) {
+        let mut walk = Self { planner, job, bounds, walked, lines, key, launch: Launch::new(job, planner.target) };
+        if let (Pass::Gather | Pass::Store | Pass::Groups | Pass::Settle, Some(written)) = (pass, written) {
             walk.widen(leader, &bounds[written]);
         }
         // Under a list that every row shares, indices come from the cache, and a workgroup should cover more of a row.
@@ -100,6 +109,7 @@ impl<'a> Walker<'a> {
         walk.key.batch = match pass {
             Pass::Wipe => WIPE_BATCH,
             Pass::Groups | Pass::Settle => 1,
+            Pass::Lines => tuning.index_batch,
             _ if walk.slots() < tuning.busy_invocations => 1,
             _ if walk.key.skewed => tuning.index_batch.div_ceil(2),
             Pass::Gather if in_columns => (2 * tuning.index_batch).div_ceil(walk.key.bundle),
@@ -112,7 +122,8 @@ impl<'a> Walker<'a> {
     fn widen(&mut self, output: &Operand, bound: &Bound) {
         let (size, pass, tuning) = (self.job.operator.input.size(), self.key.pass, &self.planner.target.tuning);
         let stride = |nth: usize| output.strides[self.walked[nth].0];
-        let column = (0..self.walked.len()).find(|&nth| self.planner.roles[self.walked[nth].0] == Role::Column);
+        let has_lanes = |&nth: &usize| pass == Pass::Settle || self.planner.roles[self.walked[nth].0] == Role::Column;
+        let column = (0..self.walked.len()).find(has_lanes);
         let row = self.walked[0].1;
         let in_rows = column == Some(0) && stride(0) == 1;
         let others = output.steps(&self.job.axes).filter(|&(len, stride)| len > 1 && stride != 1).map(|it| it.1);
@@ -124,6 +135,7 @@ impl<'a> Walker<'a> {
         let bundles = pass == Pass::Gather && size < WORD && dense.is_some() && self.planner.spans_all(self.job);
         let lanes = match column {
             _ if in_rows && pass == Pass::Groups => (QUAD / size).min(FOLDED_LANES),
+            _ if in_rows && pass == Pass::Settle && unit >= WORD => (unit / size).min(FOLDED_LANES),
             _ if in_rows && unit >= WORD => unit / size,
             _ if bundles && !(in_rows && row * size >= SKEWED_ROW_BYTES) => return self.key.bundle = WORD / size,
             _ if in_rows => {
@@ -156,14 +168,16 @@ impl<'a> Walker<'a> {
     pub fn bind(&mut self, name: &'static str, strides: &[i64]) {
         let at = self.job.operands.iter().take_while(|operand| operand.name != name).count();
         let (operand, bound) = (&self.job.operands[at], &self.bounds[at]);
-        let runs = self.runs(operand);
-        let reads_old = self.key.update.include_self || self.key.pass == Pass::Replace;
+        let swept = self.key.pass == Pass::Lines && operand.writes;
+        let runs =
+            if swept { self.planner.sweep(self.job, bound, &self.walked[1..], self.lines) } else { self.runs(operand) };
+        let reads_old = self.key.update.include_self || swept || self.key.pass == Pass::Settle;
         if operand.writes && reads_old && matches!(operand.holds, Holds::Elements(_)) {
             self.launch.update(operand, bound, runs);
         } else {
             self.launch.access(operand, bound, runs);
         }
-        self.step(name, strides, operand.side == Side::Taps);
+        self.step(name, strides, operand.side == Side::Taps && self.key.pass != Pass::Settle);
         if name == "index" {
             self.describe_indices();
         }
@@ -195,11 +209,8 @@ impl<'a> Walker<'a> {
             return Runs { lanes: bundle, stride: 1, ragged, steps: vec![bundle as i64] };
         }
         let (lanes, lane_axis, ragged) = match operand.name {
-            "table" if self.key.line > 0 => {
-                let (lanes, span) = (QUAD / operand.size(), self.planner.axes(Role::Span)[0]);
-                (lanes, span, !self.job.extent(span).is_multiple_of(lanes))
-            }
             "index" => (1, 0, false),
+            _ if self.key.pass == Pass::Settle && !operand.writes => (1, 0, false),
             _ => (lanes, self.walked[lane_axis].0, ragged),
         };
         let step = |(axis, (len, stride)): (usize, (u64, i64))| {
@@ -208,6 +219,25 @@ impl<'a> Walker<'a> {
         };
         let steps = operand.steps(&self.job.axes).enumerate().filter_map(step).collect();
         Runs { lanes, stride: operand.strides[lane_axis], ragged, steps }
+    }
+
+    /// Where each slot is in its list or, for a pass that walks the table, which part of the list the tile has.
+    fn describe_order(&mut self) {
+        let (axes, lists) = (&self.job.axes, self.planner.axes(Role::List));
+        if self.key.pass == Pass::Settle {
+            let (taps, stride) = (&axes[lists[0]].taps, self.job.operand("source").strides[lists[0]]);
+            self.launch.params.set("list_first", Param::word(taps.start));
+            self.launch.params.set("list_len", Param::word(len(taps)));
+            return self.launch.params.set("source_list", Param::wrapping(stride));
+        }
+        let (mut strides, mut step, mut origin) = (vec![0; axes.len()], 1, 0);
+        for &axis in lists.iter().rev() {
+            strides[axis] = step as i64;
+            origin += axes[axis].results.start * step;
+            step *= self.planner.whole[axis];
+        }
+        self.launch.params.set("order_origin", Param::word(origin));
+        self.step("order", &strides, false);
     }
 
     fn describe_indices(&mut self) {
@@ -248,11 +278,17 @@ impl<'a> Walker<'a> {
         let slots = self.slots();
         self.launch.params.set("slots", Param::word(slots));
         self.launch.params.set("lane_axis_len", Param::word(self.walked[self.key.lane_axis].1));
-        let share = if self.key.line > 0 { self.walked[0].1 } else { WORKGROUP * self.key.batch * self.key.bundle };
+        let mut share = WORKGROUP * self.key.batch * self.key.bundle;
+        if self.key.pass == Pass::Lines {
+            share = self.lines * self.walked[0].1;
+            self.launch.params.set("lines", Param::word(slots / self.walked[0].1));
+            self.launch.params.set("lines_together", Param::word(self.lines));
+        }
         let workgroups = slots.div_ceil(share);
-        self.launch.params.set("workgroups", Param::word(workgroups));
         // The table counts only as far as it is touched.
-        let work = if self.key.pass == Pass::Wipe { 0 } else { 2 * elements * self.job.operator.input.size() };
+        let moved = 2 * elements * self.job.operator.input.size();
+        let scattered = ACCESS_BYTES * self.planner.accesses(self.job).min(elements);
+        let work = if self.key.pass == Pass::Wipe { 0 } else { moved.max(scattered) };
         Dispatch { work, ..self.launch.finish(Traversal::Indexed(self.key), workgroups, 0) }
     }
 }

@@ -14,6 +14,18 @@ proptest! {
     ) {
         check(&setup, &Operation::cast(to.unwrap_or(input.dtype)), &[&input], into.as_ref(), Match::Exact)?;
     }
+
+    #[test]
+    fn transpositions_match_in_boxes_of_any_size(
+        mut setup in setups(),
+        box_bytes in prop::sample::select(vec![64, 512, 4096]),
+        input in operands(dtypes(|_| true), prop::collection::vec(2..34u64, 2..=3)),
+        to in prop::option::weighted(0.3, dtypes(|_| true)),
+        into in Arrangement::for_outputs(),
+    ) {
+        (setup.tuning.specialize_from, setup.tuning.box_bytes) = (0, box_bytes);
+        check(&setup, &Operation::cast(to.unwrap_or(input.dtype)), &[&input], Some(&into), Match::Exact)?;
+    }
 }
 
 /// Every f16, and random bits whose low end is often cleared or set, which gives ties and values next to them.

@@ -13,7 +13,7 @@ fn setups() -> impl Strategy<Value = Setup> {
 }
 
 fn eager(tuning: Tuning) -> Tuning {
-    Tuning { busy_invocations: 1, shortest_line: 4, floors: 8, unscanned_tiles: 2, ..tuning }
+    Tuning { busy_invocations: 1, line_list: 800, line_share: 256, floors: 8, unscanned_tiles: 2, ..tuning }
 }
 
 /// The values of an index tensor.
@@ -149,14 +149,20 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
     // Words that one kernel's label must have, the call, the table, the length of the list, and the scratch size.
     let routes = [
         ("Gather skewed", select, F16, [2, 9, 37], 20, roomy),
+        ("Store cells", fill.clone(), F32, [1, 9, 64], 20, roomy),
         ("Store skewed", fill, U8, [2, 90, 37], 9, roomy),
         ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
-        ("Replace lines", copy.clone(), F16, [3, 9001, 1], 700, roomy),
+        ("Settle skewed source", copy.clone(), F16, [3, 1001, 1], 900, roomy),
+        ("cast Lines masked", copy.clone(), F16, [3, 6001, 1], 700, roomy),
+        ("sum Lines", reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
+        ("integer Lines", Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
+        ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
         ("cast Groups", copy, I64, [1, 3000, 2], 600, cramped),
         ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
         ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
         ("Sort Scan", reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
         ("Groups partials source", reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
+        ("sum Store", reduce(Combine::Sum, false), F32, [1, 40, 3], 1200, cramped),
         ("Settle carried", reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
     ];
     let plain = DeviceOptions::default();

@@ -1,0 +1,37 @@
+{#
+Sums of f32 in 64-bit integers, whose result does not depend on the order of the terms. The unit is 2^-46 of the largest
+term's power of two, which leaves room for 2^16 terms and loses less than 2^-30 of that one in all.
+#}
+const NOT_FINITE = 255u;
+const EXTRA_BITS = 23u;
+
+// Subnormal numbers have the scale of the lowest normal ones.
+fn exponent_of(bits: u32) -> u32 {
+    return max((bits >> 23u) & 0xffu, 1u);
+}
+
+// Where a term is not finite, the halves count the positive and the negative infinities instead, and a NaN is both.
+fn fixed_term(bits: u32, top_exponent: u32) -> U64 {
+    let negative = bits >= 0x80000000u;
+    let magnitude = bits & 0x7fffffffu;
+    if top_exponent == NOT_FINITE {
+        return select(U64(), U64(vec2(!negative, negative) | vec2(magnitude > REAL_INFINITY)), magnitude >= REAL_INFINITY);
+    }
+    let significand = magnitude - ((exponent_of(bits) - 1u) << 23u);
+    let widened = U64(significand << EXTRA_BITS, significand >> (32u - EXTRA_BITS));
+    return u64_negate_if(u64_shr(widened, min(top_exponent - exponent_of(bits), 63u)), negative);
+}
+
+fn bits_of_fixed(total: U64, top_exponent: u32) -> u32 {
+    if top_exponent == NOT_FINITE {
+        return select(REAL_INFINITY | (u32(total.x == 0u) << 31u), REAL_NAN, all(total != U64()));
+    }
+    let negative = total.y >= 0x80000000u;
+    let magnitude = u64_negate_if(total, negative);
+    let scale = i32(top_exponent) - EXPONENT_BIAS - 23 - i32(EXTRA_BITS);
+    let unscaled = f32(magnitude.y) * 0x1p32f + f32(magnitude.x);
+    if abs(real_exponent(unscaled) + scale) < EXPONENT_BIAS && any(total != U64()) {
+        return (real_bits(unscaled) + (bitcast<u32>(scale) << 23u)) | (total.y & 0x80000000u);
+    }
+    return float_from_number(number_from_parts(negative, magnitude, scale), 8u, 23u).x;
+}

@@ -3,7 +3,6 @@
 //! Element `n` counts as `X^n` modulo a large prime. A box then has a sum in closed form, and tiles that miss or
 //! repeat any element have the sum of the whole only by a chance of about one in a million.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::kernel::{Kind, Pass, Traversal};
@@ -57,21 +56,23 @@ fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed) {
 
 /// Each of the `indices` must meet each position that it could name once, in the pass that moves the elements.
 fn check_indices(plan: &Plan, indexing: &Indexing, indices: u64) {
-    let mut passes = HashMap::<Pass, Vec<_>>::new();
+    let mut tiles = Vec::new();
     for dispatch in &plan.dispatches {
         let Traversal::Indexed(key) = &dispatch.kernel.traversal else { continue };
+        let binds = |name| dispatch.kernel.operands.iter().any(|operand| operand.name == name);
+        let copies = dispatch.tile.operator.kind == Kind::Cast;
         let moves = match key.pass {
-            Pass::Gather | Pass::Store | Pass::Replace => true,
-            Pass::Claim => dispatch.tile.operator.kind != Kind::Cast,
-            Pass::Groups => dispatch.kernel.operands.iter().any(|operand| operand.name == "starts"),
+            Pass::Gather | Pass::Lines => true,
+            Pass::Store => copies,
+            Pass::Claim => !copies,
+            Pass::Settle => binds("source"),
+            Pass::Groups => binds("starts"),
             _ => false,
         };
         if moves {
-            let ranges = Vec::from_iter(dispatch.tile.axes.iter().map(|axis| axis.range(Side::Taps).clone()));
-            passes.entry(key.pass).or_default().push(ranges);
+            tiles.push(Vec::from_iter(dispatch.tile.axes.iter().map(|axis| axis.range(Side::Taps).clone())));
         }
     }
-    let [tiles] = &Vec::from_iter(passes.into_values())[..] else { panic!("one pass must move the elements") };
     let ends = Vec::from_iter((0..tiles[0].len()).map(|axis| tiles.iter().map(|tile| tile[axis].end).max().unwrap()));
     let pairs: u128 = ends.iter().map(|&end| u128::from(end)).product();
     assert_eq!(pairs, u128::from(indices) * u128::from(indexing.len));

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
@@ -14,12 +14,18 @@ use crate::{Error, Result};
 
 /// Then the panic with which `Device::poll` meets a loss cannot be caught, and we do without it. A browser's never panics.
 const ABORTS_ON_PANIC: bool = cfg!(all(panic = "abort", not(target_family = "wasm")));
+
+/// A thread that sleeps in the driver wakes late, so short work is waited for awake.
+const SPIN: Duration = Duration::from_micros(200);
+
 pub(super) const UNMAPPABLE: &str = "it no longer maps buffers";
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 pub(super) struct Guarded {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// Not in a browser, nor where the device needs the same cores.
+    spins: bool,
     lost: Arc<OnceLock<String>>,
     /// Error scopes that a browser has yet to answer.
     unanswered: Mutex<Vec<Answer>>,
@@ -27,7 +33,8 @@ pub(super) struct Guarded {
 
 impl Guarded {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { device, queue, lost: Arc::default(), unanswered: Mutex::default() }
+        let spins = cfg!(not(target_family = "wasm")) && device.adapter_info().device_type != wgpu::DeviceType::Cpu;
+        Self { device, queue, spins, lost: Arc::default(), unanswered: Mutex::default() }
     }
 
     /// Takes the device's one callback for loss. Without it, loss shows when a buffer cannot be mapped.
@@ -113,6 +120,13 @@ impl Guarded {
     pub fn block(&self, index: Option<SubmissionIndex>) -> Result<()> {
         if ABORTS_ON_PANIC {
             return self.block_by_submitting();
+        }
+        if let Some(deadline) = self.spins.then(|| Instant::now() + SPIN) {
+            while Instant::now() < deadline {
+                if self.poll_with(PollType::Poll)? {
+                    return Ok(());
+                }
+            }
         }
         self.poll_with(PollType::Wait { submission_index: index, timeout: None }).map(drop)
     }

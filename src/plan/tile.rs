@@ -35,7 +35,6 @@ pub(super) struct Tiler<'a> {
 /// What to do with a tile.
 enum Step {
     Run(Box<dyn Walk>, Vec<Bound>),
-    Stencil(Dispatch),
     Passes(Box<[Job; 2]>),
     Split(Split),
     Cut(Cut),
@@ -69,7 +68,6 @@ impl<'a> Tiler<'a> {
         match self.next_step(&job) {
             Step::Run(walk, bounds) if walk.parts() == 1 => self.push(walk.dispatch(&job, &bounds, self.target)),
             Step::Run(walk, bounds) => self.run_in_parts(&job, &*walk, bounds),
-            Step::Stencil(dispatch) => self.push(dispatch),
             Step::Passes(passes) => self.with_scratch(|tiler, _| passes.into_iter().for_each(|pass| tiler.cover(pass))),
             Step::Split(split) => self.merge_split(&job, split),
             Step::Cut(cut) if cut.side == Side::Taps => self.merge_cut(&job, cut),
@@ -159,7 +157,7 @@ impl<'a> Tiler<'a> {
         // The second pass for compact indices cannot be a stencil, so it is slower than the budget assumes.
         let always = factoring.is_none() || job.position_form == IndexForm::Window;
         Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
-            (Some((dispatch, cost)), _) if always || cost <= budget => Step::Stencil(dispatch),
+            (Some((dispatch, cost)), _) if always || cost <= budget => Step::Run(Box::new(dispatch), bounds.to_vec()),
             (_, None) => return None,
             (_, Some(Factoring::Split(split))) => Step::Split(split),
             (_, Some(Factoring::Passes(passes))) if between <= self.roomy_scratch_bytes() => Step::Passes(passes),

@@ -1,5 +1,6 @@
 //! One axis of a stencil, and the steps that fold a block of its windows.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::kernel::{QUAD, Step, StepResult};
@@ -135,18 +136,19 @@ impl Blocking {
             let probe = offset + (-1 - origin - i128::from(offset)).rem_euclid(grain.into()) as u64;
             Step::Tap { offset, number: number(offset), probe: may_miss.then_some(probe) }
         };
-        let mut steps = Vec::new();
+        let mut steps = Steps::default();
         // Each window is a suffix of one stretch of `kernel` taps and a prefix of the next, which its neighbours extend.
         let mut fold_window = |(start, count): (u64, u64)| {
             let pivot = (kernel - start / dilation % kernel).min(count);
             let taps = |numbers: Range<u64>| {
                 numbers.map(|it| start + it * dilation).filter(|&it| real_somewhere.contains(&it.into())).map(tap)
             };
-            let halves = [chain(&mut steps, taps(0..pivot).rev()), chain(&mut steps, taps(pivot..count))];
-            let whole = halves.into_iter().flatten().reduce(|a, b| intern(&mut steps, Step::Combine(a, b)));
-            StepResult { step: whole.unwrap_or_else(|| intern(&mut steps, Step::Identity {})), number: number(start) }
+            let halves = [steps.chain(taps(0..pivot).rev()), steps.chain(taps(pivot..count))];
+            let whole = halves.into_iter().flatten().reduce(|a, b| steps.intern(Step::Combine(a, b)));
+            StepResult { step: whole.unwrap_or_else(|| steps.intern(Step::Identity {})), number: number(start) }
         };
         let results = (0..width).map(|result| fold_window(line.taps_of(result))).collect();
+        let steps = steps.taken;
         let offsets =
             || steps.iter().filter_map(|step| if let Step::Tap { offset, .. } = *step { Some(offset) } else { None });
         let (first, last) = (offsets().min().unwrap_or(0), offsets().max().unwrap_or(0));
@@ -193,18 +195,26 @@ pub(super) fn sliding_readers(axis: &Axis) -> Option<Sliding> {
     }
 }
 
-/// Folds `taps` in order.
-fn chain(steps: &mut Vec<Step>, taps: impl Iterator<Item = Step>) -> Option<usize> {
-    taps.fold(None, |so_far, tap| {
-        let tap = intern(steps, tap);
-        Some(so_far.map_or(tap, |so_far| intern(steps, Step::Combine(so_far, tap))))
-    })
+#[derive(Default)]
+struct Steps {
+    taken: Vec<Step>,
+    numbers: HashMap<Step, usize>,
 }
 
-/// The number of `step`, which is appended unless it has been taken already.
-fn intern(steps: &mut Vec<Step>, step: Step) -> usize {
-    steps.iter().position(|taken| *taken == step).unwrap_or_else(|| {
-        steps.push(step);
-        steps.len() - 1
-    })
+impl Steps {
+    /// Folds `taps` in order.
+    fn chain(&mut self, taps: impl Iterator<Item = Step>) -> Option<usize> {
+        taps.fold(None, |so_far, tap| {
+            let tap = self.intern(tap);
+            Some(so_far.map_or(tap, |so_far| self.intern(Step::Combine(so_far, tap))))
+        })
+    }
+
+    /// The number of `step`, which is appended unless it has been taken already.
+    fn intern(&mut self, step: Step) -> usize {
+        *self.numbers.entry(step).or_insert_with(|| {
+            self.taken.push(step);
+            self.taken.len() - 1
+        })
+    }
 }

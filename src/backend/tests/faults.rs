@@ -17,7 +17,8 @@ on_all_backends!(
     no_submission_is_longer_than_a_watchdog_allows
 );
 
-const LEN: u64 = 6000;
+/// Too long a list for one workgroup.
+const LEN: u64 = 9000;
 
 struct Bench<D: Driver>(Device<D>);
 
@@ -44,7 +45,7 @@ fn download<D: Driver>((view, storage): &List<D>) -> Result<Vec<f32>> {
     storage.report().map(|()| values)
 }
 
-/// Adds 2000 to each of the three elements of `table`. Floats are sorted for that, through scratch.
+/// Adds 3000 to each of the three elements of `table`. Floats are sorted for that, through scratch.
 fn add_to<D: Driver>(gpu: &Device<D>, table: &List<D>) -> Result<()> {
     let index = upload(gpu, DType::U32, &Vec::from_iter((0..LEN as u32).map(|at| at % 3)))?;
     let ones = upload(gpu, DType::F32, &[1f32.to_bits(); LEN as usize])?;
@@ -69,12 +70,12 @@ fn a_lack_of_memory_at_any_allocation_loses_nothing(Bench(gpu): Bench<impl Drive
         let outcome = added.clone().and_then(|()| download(&table));
 
         gpu.driver.script.lock().allocations = None;
-        let expected = if added.is_ok() { 2001. } else { 1. };
+        let expected = if added.is_ok() { 3001. } else { 1. };
         assert_eq!(download(&table), Ok(vec![expected; 3]), "after {allocations} allocations");
-        assert_eq!(add_to(&gpu, &table).and_then(|()| download(&table)), Ok(vec![expected + 2000.; 3]));
+        assert_eq!(add_to(&gpu, &table).and_then(|()| download(&table)), Ok(vec![expected + 3000.; 3]));
         assert_eq!((gpu.flush(), gpu.memory().in_use), (Ok(()), idle.in_use));
         match outcome {
-            Ok(values) => return assert!(values == [2001.; 3] && allocations > 6, "{values:?} {allocations}"),
+            Ok(values) => return assert!(values == [3001.; 3] && allocations > 6, "{values:?} {allocations}"),
             Err(error) => assert!(matches!(error, Error::OutOfMemory { .. }), "{error}"),
         }
     }
@@ -105,7 +106,7 @@ fn work_that_is_dropped_in_silence_fails_its_results(Bench(gpu): Bench<impl Driv
 
         gpu.driver.script.lock().mishap = Some(mishap);
         assert_eq!(download(&read), dropped, "{mishap:?}");
-        assert_eq!(add_to(&gpu, &read).and_then(|()| download(&read)), Ok(vec![2001.; 3]));
+        assert_eq!(add_to(&gpu, &read).and_then(|()| download(&read)), Ok(vec![3001.; 3]));
     }
 }
 
@@ -120,7 +121,7 @@ fn a_kernel_that_does_not_compile_fails_its_call(Bench(gpu): Bench<impl Driver>)
         let error = Program::compile(&gpu, &plan).err();
         assert!(matches!(&error, Some(Error::Driver(text)) if text.contains("NoSuchType")), "{error:?}");
     }
-    assert_eq!(add_to(&gpu, &to).and_then(|()| download(&to)), Ok(vec![2001.; 3]));
+    assert_eq!(add_to(&gpu, &to).and_then(|()| download(&to)), Ok(vec![3001.; 3]));
 }
 
 fn no_submission_is_longer_than_a_watchdog_allows(Bench(gpu): Bench<impl Driver>) {

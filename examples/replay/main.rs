@@ -41,6 +41,9 @@ struct Options {
     /// Add the seconds per call, and the device's name, to each result.
     #[arg(long)]
     time: bool,
+    /// Add the plan of each call to its result.
+    #[arg(long)]
+    explain: bool,
     #[command(flatten)]
     durations: timing::Durations,
     /// The planner's thresholds for every case. A case's variants override single fields of it.
@@ -52,6 +55,7 @@ struct Runner {
     device: Device,
     tuning: Object,
     time: bool,
+    explain: bool,
     durations: timing::Durations,
 }
 
@@ -65,7 +69,11 @@ impl Runner {
     /// Uploads the inputs and makes the first call, which compiles the kernels.
     fn start(&self, case: &Value) -> Result<(Job, Value)> {
         let job = Job::upload(&self.device, case)?;
-        let result = report(&job, &job.run()?)?;
+        let (outputs, plan) = longstride::explain(|| job.run());
+        let mut result = report(&job, &outputs?)?;
+        if self.explain {
+            result["plan"] = plan.into();
+        }
         Ok((job, result))
     }
 
@@ -132,10 +140,10 @@ fn report(job: &Job, outputs: &[Tensor]) -> Result<Value> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let Options { backend, chunk_bytes, wide, portable, .. } = options;
+    let Options { backend, chunk_bytes, wide, portable, time, explain, durations, .. } = options;
     let device = Device::open(&DeviceOptions { backend: Some(backend), chunk_bytes, wide, portable })?;
     let tuning = serde_json::from_str(&options.tuning).context("--tuning is not a JSON object")?;
-    let runner = Runner { device, tuning, time: options.time, durations: options.durations };
+    let runner = Runner { device, tuning, time, explain, durations };
     runner.tune(&Object::new())?;
     for line in std::io::stdin().lock().lines() {
         match serde_json::from_str(&line?).context("a line is not JSON")? {

@@ -148,8 +148,9 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let part = group.quotient;
     if part >= params.parts { return; }
     let box = by_boxes(group.remainder);
-    for (var first = 0u; first < params.cells; first += 4u * WORKGROUP) {
-#for i in range(4)
+#set cleared = [4, t.capacity // t.workgroup] | min
+    for (var first = 0u; first < params.cells; first += {{ cleared }}u * WORKGROUP) {
+#for i in range(cleared)
         clear(first + invocation + {{ i }}u * WORKGROUP);
 #endfor
     }

@@ -20,10 +20,20 @@ pub(crate) struct Target {
     pub binding_alignment: u64,
     pub workgroups_per_dimension: u32,
     pub workgroup_bytes: u32,
+    /// The most invocations in a workgroup of any kernel, a power of two from 256 up.
+    pub largest_workgroup: u32,
     pub features: Features,
     /// Address through u32 pairs even where a u32 would do.
     pub force_wide: bool,
     pub tuning: Tuning,
+}
+
+impl Target {
+    /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
+    pub(super) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
+        let most = u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup);
+        (bytes / self.tuning.shared_bytes).next_power_of_two().min(most).max(fewest)
+    }
 }
 
 /// A task on placed operands: the key under which a plan is cached.

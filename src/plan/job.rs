@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::backward::{self, Backward};
 use super::{Chunk, Placed, window};
-use crate::kernel::{Holds, Operator, Params};
+use crate::kernel::{Holds, Kind, Operator, Params};
 use crate::op::{AxisWindow, IndexForm};
 
 /// A whole operation, or a tile of one.
@@ -298,10 +298,14 @@ impl Job {
         axes
     }
 
-    /// The axes from the innermost in `x` outwards. Broadcast axes cost no traffic, so they go outside.
+    /// The axes from the innermost in `x` outwards. Broadcast axes cost no traffic, so they go outside. But a copy that
+    /// repeats an element along each row of its output mostly stores, and follows the output.
     pub fn axes_by_stride(&self) -> Vec<usize> {
+        let (x, y) = (&self.x().strides, &self.y().strides);
         let mut axes: Vec<usize> = (0..self.axes.len()).collect();
-        axes.sort_by_key(|&axis| (self.x().strides[axis].unsigned_abs().wrapping_sub(1), self.y().strides[axis].abs()));
+        let repeats = |&axis: &usize| x[axis] == 0 && y[axis] == 1 && len(&self.axes[axis].results) > 1;
+        let stores = self.operator.kind == Kind::Cast && axes.iter().any(repeats);
+        axes.sort_by_key(|&axis| (if stores { 0 } else { x[axis].unsigned_abs().wrapping_sub(1) }, y[axis].abs()));
         axes
     }
 

@@ -24,6 +24,15 @@ impl Walk for Dispatch {
     }
 }
 
+impl Dispatch {
+    /// Counts the time for so many instructions as work.
+    pub(super) fn taking(self, instructions: u64) -> Self {
+        /// What a GPU executes while its memory moves a byte.
+        const INSTRUCTIONS_PER_BYTE: u64 = 10;
+        Self { work: self.work.max(instructions / INSTRUCTIONS_PER_BYTE), ..self }
+    }
+}
+
 /// The runs in which a traversal accesses an operand.
 pub(super) struct Runs {
     pub lanes: u64,

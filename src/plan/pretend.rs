@@ -16,6 +16,7 @@ pub(super) fn desktop() -> Target {
         binding_alignment: 256,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 16 << 10,
+        largest_workgroup: 256,
         features: Features::default(),
         force_wide: false,
         tuning: Tuning::default(),

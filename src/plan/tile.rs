@@ -157,7 +157,10 @@ impl<'a> Tiler<'a> {
         // The second pass for compact indices cannot be a stencil, so it is slower than the budget assumes.
         let always = factoring.is_none() || job.position_form == IndexForm::Window;
         Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
-            (Some((dispatch, cost)), _) if always || cost <= budget => Step::Run(Box::new(dispatch), bounds.to_vec()),
+            (Some((dispatch, cost)), _) if always || cost <= budget => match Cut::between_windows(job) {
+                Some(cut) if cost > tuning.dispatch_instructions => Step::Cut(cut),
+                _ => Step::Run(Box::new(dispatch), bounds.to_vec()),
+            },
             (_, None) => return None,
             (_, Some(Factoring::Split(split))) => Step::Split(split),
             (_, Some(Factoring::Passes(passes))) if between <= self.roomy_scratch_bytes() => Step::Passes(passes),

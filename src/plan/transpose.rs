@@ -172,7 +172,7 @@ impl Walk for Transposing {
         let between_slots = (held_strides[0] * lanes * self.sizes[INPUT] / WORD).max(1);
         let gap_shift = between_slots.is_multiple_of(2).then(|| between_slots.trailing_zeros().max(BANKS.ilog2()));
         let key = Transpose {
-            workgroup: target.tuning.workgroup,
+            workgroup: target.workgroup_for(words * WORD, target.tuning.workgroup),
             extents: self.axes.iter().map(|axis| axis.extent).collect(),
             words: words + gap_shift.map_or(0, |shift| words >> shift),
             input,

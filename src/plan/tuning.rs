@@ -33,12 +33,16 @@ pub struct Tuning {
     pub stretch: u64,
     /// Bytes that an invocation requests from a row before it uses the first.
     pub row_batch_bytes: u64,
-    /// The same for the rows of small windows, whose neighbours in memory are the window's next rows.
-    pub dense_batch_bytes: u64,
+    /// TEMP
+    pub shared_bytes: u64,
+    /// TEMP
+    pub summed_pieces: u64,
+    /// TEMP
+    pub line_pieces: u64,
+    /// The most instructions in one dispatch of a stencil: some milliseconds on a large GPU, far from a small one's watchdog.
+    pub dispatch_instructions: u64,
     /// Bytes of narrow rows that neighbouring invocations read side by side.
     pub weave_bytes: u64,
-    /// Up to this many taps, decoding them costs an f16 max pool more than holding two words per state.
-    pub half_max_taps: u64,
     /// Teammates that read a long row side by side, to cover whole cache lines.
     pub row_team: u64,
     /// Rows that an invocation requests from its columns before it uses the first.
@@ -125,9 +129,11 @@ impl Default for Tuning {
             lane_state_bytes: 64,
             stretch: 4,
             row_batch_bytes: 64,
-            dense_batch_bytes: 64,
+            shared_bytes: 32,
+            summed_pieces: 8,
+            line_pieces: 2,
+            dispatch_instructions: 1 << 36,
             weave_bytes: 256,
-            half_max_taps: 27,
             row_team: 8,
             column_run: 8,
             column_bytes: 256,

@@ -57,6 +57,7 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_alignment: QUAD,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 48 << 10,
+        largest_workgroup: 1024,
         features: Features { int64: true, float64: true, native_half: true, strict_math: true },
         force_wide: wide,
         tuning: Tuning::default(),
@@ -69,6 +70,7 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_bytes: 128 << 20,
         binding_alignment: 256,
         workgroup_bytes: 16 << 10,
+        largest_workgroup: 256,
         features: Features::default(),
         ..native
     }

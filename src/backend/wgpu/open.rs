@@ -90,6 +90,10 @@ fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Tar
     let storage_bindings =
         limits.max_storage_buffers_per_shader_stage - u32::from(info.backend == wgpu::Backend::Metal);
     let nvidia_vulkan = !portable && info.vendor == NVIDIA && info.backend == wgpu::Backend::Vulkan;
+    // On Metal and on mobile GPUs, the limit does not hold for a kernel that needs many registers.
+    let keeps_limit = info.backend == wgpu::Backend::Vulkan
+        && matches!(info.device_type, wgpu::DeviceType::DiscreteGpu | wgpu::DeviceType::Cpu);
+    let sure = if keeps_limit { &limits } else { &baseline };
     Ok(Target {
         storage_bindings: storage_bindings
             .min(limits.max_bindings_per_bind_group.saturating_sub(1))
@@ -98,6 +102,8 @@ fn target(device: &wgpu::Device, portable: bool, force_wide: bool) -> Result<Tar
         binding_alignment: limits.min_storage_buffer_offset_alignment.max(16).into(),
         workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
         workgroup_bytes: limits.max_compute_workgroup_storage_size,
+        largest_workgroup: 1
+            << sure.max_compute_invocations_per_workgroup.min(sure.max_compute_workgroup_size_x).ilog2(),
         features: Features {
             int64: offered.contains(Offered::SHADER_INT64),
             float64: offered.contains(Offered::SHADER_INT64 | Offered::SHADER_F64),

@@ -20,6 +20,7 @@ pub(super) fn portable() -> Target {
         binding_alignment: 256,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 16 << 10,
+        largest_workgroup: 256,
         features: Features::default(),
         force_wide: false,
         tuning: Tuning::default(),
@@ -28,7 +29,8 @@ pub(super) fn portable() -> Target {
 
 /// The limits of Metal and DX12, with `features`.
 pub(super) fn accelerated(features: Features) -> Target {
-    Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes: 32 << 10, features, ..portable() }
+    let (workgroup_bytes, largest_workgroup) = (32 << 10, 1024);
+    Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes, largest_workgroup, features, ..portable() }
 }
 
 pub(crate) fn dense(dtype: DType, shape: &[u64]) -> View {

@@ -87,7 +87,7 @@ fn workgroups_and_bindings_fit_the_device() {
         let amounts = [
             ("bytes of workgroup memory", shared.sum(), target.workgroup_bytes),
             ("storage bindings", storage, target.storage_bindings),
-            ("invocations", module.entry_points[0].workgroup_size.iter().product(), 256),
+            ("invocations", module.entry_points[0].workgroup_size.iter().product(), target.largest_workgroup),
         ];
         amounts.iter().filter(|(_, used, limit)| used > limit).map(|(what, used, _)| format!("{used} {what}")).collect()
     });

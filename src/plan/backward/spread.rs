@@ -25,6 +25,9 @@ const PER_UNIT: u64 = 30;
 const PER_COLOUR: u64 = 400;
 const PER_BYTE: u64 = 15;
 
+/// A larger workgroup than this waits no longer.
+const WAITING_INVOCATIONS: u64 = 256;
+
 /// The further instructions to tally a term, or to read a tally.
 const PER_TALLY: u64 = 20;
 
@@ -99,7 +102,8 @@ impl Spreading {
             let (len, placement) = (len(&job.axes[axis].results), Placement::of(&job.axes[axis]));
             Line { axis, len, placement, box_len: len, pieces: 1, tallied }
         };
-        let room = u64::from(target.workgroup_bytes) / if tallied { TALLY_BYTES } else { job.operator.state_bytes() };
+        let cell_bytes = if tallied { TALLY_BYTES } else { job.operator.state_bytes() };
+        let room = u64::from(target.workgroup_bytes) / cell_bytes;
         let generic = job.visits() < tuning.specialize_from;
         let mut spreading = Self {
             backward,
@@ -115,6 +119,11 @@ impl Spreading {
             colours_per_part: LONGEST_SEQUENCE,
         };
         spreading.shrink_box();
+        if !generic {
+            let sharing = target.workgroup_for(spreading.capacity * cell_bytes, spreading.workgroup);
+            let busy = spreading.slots().saturating_mul(spreading.piece_taps()).min(sharing).next_power_of_two();
+            spreading.workgroup = spreading.workgroup.max(busy);
+        }
         spreading
     }
 
@@ -180,7 +189,8 @@ impl Spreading {
         let tallying = if self.tally_turns.is_some() { PER_TALLY } else { 0 };
         let window =
             tallying + PER_LINE * self.lines.len() as u64 + taps * PER_TAP * if job.operands.len() > 2 { 3 } else { 1 };
-        let giving = self.colours().saturating_mul(PER_COLOUR + rounds(self.slots()) * window);
+        let waiting = PER_COLOUR / self.workgroup.div_ceil(WAITING_INVOCATIONS);
+        let giving = self.colours().saturating_mul(waiting + rounds(self.slots()) * window);
         let cells = self.product(|line| line.box_len);
         let storing = rounds(cells / self.flush(job, bound).lanes) * PER_UNIT + rounds(cells) * tallying;
         let working =
@@ -263,6 +273,7 @@ impl Walk for Spreading {
             one_run: run_rank > 0 && run_cells == cells,
             by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),
         };
-        launch.finish(Traversal::Spread(key), boxes * self.parts(), job.visits())
+        let instructions = self.cost(job, &bounds[bounds.len() - 1]);
+        launch.finish(Traversal::Spread(key), boxes * self.parts(), job.visits()).taking(instructions)
     }
 }

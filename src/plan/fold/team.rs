@@ -2,7 +2,7 @@
 
 use super::block::BlockShape;
 use super::space::Space;
-use crate::kernel::{Block, Holds, Kind, Param, Params};
+use crate::kernel::{Block, Holds, Kind, Param, Params, WORD};
 use crate::plan::job::Job;
 use crate::plan::{Target, Tuning};
 
@@ -14,6 +14,10 @@ const LARGEST_BATCH: u64 = 8;
 
 /// The blocks of a short row that one invocation takes.
 const SHORT_ROW_BLOCKS: u64 = 4;
+
+/// The short rows of a window that one invocation takes, and the same where states are costly to merge.
+const WINDOW_ROWS: u64 = 2;
+const COSTLY_WINDOW_ROWS: u64 = 8;
 
 /// After this many batches, taking the last few blocks one by one costs less than checking every block.
 const MANY_BATCHES: u64 = 4;
@@ -45,16 +49,16 @@ impl Teams {
         let shared_room = u64::from(target.workgroup_bytes) / handed_over;
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
-        let whole_groups = matches!(shape.block, Block::Dense { .. }) && !shape.adjacent_teammates;
-        let batch_bytes = if whole_groups { tuning.dense_batch_bytes } else { tuning.row_batch_bytes };
-        let batch = if shape.generic { 1 } else { (batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
+        let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
         // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
         let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;
         let ample = ample.max(slots * blocks / tuning.plenty_invocations).min(longest);
         let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
 
-        let (fewest, most) = team_limits(job, space, shape, tuning, slots, largest_workgroup);
+        let fewest = smallest_team(job, space, shape, blocks, tuning);
+        let most = largest_workgroup
+            / fewest_seats(job, space, shape, tuning).min(slots).min(largest_workgroup).next_power_of_two();
         let team = blocks.div_ceil(share).max(fewest.min(blocks)).next_power_of_two().min(most);
         let teamwork = team > 1 || (shape.generic && job.operator.kind != Kind::Cast);
         let workgroup = if teamwork { largest_workgroup } else { tuning.workgroup };
@@ -100,26 +104,27 @@ impl Teams {
     }
 }
 
-/// The team sizes with which a workgroup reads memory in long enough stretches.
-fn team_limits(
-    job: &Job,
-    space: &Space,
-    shape: &BlockShape,
-    tuning: &Tuning,
-    slots: u64,
-    workgroup: u64,
-) -> (u64, u64) {
+/// The teammates that read a slot side by side, so that they share its cache lines while those are near.
+fn smallest_team(job: &Job, space: &Space, shape: &BlockShape, blocks: u64, tuning: &Tuning) -> u64 {
     let row_blocks = space.taps[0].len.div_ceil(shape.run);
-    // What one seat reads in one stretch; the seats of a workgroup continue each other's stretches.
+    match shape.block {
+        _ if shape.generic => 1,
+        _ if shape.adjacent_teammates && row_blocks > 1 => {
+            (row_blocks / SHORT_ROW_BLOCKS).clamp(2, tuning.row_team.max(2))
+        }
+        Block::Dense { .. } if !shape.adjacent_teammates && blocks > SHORT_ROW_BLOCKS => {
+            let cheap = job.operator.state_bytes() == WORD || job.operator.kind == Kind::HalfMax;
+            (blocks / if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS }).clamp(1, tuning.row_team)
+        }
+        _ => 1,
+    }
+}
+
+/// The slots with which a workgroup reads memory in long enough stretches: its seats continue each other's reads.
+fn fewest_seats(job: &Job, space: &Space, shape: &BlockShape, tuning: &Tuning) -> u64 {
     let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };
     let stretch = (taps * shape.lanes * job.x().size()).max(1);
     // Small tiles and states are in the cache, where the order of reads matters less than a further pass.
     let cached = shape.generic || matches!(job.x().holds, Holds::States(_));
-    let seats = if cached { 1 } else { tuning.column_bytes.div_ceil(stretch).min(slots).min(workgroup) };
-    let most = workgroup / seats.next_power_of_two();
-    let fewest = match shape.adjacent_teammates && !shape.generic && row_blocks > 1 {
-        true => (row_blocks / SHORT_ROW_BLOCKS).clamp(2, tuning.row_team.max(2)),
-        false => 1,
-    };
-    (fewest, most)
+    if cached { 1 } else { tuning.column_bytes.div_ceil(stretch) }
 }

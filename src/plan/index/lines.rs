@@ -21,6 +21,10 @@ const SWEPT_LANES: u64 = 8;
 /// Indices and sources that are further apart along a list would each cost a sector.
 const LIST_STRIDE: u64 = 2;
 
+pub(super) fn cell_bytes(job: &Job) -> u64 {
+    if matches!(job.operator.kind, Kind::Cast | Kind::Extreme { .. }) { WORD } else { 3 * WORD }
+}
+
 impl Planner<'_> {
     /// Whether the order of the sources need not matter, and lines are adjacent elements that keep the device busy.
     pub(super) fn suits_lines(&self, job: &Job) -> bool {
@@ -31,19 +35,20 @@ impl Planner<'_> {
             Kind::Sum { term: Term::Value, .. } => job.operator.accumulator() == Some(DType::F32),
             _ => self.bids_for_extreme(job),
         };
+        let sorts_each_line = matches!(job.operator.kind, Kind::Sum { .. }) && self.count(job, Role::Column) == 1;
+        let pieces = if sorts_each_line { tuning.summed_pieces } else { tuning.line_pieces.max(LINE_PIECES - 1) };
         let mut walked = job.operands.iter().filter(|operand| operand.side == Side::Results);
         order_free
             && job.operand("table").strides[span] == 1
             && walked.all(|operand| operand.strides[list].unsigned_abs() <= LIST_STRIDE)
-            && job.extent(span) <= (LINE_PIECES * self.most_cells(job)).min(CELLS_PER_INDEX * indices)
+            && job.extent(span) <= (pieces * self.most_cells(job)).min(CELLS_PER_INDEX * indices)
             && indices <= LONGEST_LIST
             && indices <= tuning.line_list * (job.results() / indices).div_ceil(tuning.lines_per_list)
     }
 
     /// The elements that one workgroup has cells for.
     pub(super) fn most_cells(&self, job: &Job) -> u64 {
-        let words = if matches!(job.operator.kind, Kind::Cast | Kind::Extreme { .. }) { 1 } else { 3 };
-        self.target.tuning.line_piece.min(1 << (u64::from(self.target.workgroup_bytes) / (words * WORD)).ilog2())
+        self.target.tuning.line_piece.min(1 << (u64::from(self.target.workgroup_bytes) / cell_bytes(job)).ilog2())
     }
 
     /// How many lines a workgroup takes, if `outer` are the axes that count them. Several must lie back to back.

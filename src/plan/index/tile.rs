@@ -10,8 +10,8 @@ use crate::plan::job::{Home, Job, Operand, Side, len};
 /// The most bindings that a kernel has beside the operands of its job.
 const FURTHER_BINDINGS: u32 = 3;
 
-/// This many accesses out of order take a large GPU some milliseconds, which keeps a small one far from its watchdog.
-const DISPATCH_ACCESSES: u64 = 1 << 26;
+/// So much traffic out of order takes a large GPU some milliseconds, which keeps a small one far from its watchdog.
+const DISPATCH_TRAFFIC: u64 = 4 << 30;
 
 /// What to do with a tile.
 enum Step {
@@ -19,6 +19,11 @@ enum Step {
     Cut(Cut),
     /// Move this operand through scratch.
     Stage(usize),
+}
+
+/// The traffic that an access out of order is worth, however few bytes it wants. A store also fetches its sector.
+pub(super) fn access_bytes(pass: Pass) -> u64 {
+    if pass == Pass::Store { 192 } else { 64 }
 }
 
 impl Planner<'_> {
@@ -78,7 +83,8 @@ impl Planner<'_> {
         let wanted = |axis: usize| pass != Pass::Lines || self.roles[axis] != Role::List;
         let long = (0..job.axes.len()).filter(|&axis| len(&job.axes[axis].results) > 1);
         let axis = long.max_by_key(|&axis| (wanted(axis), len(&job.axes[axis].results)))?;
-        let too_long = job.results() > self.target.tuning.dispatch_visits || self.accesses(job) > DISPATCH_ACCESSES;
+        let too_long = job.results() > self.target.tuning.dispatch_visits
+            || self.accesses(job) > DISPATCH_TRAFFIC / access_bytes(pass);
         too_long.then(|| Cut::middle(job, axis, Side::Results))
     }
 

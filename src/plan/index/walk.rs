@@ -1,6 +1,8 @@
 //! Dispatches of `indexed.wgsl`, which explains slots, lanes and spans.
 
+use super::lines::cell_bytes;
 use super::sort::WORDS;
+use super::tile::access_bytes;
 use super::{Planner, Role};
 use crate::kernel::{Holds, Indexed, Kind, Param, Pass, QUAD, Traversal, Updating, WORD};
 use crate::plan::bind::Bound;
@@ -19,9 +21,6 @@ const FOLDED_LANES: u64 = 8;
 
 /// Ragged rows that are shorter are gathered in bundles.
 const SKEWED_ROW_BYTES: u64 = 32;
-
-/// The traffic of an access out of order, however few bytes it wants.
-const ACCESS_BYTES: u64 = 64;
 
 /// One dispatch, while its operands are being added.
 pub(super) struct Walker<'a> {
@@ -80,19 +79,21 @@ impl<'a> Walker<'a> {
         let short_groups = planner.count(job, Role::List) / tuning.group_run < span;
         let group_run = tuning.group_run.div_ceil(if short_groups { 2 } else { 1 });
         let lines = if pass == Pass::Lines { planner.lines_together(job, &walked[1..]) } else { 0 };
+        let cells = if pass == Pass::Lines { planner.cells(job, lines) } else { 0 };
+        let workgroup = planner.target.workgroup_for(cells * cell_bytes(job), WORKGROUP);
         let updates = matches!(pass, Pass::Lines | Pass::Claim | Pass::Groups | Pass::Settle);
         let key = Indexed {
             pass,
             update: if updates { planner.update } else { Updating::default() },
             index: None,
-            workgroup: WORKGROUP,
+            workgroup,
             rank: walked.len(),
             span_rank: 0,
             lane_axis: 0,
             lanes: 1,
             ragged: false,
             skewed: false,
-            cells: if pass == Pass::Lines { planner.cells(job, lines) } else { 0 },
+            cells,
             bundle: 1,
             batch: 1,
             run: if pass == Pass::Groups { group_run } else { 1 },
@@ -109,7 +110,7 @@ impl<'a> Walker<'a> {
         walk.key.batch = match pass {
             Pass::Wipe => WIPE_BATCH,
             Pass::Groups | Pass::Settle => 1,
-            Pass::Lines => tuning.index_batch,
+            Pass::Lines => (lines * lens[list]).div_ceil(workgroup).next_power_of_two().min(tuning.index_batch),
             _ if walk.slots() < tuning.busy_invocations => 1,
             _ if walk.key.skewed => tuning.index_batch.div_ceil(2),
             Pass::Gather if in_columns => (2 * tuning.index_batch).div_ceil(walk.key.bundle),
@@ -287,7 +288,7 @@ impl<'a> Walker<'a> {
         let workgroups = slots.div_ceil(share);
         // The table counts only as far as it is touched.
         let moved = 2 * elements * self.job.operator.input.size();
-        let scattered = ACCESS_BYTES * self.planner.accesses(self.job).min(elements);
+        let scattered = access_bytes(self.key.pass) * self.planner.accesses(self.job).min(elements);
         let work = if self.key.pass == Pass::Wipe { 0 } else { moved.max(scattered) };
         Dispatch { work, ..self.launch.finish(Traversal::Indexed(self.key), workgroups, 0) }
     }

@@ -13,6 +13,11 @@ use crate::plan::{Placed, Request, Target};
 /// The taps of a window that a stencil unrolls in any layout.
 const SMALL_WINDOW: std::ops::RangeInclusive<u64> = 2..=27;
 
+/// Up to this many taps, decoding them costs an f16 max pool more than holding two words per state. Windows that do not
+/// overlap hold few states.
+const HALF_MAX_TAPS: u64 = 27;
+const PLAIN_HALF_MAX_TAPS: u64 = 256;
+
 pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let input = &request.inputs[0].view;
     let batch = &input.layout.shape[..input.layout.rank() - pool.axes.len()];
@@ -24,7 +29,9 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
 
     let average = |divide| Kind::Sum { term: Term::Value, divide };
     let taps = pool.axes.iter().map(AxisWindow::longest).fold(1, u64::saturating_mul);
-    let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= target.tuning.half_max_taps;
+    let plain = pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>();
+    let most_taps = if plain.is_some() { PLAIN_HALF_MAX_TAPS } else { HALF_MAX_TAPS };
+    let by_floats = input.dtype == DType::F16 && target.features.native_half && taps <= most_taps;
     let kind = match pool.pooling {
         Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
         Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },
@@ -35,7 +42,7 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
     };
     // A stencil combines tap by tap, which costs a scaled sum more than narrow stores do.
     let by_stencil = suits_stencil(pool, taps, input) && !matches!(kind, Kind::ScaledSum { .. });
-    let plain = pool.axes.iter().map(as_plain).collect::<Option<Vec<_>>>().filter(|_| !by_stencil);
+    let plain = plain.filter(|_| !by_stencil);
     let mut job = Job::new(operator(kind, positions, request, target), axes, operands(request));
     job.operands.splice(1..1, request.inputs.get(1).into_iter().flat_map(|samples| sample_operands(pool, samples)));
     job.position_form = form;

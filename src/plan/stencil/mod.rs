@@ -54,7 +54,7 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
     let small =
         cheapest_in(SMALL_BLOCK_BYTES).filter(|(cost, _)| *cost <= tuning.small_block_instructions * job.bytes());
     let (cost, shape) = small.or_else(|| cheapest_in(tuning.stencil_state_bytes))?;
-    Some((shape.dispatch(), cost))
+    Some((shape.dispatch().taking(cost), cost))
 }
 
 #[derive(Clone, Copy)]

@@ -26,7 +26,14 @@ pub fn devices() -> [(&'static str, Target); 5] {
     [
         ("Metal", native(28, 4 * GIB - 4, 32, 32, int64)),
         ("DX12", native(16, 2 * GIB - 4, 32, 32, Features::default())),
-        ("AMD Vulkan", Target { workgroups_per_dimension: u32::MAX, ..native(1000, 2 * GIB - 4, 32, 64, float64) }),
+        (
+            "AMD Vulkan",
+            Target {
+                workgroups_per_dimension: u32::MAX,
+                largest_workgroup: 1024,
+                ..native(1000, 2 * GIB - 4, 32, 64, float64)
+            },
+        ),
         ("Intel Vulkan", native(200, GIB, 64, 32, int64)),
         ("WebGPU", Target { binding_bytes: 128 << 20, ..desktop() }),
     ]

@@ -56,7 +56,7 @@ fn check_workgroup(kernel: &Kernel, target: &Target) {
     let shared = module.global_variables.iter().filter(|(_, it)| it.space == naga::AddressSpace::WorkGroup);
     let bytes: u32 = shared.map(|(_, it)| module.types[it.ty].inner.size(module.to_ctx()).next_multiple_of(16)).sum();
     assert!(bytes <= target.workgroup_bytes, "{} shares {bytes} bytes", kernel.label());
-    assert!(module.entry_points[0].workgroup_size.iter().product::<u32>() <= 256);
+    assert!(module.entry_points[0].workgroup_size.iter().product::<u32>() <= target.largest_workgroup);
 }
 
 /// Results are numbered by dividing, and positions in one word leave its last value to the identity.

@@ -77,6 +77,29 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
     }
 }
 
+#[test]
+fn a_copy_that_repeats_along_its_rows_stores_whole_quads() {
+    let layout = Layout::dense(&[1 << 20, 1]).unwrap().broadcast(&[1 << 20, 4]).unwrap();
+    let (request, _) = pretend_request(&Operation::cast(DType::F32), &[View { dtype: DType::F16, layout }]);
+    let dense = View { dtype: DType::F32, layout: Layout::dense(&[1 << 20, 4]).unwrap() };
+    let outputs = vec![super::Placed { view: dense, ..request.outputs[0].clone() }];
+    let plan = plan(&Request { outputs, ..request }, &desktop()).unwrap().to_string();
+    assert!(plan.contains("y: 16 B"), "{plan}");
+}
+
+/// A submission takes one dispatch, however long.
+#[test]
+fn slow_kernels_are_cut_short_for_watchdogs() {
+    let box_filter = Operation::max_pool(&Window::new([9, 9]).stride([1, 1]).padding([4, 4]), Some(Indices::I32));
+    for (plan, _) in [
+        checked_plan(&box_filter, DType::F32, &[1 << 22, 16, 16], &[0, 1, 2]),
+        indexed_plan(&Operation::index_fill(0, 1), DType::U8, &[1 << 30], 1 << 28),
+    ] {
+        let longest = plan.dispatches.iter().map(|dispatch| dispatch.work).max().unwrap();
+        assert!(longest <= 2 * crate::runtime::BATCH_WORK, "{longest}");
+    }
+}
+
 /// `count` slices of a dense table of `shape`, along its first dimension.
 fn indexed_plan(operation: &Operation, dtype: DType, shape: &[u64], count: u64) -> (Plan, u64) {
     let dense = |dtype, shape: &[u64]| View { dtype, layout: Layout::dense(shape).unwrap() };

@@ -226,6 +226,16 @@ fn each_kernel_runs_in_each_mode() {
 }
 
 #[test]
+fn full_boxes_match_in_the_largest_workgroups() {
+    let pool = Operation::max_pool(&Window::new([3, 3]).stride([1, 1]).padding([1, 1]), Some(Indices::I32));
+    let inputs = vec![Operand::new(DType::BF16, &[2, 67, 90], &Arrangement::default(), 1, false)];
+    let case = Case { pool, inputs, grad: Arrangement::default(), indices: Arrangement::default() };
+    for kernel in ["tallied", "spread"] {
+        case.check(Setup { options: DeviceOptions::default(), tuning: favouring(kernel) }, None).unwrap();
+    }
+}
+
+#[test]
 fn tallies_keep_every_bit_of_a_lone_term_and_each_special_value() {
     let setup = Setup { options: DeviceOptions::default(), tuning: favouring("tallied") };
     let (tiny, inf) = (f32::MIN_POSITIVE * 1.2345678, f32::INFINITY);

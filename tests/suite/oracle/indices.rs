@@ -155,6 +155,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("Settle skewed source", copy.clone(), F16, [3, 1001, 1], 900, roomy),
         ("cast Lines masked", copy.clone(), F16, [3, 6001, 1], 700, roomy),
         ("sum Lines", reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
+        ("sum Lines", reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
         ("integer Lines", Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
         ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
         ("cast Groups", copy, I64, [1, 3000, 2], 600, cramped),

@@ -62,10 +62,13 @@ impl Longstride {
         let specs = inputs.iter().map(spec).collect::<Result<Vec<_>>>()?;
         let specs = operation.outputs(&Vec::from_iter(&specs))?;
         let outputs = specs.iter().map(|spec| allocate(spec, &inputs[0])).collect::<Result<Vec<_>>>()?;
-        let tensors = inputs.iter().chain(&outputs).map(|tensor| self.adopt(tensor)).collect::<Result<Vec<_>>>()?;
-        let (sources, destinations) = tensors.split_at(inputs.len());
-        operation.run_into(&Vec::from_iter(sources), &Vec::from_iter(destinations))?;
-        self.0.flush()?;
+        // On burn's device thread, since each question to it from another takes longer than a small pool.
+        inputs[0].client.exclusive(|| -> Result<()> {
+            let tensors = inputs.iter().chain(&outputs).map(|tensor| self.adopt(tensor)).collect::<Result<Vec<_>>>()?;
+            let (sources, destinations) = tensors.split_at(inputs.len());
+            operation.run_into(&Vec::from_iter(sources), &Vec::from_iter(destinations))?;
+            Ok(self.0.flush()?)
+        })??;
         Ok(outputs)
     }
 

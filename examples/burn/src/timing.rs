@@ -8,7 +8,8 @@ use burn::tensor::{Device, Distribution, Tensor};
 use crate::network::{Batch, CHANNELS, Kernels, Network, POOLS};
 
 const ROUNDS: usize = 5;
-const RUNS_PER_ROUND: usize = 10;
+const POOLS_PER_ROUND: usize = 10;
+const STEPS_PER_ROUND: usize = 3;
 
 pub fn compare(device: &Device, arms: &[Kernels; 2], batch: usize, side: usize) -> Result<()> {
     println!("{:<64} {:>9} {:>14} {:>7}", "forward and backward", "burn (ms)", "longstride (ms)", "ratio");
@@ -17,7 +18,7 @@ pub fn compare(device: &Device, arms: &[Kernels; 2], batch: usize, side: usize) 
     for (pool, (side, channels)) in POOLS.into_iter().zip(inputs) {
         // Inputs and gradients are channels-last, as burn's convolutions leave them and its pools prefer them.
         let x = Tensor::<4>::random([batch, side, side, channels], Distribution::Default, device).permute([0, 3, 1, 2]);
-        let times = race(device, arms, |kernels| {
+        let times = race(device, arms, POOLS_PER_ROUND, |kernels| {
             let x = x.clone().autodiff().require_grad();
             let grads = kernels.pool(pool, x.clone())?.permute([0, 2, 3, 1]).backward();
             Ok(x.grad(&grads))
@@ -28,18 +29,23 @@ pub fn compare(device: &Device, arms: &[Kernels; 2], batch: usize, side: usize) 
     report("the pooling layers together", total);
 
     let (batch, mut network) = (Batch::new(batch, side, device), Network::new(device));
-    report("the whole training step", race(device, arms, |kernels| network.step(&batch, kernels))?);
+    report("the whole training step", race(device, arms, STEPS_PER_ROUND, |kernels| network.step(&batch, kernels))?);
     Ok(())
 }
 
 /// Each arm's median time for `work`, in milliseconds. The first rounds, in which burn tunes, are not counted.
-fn race<T>(device: &Device, arms: &[Kernels; 2], mut work: impl FnMut(&Kernels) -> Result<T>) -> Result<[f64; 2]> {
+fn race<T>(
+    device: &Device,
+    arms: &[Kernels; 2],
+    runs: usize,
+    mut work: impl FnMut(&Kernels) -> Result<T>,
+) -> Result<[f64; 2]> {
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..=ROUNDS {
         for (kernels, times) in arms.iter().zip(&mut times) {
             let start = Instant::now();
             // The results are kept, so that burn's fusion cannot drop their work.
-            let results = (0..RUNS_PER_ROUND).map(|_| work(kernels)).collect::<Result<Vec<T>>>()?;
+            let results = (0..runs).map(|_| work(kernels)).collect::<Result<Vec<T>>>()?;
             device.sync()?;
             times.push(start.elapsed().as_secs_f64() * 1e3 / results.len() as f64);
         }

@@ -20,7 +20,7 @@ pub(crate) struct Target {
     pub binding_alignment: u64,
     pub workgroups_per_dimension: u32,
     pub workgroup_bytes: u32,
-    /// The most invocations in a workgroup of any kernel, a power of two from 256 up.
+    /// The most invocations that a workgroup with much memory should have, a power of two from 256 up.
     pub largest_workgroup: u32,
     pub features: Features,
     /// Address through u32 pairs even where a u32 would do.
@@ -32,7 +32,7 @@ impl Target {
     /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
     pub(super) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
         let most = u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup);
-        (bytes / self.tuning.shared_bytes).next_power_of_two().min(most).max(fewest)
+        (bytes / SHARED_BYTES_PER_INVOCATION).next_power_of_two().min(most).max(fewest)
     }
 }
 
@@ -114,6 +114,9 @@ pub(crate) const STATUS_WORDS: usize = 64;
 
 /// `status.wgsl` finds the first bad index among this many in one round, and among more in two.
 pub(super) const ONE_ROUND_POSITIONS: u64 = 1 << 30;
+
+/// The workgroup memory that each invocation can have while an NVIDIA GPU runs all that it can, under Vulkan.
+const SHARED_BYTES_PER_INVOCATION: u64 = 32;
 
 /// Reads the status words that a plan left behind.
 pub(crate) trait Check: std::fmt::Debug + Send + Sync {

@@ -25,6 +25,9 @@ const LEAST_SCRATCH_BYTES: u64 = 64;
 /// States that are this many times smaller than their tile cost less to merge than wide offsets cost to resolve.
 const CHEAP_STATES: u64 = 64;
 
+/// The most instructions in one dispatch of a stencil: some milliseconds on a large GPU, far from a small one's watchdog.
+const DISPATCH_INSTRUCTIONS: u64 = 1 << 36;
+
 pub(super) struct Tiler<'a> {
     target: &'a Target,
     plan: Plan,
@@ -158,7 +161,7 @@ impl<'a> Tiler<'a> {
         let always = factoring.is_none() || job.position_form == IndexForm::Window;
         Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
             (Some((dispatch, cost)), _) if always || cost <= budget => match Cut::between_windows(job) {
-                Some(cut) if cost > tuning.dispatch_instructions => Step::Cut(cut),
+                Some(cut) if cost > DISPATCH_INSTRUCTIONS => Step::Cut(cut),
                 _ => Step::Run(Box::new(dispatch), bounds.to_vec()),
             },
             (_, None) => return None,

@@ -57,7 +57,8 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_alignment: QUAD,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 48 << 10,
-        largest_workgroup: 1024,
+        // A multiprocessor has enough workgroup memory here, so larger ones only lose time at barriers.
+        largest_workgroup: 256,
         features: Features { int64: true, float64: true, native_half: true, strict_math: true },
         force_wide: wide,
         tuning: Tuning::default(),
@@ -70,7 +71,6 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_bytes: 128 << 20,
         binding_alignment: 256,
         workgroup_bytes: 16 << 10,
-        largest_workgroup: 256,
         features: Features::default(),
         ..native
     }

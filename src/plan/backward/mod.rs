@@ -21,6 +21,9 @@ use crate::Error;
 use crate::kernel::{Holds, Kind, Operator, Param, Params, Power, SavedIndices, Share, Term, Windows};
 use crate::op::Divisor;
 
+/// Invocations per workgroup. Their many registers leave room for more small workgroups than large ones.
+const WORKGROUP: u64 = 128;
+
 /// What a job does instead of folding its taps.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Backward {

@@ -1,7 +1,7 @@
 //! Dispatches of `spread.wgsl`, which explains boxes, colours, slots, pieces and parts.
 
 use super::placement::{Colouring, Placement};
-use super::{Backward, describe_windows, line_order, windows};
+use super::{Backward, WORKGROUP, describe_windows, line_order, windows};
 use crate::DType;
 use crate::kernel::{Param, Share, Spread, Traversal, WORD};
 use crate::plan::bind::Bound;
@@ -46,6 +46,9 @@ const LONGEST_SEQUENCE: u64 = 128;
 
 /// The most taps that one invocation gives to. Its loops take a few times as many steps, and some drivers allow 2^16.
 const MOST_TAPS: u64 = 1 << 12;
+
+/// The most elements that a workgroup of a backward pass spreads into, a power of two from 2048 up.
+const BOX_ELEMENTS: u64 = 4096;
 
 /// One axis of a tile, and how a box covers it.
 struct Line {
@@ -108,12 +111,8 @@ impl Spreading {
         let mut spreading = Self {
             backward,
             lines: line_order(job, job.y()).into_iter().map(line).collect(),
-            workgroup: tuning.workgroup.min(tuning.block_workgroup << u32::from(tallied)),
-            capacity: if generic {
-                SMALL_BOX
-            } else {
-                (tuning.box_elements >> u32::from(tallied)).min(1 << room.ilog2())
-            },
+            workgroup: tuning.workgroup.min(WORKGROUP << u32::from(tallied)),
+            capacity: if generic { SMALL_BOX } else { (BOX_ELEMENTS >> u32::from(tallied)).min(1 << room.ilog2()) },
             generic,
             tally_turns: tallied.then_some(if job.operator.input == DType::F16 { 1 } else { 2 }),
             colours_per_part: LONGEST_SEQUENCE,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::placement::{Cover, Placement};
-use super::{Backward, describe_windows, line_order};
+use super::{Backward, WORKGROUP, describe_windows, line_order};
 use crate::kernel::{Blocking, Holds, Param, Power, QUAD, Read, Run, Share, Traversal, Unrolled, WORD, WindowTerm};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, Status, len};
@@ -28,6 +28,15 @@ const SECTOR: u64 = 32;
 
 /// What the atomics on a word that two rows share cost, in instructions.
 const SHARED_WORD: u64 = 200;
+
+/// The registers for each element of a block past the 16th are taken to cost this many percent.
+const PRESSURE_PERCENT: u64 = 2;
+
+/// What a load or store of a block costs, in instructions.
+const PER_ACCESS: u64 = 30;
+
+/// What it costs that a store ends inside a sector.
+const PER_ROW_END: u64 = 10;
 
 /// One axis of a tile, cut into blocks.
 struct Line {
@@ -113,7 +122,7 @@ impl Unrolling {
             let run_bytes = lines[..run_rank].iter().map(|line| line.width).product::<u64>() * size;
             let store_lanes = alignment(run_bytes, [1]).min(unit.max(WORD)) / size;
             let block = Unrolling { backward, lines: lines.to_vec(), run_rank, store_lanes };
-            let cost = block.cost(job, most_windows, tuning).filter(|_| run_bytes.is_multiple_of(WORD));
+            let cost = block.cost(job, most_windows).filter(|_| run_bytes.is_multiple_of(WORD));
             if let Some(cost) = cost.filter(|&cost| best.as_ref().is_none_or(|best| cost < best.0)) {
                 best = Some((cost, block));
             }
@@ -186,7 +195,7 @@ impl Unrolling {
     }
 
     /// An estimate of the instructions for the whole tile, with the cache's time counted as instructions.
-    fn cost(&self, job: &Job, most_windows: u64, tuning: &Tuning) -> Option<u64> {
+    fn cost(&self, job: &Job, most_windows: u64) -> Option<u64> {
         let (share, first, size) = (self.backward.share(), &self.lines[0], job.y().size());
         let (windows, terms) = (self.product(|line| line.cover.read), self.product(|line| line.cover.terms));
         if windows > most_windows || terms > if share == Share::Lp(Power::Other) { MOST_LP_TERMS } else { MOST_TERMS } {
@@ -213,20 +222,20 @@ impl Unrolling {
             let loads = windows / self.lanes() * (self.lanes() * operand.size()).div_ceil(QUAD);
             let step = operand.strides[first.axis].unsigned_abs() * operand.size() * first.cover.step;
             let cache_lines = (WARP * step / CACHE_LINE).max(pieces(1)).min(WARP) + 1;
-            loads * (tuning.block_access + 3 * cache_lines) + windows * operand.size() / 2
+            loads * (PER_ACCESS + 3 * cache_lines) + windows * operand.size() / 2
         });
         let elements = self.product(|line| line.width);
         let run_len: u64 = self.lines[..self.run_rank].iter().map(|line| line.width).product();
         let sectors = (WARP * run_len * size / SECTOR).min(WARP) * if run_len > self.store_lanes { 5 } else { 2 };
         let whole_rows = (self.lines[..joined(self.run_rank)].iter().map(|line| line.len).product::<u64>() * size)
             .is_multiple_of(SECTOR);
-        let row_ends = pieces(self.run_rank) * if whole_rows { 2 } else { tuning.block_row_end };
-        let mut writing = elements / self.store_lanes * (tuning.block_access + sectors + row_ends);
+        let row_ends = pieces(self.run_rank) * if whole_rows { 2 } else { PER_ROW_END };
+        let mut writing = elements / self.store_lanes * (PER_ACCESS + sectors + row_ends);
         if self.shares_words() {
             writing += 5 * elements + elements / run_len * SHARED_WORD / self.lines[self.run_rank - 1].blocks();
         }
         let block = 20 + placing.sum::<u64>() + adding + reading.sum::<u64>() + writing;
-        Some(self.product(Line::blocks) * block * (100 + elements.saturating_sub(16) * tuning.block_pressure) / 100)
+        Some(self.product(Line::blocks) * block * (100 + elements.saturating_sub(16) * PRESSURE_PERCENT) / 100)
     }
 }
 
@@ -260,8 +269,7 @@ impl Walk for Unrolling {
                 None => params.set(format!("line{index}_last_window"), Param::word(line.len - 1)),
             }
         }
-        let (blocks, workgroup) =
-            (self.product(Line::blocks), target.tuning.workgroup.min(target.tuning.block_workgroup));
+        let (blocks, workgroup) = (self.product(Line::blocks), target.tuning.workgroup.min(WORKGROUP));
         params.set("blocks", Param::word(blocks));
         let (first, run) = (&self.lines[0], &self.lines[..self.run_rank]);
         let key = Unrolled {

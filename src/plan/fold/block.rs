@@ -18,6 +18,18 @@ const LONG_ROW_RUNS: u64 = 8;
 /// Past this many bytes of taps per result, stores are too rare for their width to matter.
 const RARE_STORES: u64 = 1024;
 
+/// The most bytes of states that an invocation holds for full-width reads of columns.
+const LANE_STATE_BYTES: u64 = 64;
+
+/// Bytes of narrow rows that neighbouring invocations read side by side.
+const WEAVE_BYTES: u64 = 256;
+
+/// Rows that an invocation requests from its columns before it uses the first.
+const COLUMN_RUN: u64 = 8;
+
+/// The most bytes that an invocation stores in a row where stores are much of the traffic.
+const STORE_BYTES: u64 = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BlockShape {
     pub block: Block,
@@ -60,18 +72,18 @@ impl BlockShape {
         let word_lanes = WORD.div_ceil(narrowest);
         let store_lanes = match taps * x.size() >= 4 * widest {
             true => WIDEST,
-            false => (tuning.store_bytes / widest).max(word_lanes),
+            false => (STORE_BYTES / widest).max(word_lanes),
         };
         let chooser = Chooser { job, tuning, size: x.size(), word_lanes, store_lanes };
         let (result, tap) = (space.results[0], space.taps[0]);
         // Broadcast axes and fillers count as the farthest.
         let distance = |stride: i64| stride.unsigned_abs().wrapping_sub(1);
         if merges {
-            Self::new(Block::Columns, 1, tuning.column_run.min(taps.next_power_of_two()))
+            Self::new(Block::Columns, 1, COLUMN_RUN.min(taps.next_power_of_two()))
         } else if space.taps.iter().filter_map(|tap| tap.window).any(|it| matches!(it.rule(), Rule::Fractional { .. }))
         {
             // Samples give each result a window of its own.
-            Self::new(Block::Columns, 1, tuning.column_run.min(tap.len))
+            Self::new(Block::Columns, 1, COLUMN_RUN.min(tap.len))
         } else if let Some(shape) = chooser.whole_groups(space).or_else(|| chooser.narrow_columns(space)) {
             shape
         } else if tap.axis.is_some() && distance(tap.stride(x)) <= distance(result.stride(x)) {
@@ -148,18 +160,17 @@ impl Chooser<'_> {
         let mut lanes = wanted.max(self.word_lanes).min(result.len.next_power_of_two());
         // Half as many lanes are better if those are aligned, or if the states of all would crowd out the loads.
         let misaligned = space.results.len() + usize::from(taps > 1) > 1 && result.len % lanes == lanes / 2;
-        let crowded =
-            lanes * self.job.operator.state_bytes() > self.tuning.lane_state_bytes && taps > self.tuning.column_run;
+        let crowded = lanes * self.job.operator.state_bytes() > LANE_STATE_BYTES && taps > COLUMN_RUN;
         if (misaligned || crowded) && lanes * self.size == QUAD && lanes > self.word_lanes {
             lanes /= 2;
         }
         // A run holds the same number of registers whether its reads are narrow, whole or shifted.
         let (x, bytes) = (self.job.x(), lanes * self.size);
         let shifted = alignment(self.size, [x.origin(&self.job.axes), space.taps[0].stride(x)]) < bytes;
-        let longest = (self.tuning.column_run << u32::from(bytes < QUAD) >> u32::from(shifted)).max(1);
+        let longest = (COLUMN_RUN << u32::from(bytes < QUAD) >> u32::from(shifted)).max(1);
         let run = taps.div_ceil(taps.div_ceil(longest));
         let pitch = space.taps[0].stride(x).unsigned_abs() * self.size;
-        let weave = (self.tuning.weave_bytes / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
+        let weave = (WEAVE_BYTES / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
         let woven = space.taps[0].window.is_none() && taps >= LONG_ROW_RUNS * weave * run;
         BlockShape { weave: if woven { weave } else { 1 }, ..BlockShape::new(Block::Columns, lanes, run) }
     }

@@ -3,8 +3,8 @@
 use super::block::BlockShape;
 use super::space::Space;
 use crate::kernel::{Block, Holds, Kind, Param, Params, WORD};
+use crate::plan::Target;
 use crate::plan::job::Job;
-use crate::plan::{Target, Tuning};
 
 /// The most batches that an invocation adds in sequence, which bounds both rounding error and loop counts.
 const LONGEST_SEQUENCE: u64 = 32;
@@ -21,6 +21,18 @@ const COSTLY_WINDOW_ROWS: u64 = 8;
 
 /// After this many batches, taking the last few blocks one by one costs less than checking every block.
 const MANY_BATCHES: u64 = 4;
+
+/// Beyond this many invocations, each does more instead.
+const PLENTY_INVOCATIONS: u64 = 1 << 19;
+
+/// Bytes that an invocation requests from a row before it uses the first.
+const BATCH_BYTES: u64 = 64;
+
+/// Teammates that read a long row side by side, to cover whole cache lines.
+const ROW_TEAM: u64 = 8;
+
+/// Bytes of each row that a workgroup reads side by side.
+const COLUMN_BYTES: u64 = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Teams {
@@ -49,16 +61,16 @@ impl Teams {
         let shared_room = u64::from(target.workgroup_bytes) / handed_over;
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
-        let batch = if shape.generic { 1 } else { (tuning.row_batch_bytes / block_bytes).clamp(1, LARGEST_BATCH) };
+        let batch = if shape.generic { 1 } else { (BATCH_BYTES / block_bytes).clamp(1, LARGEST_BATCH) };
         let longest = LONGEST_SEQUENCE * batch;
         // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
         let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;
-        let ample = ample.max(slots * blocks / tuning.plenty_invocations).min(longest);
+        let ample = ample.max(slots * blocks / PLENTY_INVOCATIONS).min(longest);
         let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
 
-        let fewest = smallest_team(job, space, shape, blocks, tuning);
-        let most = largest_workgroup
-            / fewest_seats(job, space, shape, tuning).min(slots).min(largest_workgroup).next_power_of_two();
+        let fewest = smallest_team(job, space, shape, blocks);
+        let most =
+            largest_workgroup / fewest_seats(job, space, shape).min(slots).min(largest_workgroup).next_power_of_two();
         let team = blocks.div_ceil(share).max(fewest.min(blocks)).next_power_of_two().min(most);
         let teamwork = team > 1 || (shape.generic && job.operator.kind != Kind::Cast);
         let workgroup = if teamwork { largest_workgroup } else { tuning.workgroup };
@@ -105,26 +117,24 @@ impl Teams {
 }
 
 /// The teammates that read a slot side by side, so that they share its cache lines while those are near.
-fn smallest_team(job: &Job, space: &Space, shape: &BlockShape, blocks: u64, tuning: &Tuning) -> u64 {
+fn smallest_team(job: &Job, space: &Space, shape: &BlockShape, blocks: u64) -> u64 {
     let row_blocks = space.taps[0].len.div_ceil(shape.run);
     match shape.block {
         _ if shape.generic => 1,
-        _ if shape.adjacent_teammates && row_blocks > 1 => {
-            (row_blocks / SHORT_ROW_BLOCKS).clamp(2, tuning.row_team.max(2))
-        }
+        _ if shape.adjacent_teammates && row_blocks > 1 => (row_blocks / SHORT_ROW_BLOCKS).clamp(2, ROW_TEAM),
         Block::Dense { .. } if !shape.adjacent_teammates && blocks > SHORT_ROW_BLOCKS => {
             let cheap = job.operator.state_bytes() == WORD || job.operator.kind == Kind::HalfMax;
-            (blocks / if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS }).clamp(1, tuning.row_team)
+            (blocks / if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS }).clamp(1, ROW_TEAM)
         }
         _ => 1,
     }
 }
 
 /// The slots with which a workgroup reads memory in long enough stretches: its seats continue each other's reads.
-fn fewest_seats(job: &Job, space: &Space, shape: &BlockShape, tuning: &Tuning) -> u64 {
+fn fewest_seats(job: &Job, space: &Space, shape: &BlockShape) -> u64 {
     let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };
     let stretch = (taps * shape.lanes * job.x().size()).max(1);
     // Small tiles and states are in the cache, where the order of reads matters less than a further pass.
     let cached = shape.generic || matches!(job.x().holds, Holds::States(_));
-    if cached { 1 } else { tuning.column_bytes.div_ceil(stretch) }
+    if cached { 1 } else { COLUMN_BYTES.div_ceil(stretch) }
 }

@@ -19,6 +19,18 @@ const INVOCATION_ELEMENTS: u64 = 8;
 /// A fill of this many elements for each busy invocation takes so long that a further dispatch does not count.
 const CLAIMED_FILL: u64 = 256;
 
+/// Long fills of rows of this many bytes first find out which indices repeat.
+const CLAIMED_ROW_BYTES: u64 = 256;
+
+/// Up to this many elements for each index, a destination fetches its sources in order.
+const SWEPT_PER_INDEX: u64 = 12;
+
+/// Bids for an extreme that each cell gets before the first floors are found.
+const BIDS_BEFORE_FLOORS: u64 = 7;
+
+/// How often floors are found.
+const FLOOR_ROUNDS: u64 = 2;
+
 /// The least that each block of `1 << shift` cells holds.
 #[derive(Clone, Copy)]
 pub(super) struct Floors {
@@ -43,7 +55,7 @@ impl Planner<'_> {
         let order_free = match job.operator.kind {
             // A constant needs no order. Bids only save writing a long row once for each time that it is named.
             Kind::Cast if !job.has("source") => {
-                self.count(job, Role::Column) * dtype.size() >= self.target.tuning.claimed_row_bytes
+                self.count(job, Role::Column) * dtype.size() >= CLAIMED_ROW_BYTES
                     && job.results() >= self.target.tuning.busy_invocations * CLAIMED_FILL
             }
             Kind::Cast => self.count(job, Role::List) < u64::from(u32::MAX),
@@ -90,7 +102,7 @@ impl Planner<'_> {
         let innermost = job.axes_by_span(table).into_iter().rfind(|&axis| table.strides[axis] != 0);
         job.has("source")
             && innermost.is_some_and(|axis| self.roles[axis] != Role::Column)
-            && self.count(job, Role::Span) <= self.target.tuning.swept_per_index * job.extent(list)
+            && self.count(job, Role::Span) <= SWEPT_PER_INDEX * job.extent(list)
     }
 
     /// Once each cell has had a few bids for an extreme, most later ones lose. So a long list bids in growing rounds,
@@ -98,8 +110,8 @@ impl Planner<'_> {
     fn bid(&mut self, mut job: Job) {
         let (tuning, axis) = (&self.target.tuning, self.axes(Role::List)[0]);
         let (list, busy) = (job.extent(axis), tuning.busy_invocations * INVOCATION_ELEMENTS);
-        let mut at = (tuning.bids_before_floors * self.count(&job, Role::Span)).max(busy / (job.results() / list));
-        let rounds = if matches!(job.operator.kind, Kind::Extreme { .. }) { tuning.floor_rounds } else { 0 };
+        let mut at = (BIDS_BEFORE_FLOORS * self.count(&job, Role::Span)).max(busy / (job.results() / list));
+        let rounds = if matches!(job.operator.kind, Kind::Extreme { .. }) { FLOOR_ROUNDS } else { 0 };
         for _ in 0..rounds {
             if at + at / 4 >= list {
                 break;

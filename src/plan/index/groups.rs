@@ -16,6 +16,9 @@ const WIDEST_FAN: u64 = 64;
 /// Keys are divided, which is exact below this.
 const MAX_KEYS: u64 = 1 << 31;
 
+/// The children of a node of partial results.
+const FAN: u64 = 16;
+
 impl Planner<'_> {
     pub(super) fn sort_and_fold(&mut self, job: Job) {
         if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
@@ -180,7 +183,7 @@ impl Planner<'_> {
     /// The children of a node of partial results. An invocation folds fewer than twice as many on each level, one run
     /// after the other, so few children make a long group quick.
     pub(super) fn fan(&self, job: &Job) -> u64 {
-        let narrow = self.target.tuning.fan;
+        let narrow = FAN;
         let fits = self.partials(job, narrow).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
         if fits { narrow } else { WIDEST_FAN }
     }

@@ -9,8 +9,9 @@ use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Side};
 use crate::plan::launch::{Runs, alignment};
 
-/// A line is folded in at most this many pieces, each of which reads all its indices.
+/// A line is folded in at most this many pieces, each of which reads all its indices. More pay where they save a sort.
 const LINE_PIECES: u64 = 2;
+const SUMMED_PIECES: u64 = 4;
 
 /// `fixed_point.wgsl` has room for this many terms. It also keeps a workgroup's loops short.
 const LONGEST_LIST: u64 = 1 << 16;
@@ -20,6 +21,12 @@ const SWEPT_LANES: u64 = 8;
 
 /// Indices and sources that are further apart along a list would each cost a sector.
 const LIST_STRIDE: u64 = 2;
+
+/// Each this many lines make a sort as much slower again, while workgroups fold them side by side.
+const LINES_PER_LIST: u64 = 32;
+
+/// The most elements of a line that a workgroup folds, a power of two; more leave room for few workgroups.
+const PIECE_ELEMENTS: u64 = 8192;
 
 pub(super) fn cell_bytes(job: &Job) -> u64 {
     if matches!(job.operator.kind, Kind::Cast | Kind::Extreme { .. }) { WORD } else { 3 * WORD }
@@ -36,19 +43,19 @@ impl Planner<'_> {
             _ => self.bids_for_extreme(job),
         };
         let sorts_each_line = matches!(job.operator.kind, Kind::Sum { .. }) && self.count(job, Role::Column) == 1;
-        let pieces = if sorts_each_line { tuning.summed_pieces } else { tuning.line_pieces.max(LINE_PIECES - 1) };
+        let pieces = if sorts_each_line { SUMMED_PIECES } else { LINE_PIECES };
         let mut walked = job.operands.iter().filter(|operand| operand.side == Side::Results);
         order_free
             && job.operand("table").strides[span] == 1
             && walked.all(|operand| operand.strides[list].unsigned_abs() <= LIST_STRIDE)
             && job.extent(span) <= (pieces * self.most_cells(job)).min(CELLS_PER_INDEX * indices)
             && indices <= LONGEST_LIST
-            && indices <= tuning.line_list * (job.results() / indices).div_ceil(tuning.lines_per_list)
+            && indices <= tuning.line_list * (job.results() / indices).div_ceil(LINES_PER_LIST)
     }
 
     /// The elements that one workgroup has cells for.
     pub(super) fn most_cells(&self, job: &Job) -> u64 {
-        self.target.tuning.line_piece.min(1 << (u64::from(self.target.workgroup_bytes) / cell_bytes(job)).ilog2())
+        PIECE_ELEMENTS.min(1 << (u64::from(self.target.workgroup_bytes) / cell_bytes(job)).ilog2())
     }
 
     /// How many lines a workgroup takes, if `outer` are the axes that count them. Several must lie back to back.

@@ -22,6 +22,18 @@ const FOLDED_LANES: u64 = 8;
 /// Ragged rows that are shorter are gathered in bundles.
 const SKEWED_ROW_BYTES: u64 = 32;
 
+/// Indices that an invocation requests before it uses the first.
+const INDEX_BATCH: u64 = 4;
+
+/// Elements that share the lookup of their group where they are not adjacent.
+const STRIDED_LANES: u64 = 4;
+
+/// Bytes that an invocation writes of an indexed row that is not made of whole words.
+const RAGGED_ROW_BYTES: u64 = 8;
+
+/// Sources of one element that are requested before the first is folded.
+const GROUP_RUN: u64 = 4;
+
 /// One dispatch, while its operands are being added.
 pub(super) struct Walker<'a> {
     planner: &'a Planner<'a>,
@@ -76,8 +88,8 @@ impl<'a> Walker<'a> {
         }
 
         let span = planner.count(job, Role::Span);
-        let short_groups = planner.count(job, Role::List) / tuning.group_run < span;
-        let group_run = tuning.group_run.div_ceil(if short_groups { 2 } else { 1 });
+        let short_groups = planner.count(job, Role::List) / GROUP_RUN < span;
+        let group_run = GROUP_RUN.div_ceil(if short_groups { 2 } else { 1 });
         let lines = if pass == Pass::Lines { planner.lines_together(job, &walked[1..]) } else { 0 };
         let cells = if pass == Pass::Lines { planner.cells(job, lines) } else { 0 };
         let workgroup = planner.target.workgroup_for(cells * cell_bytes(job), WORKGROUP);
@@ -110,18 +122,18 @@ impl<'a> Walker<'a> {
         walk.key.batch = match pass {
             Pass::Wipe => WIPE_BATCH,
             Pass::Groups | Pass::Settle => 1,
-            Pass::Lines => (lines * lens[list]).div_ceil(workgroup).next_power_of_two().min(tuning.index_batch),
+            Pass::Lines => (lines * lens[list]).div_ceil(workgroup).next_power_of_two().min(INDEX_BATCH),
             _ if walk.slots() < tuning.busy_invocations => 1,
-            _ if walk.key.skewed => tuning.index_batch.div_ceil(2),
-            Pass::Gather if in_columns => (2 * tuning.index_batch).div_ceil(walk.key.bundle),
-            _ => tuning.index_batch.div_ceil(walk.key.bundle),
+            _ if walk.key.skewed => INDEX_BATCH.div_ceil(2),
+            Pass::Gather if in_columns => (2 * INDEX_BATCH).div_ceil(walk.key.bundle),
+            _ => INDEX_BATCH.div_ceil(walk.key.bundle),
         };
         walk
     }
 
     /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
     fn widen(&mut self, output: &Operand, bound: &Bound) {
-        let (size, pass, tuning) = (self.job.operator.input.size(), self.key.pass, &self.planner.target.tuning);
+        let (size, pass) = (self.job.operator.input.size(), self.key.pass);
         let stride = |nth: usize| output.strides[self.walked[nth].0];
         let has_lanes = |&nth: &usize| pass == Pass::Settle || self.planner.roles[self.walked[nth].0] == Role::Column;
         let column = (0..self.walked.len()).find(has_lanes);
@@ -140,10 +152,10 @@ impl<'a> Walker<'a> {
             _ if in_rows && unit >= WORD => unit / size,
             _ if bundles && !(in_rows && row * size >= SKEWED_ROW_BYTES) => return self.key.bundle = WORD / size,
             _ if in_rows => {
-                (self.key.lanes, self.key.ragged, self.key.skewed) = (tuning.ragged_row_bytes / size, true, true);
+                (self.key.lanes, self.key.ragged, self.key.skewed) = (RAGGED_ROW_BYTES / size, true, true);
                 return;
             }
-            Some(1..) if pass == Pass::Groups => tuning.strided_lanes,
+            Some(1..) if pass == Pass::Groups => STRIDED_LANES,
             _ => return,
         };
         let len = self.walked[column.unwrap_or(0)].1;

@@ -1,7 +1,7 @@
 //! Estimates the instructions that a shape of block takes, so that the cheapest can be chosen.
 
 use super::Tile;
-use super::shape::Shape;
+use super::shape::{Shape, WORKGROUP};
 use crate::kernel::{QUAD, WORD};
 use crate::plan::job::Reach;
 use crate::plan::launch::alignment;
@@ -75,7 +75,7 @@ impl Shape<'_> {
             None => (volume / lanes * self.writing(), 0),
         };
         let block = finding + folding + volume * words * PER_LIFT + storing;
-        Some((block * self.workgroups() * self.invocations()).max(job.bytes() * staged_bytes / STAGED_BYTES_PER_WAIT))
+        Some((block * self.workgroups() * WORKGROUP).max(job.bytes() * staged_bytes / STAGED_BYTES_PER_WAIT))
     }
 
     /// The loads for one run along line 0, and their cost.

@@ -2,7 +2,7 @@
 
 use super::Tile;
 use super::line::Line;
-use super::shape::Shape;
+use super::shape::{Shape, WORKGROUP};
 use crate::kernel::{Param, Params, Stencil, StencilLine, Traversal, WORD};
 use crate::plan::Dispatch;
 use crate::plan::job::{Reach, Side};
@@ -81,7 +81,7 @@ impl Shape<'_> {
             }
         });
         Stencil {
-            workgroup: self.invocations(),
+            workgroup: WORKGROUP,
             lines: lines.collect(),
             lead: -self.run().start,
             channels: self.lines[0].line.channels,

@@ -25,6 +25,12 @@ const SMALL_BLOCK_BYTES: u64 = 64;
 /// The longest window, which is added up in sequence.
 const LONGEST_WINDOW: u64 = 64;
 
+/// The most bytes of states in a stencil's block, which live in registers.
+const LARGE_BLOCK_BYTES: u64 = 160;
+
+/// A stencil keeps to small blocks while they take at most this many instructions for each byte of traffic.
+const SMALL_BLOCK_INSTRUCTIONS: u64 = 8;
+
 /// The cheapest stencil for a tile with windows and its estimated instructions, if an invocation can hold any.
 pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(Dispatch, u64)> {
     let suits = job.axes.iter().any(|axis| matches!(axis.reach, Reach::Window(_) | Reach::Readers(_)))
@@ -35,7 +41,7 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
     if !suits {
         return None;
     }
-    let (tile, tuning) = (Tile { job, bounds, target }, &target.tuning);
+    let tile = Tile { job, bounds, target };
     let mut lines: Vec<Line> = job.axes_by_stride().into_iter().map(|axis| Line::of(job, axis)).collect();
     if let Some(line) = lines.get(1).and_then(|line| line.interleaving(lines[0], job)) {
         lines.splice(..2, [line]);
@@ -51,9 +57,8 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
         shapes.filter_map(|shape| Some((shape.cost()?, shape))).min_by_key(|(cost, _)| *cost)
     };
     // Small blocks let more invocations run, so large ones are only for tiles that would wait for arithmetic.
-    let small =
-        cheapest_in(SMALL_BLOCK_BYTES).filter(|(cost, _)| *cost <= tuning.small_block_instructions * job.bytes());
-    let (cost, shape) = small.or_else(|| cheapest_in(tuning.stencil_state_bytes))?;
+    let small = cheapest_in(SMALL_BLOCK_BYTES).filter(|(cost, _)| *cost <= SMALL_BLOCK_INSTRUCTIONS * job.bytes());
+    let (cost, shape) = small.or_else(|| cheapest_in(LARGE_BLOCK_BYTES))?;
     Some((shape.dispatch().taking(cost), cost))
 }
 

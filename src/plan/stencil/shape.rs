@@ -9,6 +9,9 @@ use crate::plan::bind::Bound;
 use crate::plan::job::Operand;
 use crate::plan::launch::alignment;
 
+/// Invocations per workgroup. Their many registers leave room for more small workgroups than large ones.
+pub(super) const WORKGROUP: u64 = 128;
+
 #[derive(Clone)]
 pub(super) struct Shape<'a> {
     pub tile: Tile<'a>,
@@ -25,15 +28,9 @@ impl Shape<'_> {
         let dense = |y| lines().try_fold(1, |pitch, it| (it.pitch(y) == pitch).then_some(pitch * it.results as i64));
         let band = self.lines.iter().rposition(|line| line.width > 1).unwrap_or(0);
         let fits = job.outputs().all(|y| dense(y).is_some())
-            && self.blocks(band) <= self.invocations()
-            && (self.invocations() + 1) * (self.volume() + WORD) * self.tile.result_bytes()
-                <= u64::from(target.workgroup_bytes);
+            && self.blocks(band) <= WORKGROUP
+            && (WORKGROUP + 1) * (self.volume() + WORD) * self.tile.result_bytes() <= u64::from(target.workgroup_bytes);
         fits.then(|| Self { band: Some(band), ..self.clone() })
-    }
-
-    /// The invocations of a workgroup.
-    pub fn invocations(&self) -> u64 {
-        self.tile.target.tuning.stencil_workgroup
     }
 
     /// The results of a block.
@@ -48,7 +45,7 @@ impl Shape<'_> {
 
     /// The blocks of a workgroup.
     pub fn seats(&self) -> u64 {
-        self.invocations() - self.band.map_or(0, |band| self.invocations() % self.blocks(band))
+        WORKGROUP - self.band.map_or(0, |band| WORKGROUP % self.blocks(band))
     }
 
     pub fn workgroups(&self) -> u64 {

@@ -36,12 +36,30 @@ fn assert_agreement(devices: &[Device; 2], run: impl Fn(&Device) -> Vec<Tensor>)
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn on_cuda_every_family_runs_and_selects_as_on_wgpu() {
+    compare_families(1);
+}
+
+/// The race checker follows every access to workgroup memory, which takes too long on the whole tensors.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_cuda_small_tensors_of_every_family_select_as_on_wgpu() {
+    compare_families(32);
+}
+
+/// On tensors that are `shrinking` times shorter, where their first dimension allows that.
+fn compare_families(shrinking: u64) {
+    let shrunk = |mut view: View| {
+        let len = &mut view.layout.shape[0];
+        *len /= if len.is_multiple_of(shrinking) { shrinking } else { 1 };
+        view
+    };
     for wide in [false, true] {
         let open = |backend| Device::open(&DeviceOptions { backend: Some(backend), wide, ..Default::default() });
         let devices = &[Backend::Cuda, Backend::Wgpu].map(|backend| open(backend).unwrap());
         // Most of the time goes on compiling, which threads share.
         std::thread::scope(|threads| {
             for (operation, views) in operations() {
+                let views = Vec::from_iter(views.into_iter().map(shrunk));
                 let run = move |device: &Device| {
                     let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
                     results(&operation, &Vec::from_iter(inputs))
@@ -49,6 +67,7 @@ fn on_cuda_every_family_runs_and_selects_as_on_wgpu() {
                 threads.spawn(move || assert_agreement(devices, run));
             }
             for (pool, view) in differentiated() {
+                let view = shrunk(view);
                 let run = move |device: &Device| {
                     let input = filled(device, "input", &view);
                     let (operation, inputs) = backward(&pool, &view, &input, &pool.run(&[&input]).unwrap());

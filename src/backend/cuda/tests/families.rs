@@ -44,7 +44,10 @@ fn nvrtc_compiles_every_family() {
         let ptx = nvrtc.compile(&code(kernel), "PTX").unwrap_or_else(|error| panic!("{label}: {error}"));
         let ptx = String::from_utf8_lossy(&ptx);
         let quads = kernel.operands.iter().any(|it| it.packing.is_some_and(|packing| packing.unit == 16));
-        assert!(!quads || ptx.contains(".v4.u32") || ptx.contains(".v4.b32"), "{label} has no 16-byte access");
+        let accesses = Vec::from_iter(ptx.split_whitespace().filter(|word| word.contains(".global.")));
+        let has_quads =
+            accesses.iter().any(|it| [".v4.u32", ".v4.b32", ".v4.f32"].iter().any(|quad| it.ends_with(quad)));
+        assert!(!quads || has_quads, "{label} has no 16-byte access: {accesses:?}");
         assert!(!ptx.contains("ld.global.nc"), "{label} has loads that could pass the wait for the previous kernel");
         assert!(!ptx.contains(".local"), "{label} keeps values in local memory");
     });

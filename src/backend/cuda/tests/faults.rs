@@ -23,7 +23,7 @@ fn on_cuda_a_launch_that_the_watchdog_ends_loses_the_device() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn on_cuda_code_that_nvrtc_refuses_gives_its_log() {
+fn on_cuda_code_that_does_not_compile_gives_its_log() {
     let error = open(Default::default()).unwrap().driver.nvrtc.compile("NoSuchType value;", "CUBIN").err();
     assert!(matches!(&error, Some(Error::Driver(text)) if text.contains("NoSuchType")), "{error:?}");
 }

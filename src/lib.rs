@@ -1,4 +1,5 @@
 //! Pooling, reduction and index kernels that stay right past 2^32 elements, on any GPU.
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync, reason = "elsewhere they cross threads"))]
 
 mod api;
 mod backend;

@@ -5,6 +5,7 @@ use crate::DType;
 use crate::kernel::{Divide, Kind, QUAD, Term};
 use crate::layout::View;
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
+use crate::plan::broadcast::without_repeated_taps;
 use crate::plan::cut::Cut;
 use crate::plan::job::{Axis, Job, Operand, Reach, Side};
 use crate::plan::launch::alignment;
@@ -56,7 +57,12 @@ pub(in crate::plan) fn jobs(pool: &Pool, request: &Request, target: &Target) -> 
         }
         _ => vec![job],
     };
-    jobs.into_iter().map(|job| without_windows(job, plain.as_deref().unwrap_or_default()).simplified()).collect()
+    let finished = |job| match without_windows(job, plain.as_deref().unwrap_or_default()) {
+        // The index of a NaN is that of its last repeat.
+        job if matches!(kind, Kind::ArgExtreme { .. }) => job.simplified(),
+        job => without_repeated_taps(job, &target.tuning).simplified(),
+    };
+    jobs.into_iter().map(finished).collect()
 }
 
 /// Whether the products that place adaptive or fractional windows can reach 2^31.

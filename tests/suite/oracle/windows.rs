@@ -142,3 +142,17 @@ fn compact_indices_and_fractional_windows_are_found_in_passes() {
         }
     }
 }
+
+#[test]
+fn a_window_folds_a_broadcast_axis_once() -> longstride::Result<()> {
+    let row = Tensor::from_slice(&crate::support::open(DeviceOptions::default()), &[1, 4], &[1f32, 5.0, -2.0, 4.0])?;
+    let rows = row.broadcast(&[1 << 36, 4])?;
+    for (operation, expected) in
+        [(Operation::adaptive_max_pool(&[1, 2], None), [5.0, 4.0]), (Operation::adaptive_avg_pool(&[1, 2]), [3.0, 1.0])]
+    {
+        let (outputs, plan) = explain(|| operation.run(&[&rows]));
+        assert_eq!(plan.matches("workgroups").count(), 1, "{plan}");
+        assert_eq!(outputs?[0].to_vec::<f32>()?, expected);
+    }
+    Ok(())
+}

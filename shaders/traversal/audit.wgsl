@@ -27,7 +27,7 @@ fn audit(number: u32) {
 
 @compute @workgroup_size({{ t.workgroup }})
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    if params.after_failure == 1u && !check_failed() { return; }
+    if (params.after_failure == 1u) & !check_failed() { return; }
     for (var number = id.x; number < params.windows; number += params.invocations) {
         audit(number);
     }

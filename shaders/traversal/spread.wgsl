@@ -149,9 +149,9 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if part >= params.parts { return; }
     let box = by_boxes(group.remainder);
 #set cleared = [4, t.capacity // t.workgroup] | min
-    for (var first = 0u; first < params.cells; first += {{ cleared }}u * WORKGROUP) {
+    for (var first = invocation; first < params.cells; first += {{ cleared }}u * WORKGROUP) {
 #for i in range(cleared)
-        clear(first + invocation + {{ i }}u * WORKGROUP);
+        clear(first + {{ i }}u * WORKGROUP);
 #endfor
     }
     var valid = true;

@@ -1,6 +1,6 @@
 //! Memory over a long run.
 
-use longstride::{DType, Device, Error, Tensor, Window};
+use longstride::{Combine, DType, Device, DeviceOptions, Divisor, Error, Indices, Operation, Tensor, Window};
 use sysinfo::{ProcessesToUpdate, System};
 
 use crate::support::{open, ramp};
@@ -50,4 +50,38 @@ fn memory_is_flat_over_100_000_calls_on_changing_shapes() {
     println!("bytes on the host and on the device: {after_each_fifth:?}");
     let [[host_before, device_before], [host, device]] = [after_each_fifth[1], after_each_fifth[4]];
     assert!(host < host_before + 8 * MIB && device < device_before + MIB, "{after_each_fifth:?}");
+}
+
+/// Lavapipe 22 may compile a kernel anew for each dispatch, and free none, if a branch depends on its parameters alone.
+#[test]
+#[ignore = "measures the memory of the whole process, so it must run alone"]
+fn memory_is_flat_while_each_kind_of_kernel_repeats() -> longstride::Result<()> {
+    let window = Window::new([3, 3]).stride([2, 2]).padding([1, 1]);
+    let pools = [Operation::max_pool(&window, Some(Indices::I64)), Operation::avg_pool(&window, Divisor::TapsInInput)];
+    for (wide, rows) in [(false, 9), (true, 9), (false, 9000), (true, 9000)] {
+        let device = open(DeviceOptions { wide, ..Default::default() });
+        let [x, source] = [(); 2].map(|()| Tensor::zeros(&device, DType::F32, &[rows, 17]).unwrap());
+        let (index, columns) = (ramp(&device, &[rows]), ramp(&device, &[17]));
+        let mut calls = vec![
+            (Operation::sum(0), vec![x.broadcast(&[3, rows, 17])?]),
+            (Operation::argmax(..), vec![x.clone()]),
+            (Operation::cast(DType::F16), vec![x.permute(&[1, 0])?]),
+            (Operation::index_select(0), vec![x.clone(), index.clone()]),
+            (Operation::index_copy(0), vec![x.clone(), index.clone(), source.clone()]),
+            (Operation::index_add(0, 1), vec![x.clone(), index, source.clone()]),
+            (Operation::index_reduce(1, Combine::Mean, false), vec![x.clone(), columns, source]),
+        ];
+        for pool in &pools {
+            calls.extend([(pool.clone(), vec![x.clone()]), (pool.backward(&x.spec())?, pool.run(&[&x])?)]);
+        }
+        for (operation, inputs) in calls {
+            let repeat = |times| {
+                (0..times).try_for_each(|_| operation.run(&Vec::from_iter(&inputs)).and_then(|_| device.wait()))?;
+                Ok::<_, Error>(resident_bytes())
+            };
+            let (before, after) = (repeat(10)?, repeat(60)?);
+            assert!(after < before + 4 * MIB, "{operation:?} on {rows} rows, wide: {wide}: {before} to {after}");
+        }
+    }
+    Ok(())
 }

@@ -26,7 +26,9 @@ def tables(run: Run) -> Iterator[str]:
     header = [f"{NAMES[who]}: {column}" for column in ("over the floor", "speed-up") for who in ours]
 
     def means(rows: list[Row]) -> list[str]:
-        return [cell(mean(figure(row, who) for row in rows)) for figure in (Row.over_floor, Row.speedup) for who in ours]
+        # Small calls are not limited by bandwidth.
+        floors = [cell(mean(row.over_floor(who) for row in rows if row.group != "small")) for who in ours]
+        return floors + [cell(mean(row.speedup(who) for row in rows)) for who in ours]
 
     def each(title: str, rows: list[Row]) -> Iterator[str]:
         def line(row: Row) -> list[str]:
@@ -73,13 +75,14 @@ def plot(run: Run, path: Path) -> None:
             if factors := sorted(filter(None, (row.over_floor(who) for row in rows))):
                 name, width = (NAMES[who], 1) if who in PEERS else (f"longstride, {NAMES[who]}", 2.2)
                 label = f"{name}: {cell(mean(factors))}"
-                panel.plot(range(1, len(factors) + 1), factors, color=f"C{colour}", linewidth=width, label=label)
+                shares = [100 * rank / len(factors) for rank in range(1, len(factors) + 1)]
+                panel.plot(shares, factors, color=f"C{colour}", linewidth=width, label=label)
         ticks = [1, 2, 4, 8, 16, 32]
-        panel.set(title=title, xlabel="Workloads that each can run, its fastest first", yscale="log", xlim=(0, len(rows)))
+        panel.set(title=title, xlabel="% of the workloads that each can run, its fastest first", yscale="log", xlim=(0, 100))
         panel.set(ylim=(0.8, 40), yticks=ticks, yticklabels=[f"{tick}x" for tick in ticks])
         panel.minorticks_off()
         panel.grid(axis="y", color="0.9")
-        panel.legend(title="Geometric mean", loc="upper left", frameon=False, alignment="left")
+        panel.legend(title="Geometric mean", loc="upper left", framealpha=1, alignment="left")
     panels[0].set_ylabel("Time over the bandwidth floor")
     figure.savefig(path, metadata={"Date": None})
 

@@ -91,7 +91,8 @@ def load(folders: Iterable[Path]) -> Run:
     for folder in folders:
         run = json.loads((folder / "run.json").read_text())
         for workload in read_lines(folder / "workloads.jsonl"):
-            rows.setdefault(workload["name"], Row(**workload))
+            earlier = rows.get(workload["name"])
+            rows[workload["name"]] = Row(**workload, results=earlier.results if earlier else {})
         for who in run["ours"] + run["peers"]:
             for result in read_lines(folder / f"{who}.jsonl"):
                 rows[result["id"]].results[who] = result

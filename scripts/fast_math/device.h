@@ -15,7 +15,7 @@ BUILT_IN(__expf, __builtin_expf) BUILT_IN(__logf, __builtin_logf)
 BUILT_IN(__brev, __builtin_bitreverse32) BUILT_IN(__popc, __builtin_popcount)
 static unsigned __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 
-#define ATOMIC(name, value) static unsigned name(unsigned *cell, unsigned x) { auto old = *cell; *cell = value; return old; }
+#define ATOMIC(name, value) template <class T> static T name(T *cell, T x) { auto old = *cell; *cell = value; return old; }
 ATOMIC(atomicAdd, old + x) ATOMIC(atomicAnd, old & x) ATOMIC(atomicOr, old | x) ATOMIC(atomicMax, max(old, x))
 ATOMIC(atomicExch, x)
 

@@ -26,6 +26,7 @@ int cuMemFree_v2(void *memory) { return free(memory), 0; }
 int cuMemFreeHost(void *memory) { return free(memory), 0; }
 int cuMemcpyAsync(void *to, const void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
 int cuMemsetD8Async(void *to, unsigned char value, size_t bytes) { return memset(to, value, bytes), 0; }
+int cuStreamWriteValue32_v2(void *, unsigned *to, unsigned value) { return *to = value, 0; }
 int cuLaunchHostFunc(void *, void function(void *), void *argument) { return function(argument), 0; }
 
 // A program's machine code is the path of its library.

@@ -69,7 +69,7 @@ impl Runner {
     /// Uploads the inputs and makes the first call, which compiles the kernels.
     fn start(&self, case: &Value) -> Result<(Job, Value)> {
         let job = Job::upload(&self.device, case)?;
-        let (outputs, plan) = longstride::explain(|| job.run());
+        let (outputs, plan) = if self.explain { longstride::explain(|| job.run()) } else { (job.run(), String::new()) };
         let mut result = report(&job, &outputs?)?;
         if self.explain {
             result["plan"] = plan.into();

@@ -9,6 +9,7 @@ fn note_bad_index(position: U64, value: U64, first_round_done: bool) {
     // Looking first keeps a list of bad indices from queueing up at one word.
     let high = ~u64_word_at(position, 30u);
     if atomicLoad(&status[0]) < high { atomicMax(&status[0], high); }
+    {# Not `||`: lavapipe 22 leaks kernels that branch on a parameter alone. #}
     if !first_round_done | (atomicLoad(&status[0]) != high) { return; }
     for (var pair = 0u; pair < 32u; pair++) {
         let bid = (~position.x << 2u) | (u64_shr(value, 2u * pair).x & 3u);

@@ -28,6 +28,9 @@ pub(crate) struct Target {
     pub tuning: Tuning,
 }
 
+/// The workgroup memory that each invocation can have while an NVIDIA GPU runs all that it can, under Vulkan.
+const SHARED_BYTES_PER_INVOCATION: u64 = 32;
+
 impl Target {
     /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
     pub(super) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
@@ -114,9 +117,6 @@ pub(crate) const STATUS_WORDS: usize = 64;
 
 /// `status.wgsl` finds the first bad index among this many in one round, and among more in two.
 pub(super) const ONE_ROUND_POSITIONS: u64 = 1 << 30;
-
-/// The workgroup memory that each invocation can have while an NVIDIA GPU runs all that it can, under Vulkan.
-const SHARED_BYTES_PER_INVOCATION: u64 = 32;
 
 /// Reads the status words that a plan left behind.
 pub(crate) trait Check: std::fmt::Debug + Send + Sync {

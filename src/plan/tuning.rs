@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// The thresholds that tests lower, so that small tensors take the paths of large ones. Not part of the stable interface.
+/// The thresholds that tests and benchmarks vary. Not part of the stable interface.
 #[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

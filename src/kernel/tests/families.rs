@@ -27,7 +27,7 @@ pub(super) fn portable() -> Target {
     }
 }
 
-/// The limits of Metal and DX12, with `features`.
+/// The limits of Metal and DX12, with `features` and the large workgroups of desktop Vulkan.
 pub(super) fn accelerated(features: Features) -> Target {
     let (workgroup_bytes, largest_workgroup) = (32 << 10, 1024);
     Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes, largest_workgroup, features, ..portable() }

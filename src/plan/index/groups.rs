@@ -183,9 +183,8 @@ impl Planner<'_> {
     /// The children of a node of partial results. An invocation folds fewer than twice as many on each level, one run
     /// after the other, so few children make a long group quick.
     pub(super) fn fan(&self, job: &Job) -> u64 {
-        let narrow = FAN;
-        let fits = self.partials(job, narrow).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
-        if fits { narrow } else { WIDEST_FAN }
+        let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
+        if fits { FAN } else { WIDEST_FAN }
     }
 
     /// Levels of partial results. Where the last source wins, nothing is folded.

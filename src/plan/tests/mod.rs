@@ -80,11 +80,8 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
 #[test]
 fn a_copy_that_repeats_along_its_rows_stores_whole_quads() {
     let layout = Layout::dense(&[1 << 20, 1]).unwrap().broadcast(&[1 << 20, 4]).unwrap();
-    let (request, _) = pretend_request(&Operation::cast(DType::F32), &[View { dtype: DType::F16, layout }]);
-    let dense = View { dtype: DType::F32, layout: Layout::dense(&[1 << 20, 4]).unwrap() };
-    let outputs = vec![super::Placed { view: dense, ..request.outputs[0].clone() }];
-    let plan = plan(&Request { outputs, ..request }, &desktop()).unwrap().to_string();
-    assert!(plan.contains("y: 16 B"), "{plan}");
+    let (plan, _) = checked_plan_of(&Operation::cast(DType::F32), &[View { dtype: DType::F16, layout }]);
+    assert!(plan.to_string().contains("y: 16 B"), "{plan}");
 }
 
 /// A submission takes one dispatch, however long.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::engine::{Storage, by_backend};
 use super::{Device, Tensor};
-use crate::layout::View;
+use crate::layout::{Few, View};
 use crate::op::Task;
 use crate::reference::{self, Operand};
 use crate::runtime::{Driver, Gpu};
@@ -78,7 +78,7 @@ fn run_on_cpu(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
 }
 
 fn run_on_gpu<D: Driver>(gpu: &Arc<Gpu<D>>, task: Task, inputs: &[Named], outputs: &[Named], idle: bool) -> Result<()> {
-    let [inputs, outputs] = [inputs, outputs].map(|side| Vec::from_iter(operands(side, Storage::on_gpu)));
+    let [inputs, outputs] = [inputs, outputs].map(|side| operands(side, Storage::on_gpu).collect::<Few<_>>());
     if idle { gpu.skip(&inputs, &outputs) } else { gpu.run(task, &inputs, &outputs, |plan| note_plan(plan)) }
 }
 

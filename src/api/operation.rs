@@ -4,7 +4,7 @@ use std::iter::zip;
 
 use super::execute::Named;
 use super::{Tensor, execute};
-use crate::layout::View;
+use crate::layout::Few;
 use crate::op::{Lowered, Task};
 use crate::{Error, Operation, Result, TensorSpec};
 
@@ -16,8 +16,10 @@ impl Operation {
     /// Those of the operation; a wrong number of inputs; [`Error::DeviceMismatch`]; [`Error::OutOfMemory`].
     pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
         let lowered = self.lower_for(inputs)?;
-        let allocate = |(_, view): &(_, View)| Tensor::allocate(inputs[0].device(), view.clone());
-        let outputs: Vec<Tensor> = lowered.outputs.iter().map(allocate).collect::<Result<_>>()?;
+        let mut outputs = Vec::with_capacity(lowered.outputs.len());
+        for (_, view) in &lowered.outputs {
+            outputs.push(Tensor::allocate(inputs[0].device(), view.clone())?);
+        }
         self.arrange(lowered, inputs, &outputs, execute)?;
         Ok(outputs)
     }
@@ -61,7 +63,7 @@ impl Operation {
     }
 
     fn lower_for(&self, inputs: &[&Tensor]) -> Result<Lowered> {
-        self.lower(&inputs.iter().map(|input| input.view()).collect::<Vec<_>>())
+        self.lower(&inputs.iter().map(|input| input.view()).collect::<Few<_>>())
     }
 
     fn arrange<'a, T>(
@@ -71,11 +73,14 @@ impl Operation {
         outputs: impl IntoIterator<Item = &'a Tensor>,
         then: impl FnOnce(Task, &[Named], &[Named]) -> Result<T>,
     ) -> Result<T> {
-        let inputs: Vec<Tensor> = zip(inputs, lowered.inputs).map(|(input, view)| input.with_view(view)).collect();
-        let reshape = |output: &Tensor| output.reshape(lowered.task_shape.as_deref().unwrap_or(output.shape()));
-        let outputs: Vec<Tensor> = outputs.into_iter().map(reshape).collect::<Result<_>>()?;
-        let mut inputs = zip(self.inputs().iter().copied(), &inputs).collect();
-        let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), &outputs).collect();
+        let mut seen = Vec::with_capacity(inputs.len() + lowered.outputs.len());
+        seen.extend(zip(inputs, lowered.inputs).map(|(input, view)| input.with_view(view)));
+        for output in outputs {
+            seen.push(lowered.task_shape.as_ref().map_or_else(|| Ok(output.clone()), |shape| output.reshape(shape))?);
+        }
+        let (inputs, outputs) = seen.split_at(inputs.len());
+        let mut inputs: Few<_> = zip(self.inputs().iter().copied(), inputs).collect();
+        let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), outputs).collect();
         lowered.task.arrange(&mut inputs, &mut outputs);
         then(lowered.task, &inputs, &outputs)
     }

@@ -7,6 +7,7 @@ use super::engine::{Storage, Work, by_backend};
 use super::execute::{Named, check_operands, is_idle, operands};
 use super::{Tensor, execute};
 use crate::backend::wgpu::encode;
+use crate::layout::Few;
 use crate::op::Task;
 use crate::runtime::{Detached, Driver, Operand};
 use crate::{DType, Error, Operation, Result};
@@ -73,11 +74,11 @@ struct Tensors {
 }
 
 impl Tensors {
-    fn named(&self) -> [Vec<Named<'_>>; 2] {
+    fn named(&self) -> [Few<Named<'_>>; 2] {
         [&self.inputs, &self.outputs].map(|side| side.iter().map(|(name, tensor)| (*name, tensor)).collect())
     }
 
-    fn operands<D: Driver>(&self) -> [Vec<Operand<'_, D>>; 2] {
+    fn operands<D: Driver>(&self) -> [Few<Operand<'_, D>>; 2] {
         self.named().map(|side| operands(&side, Storage::on_gpu).collect())
     }
 }
@@ -97,7 +98,7 @@ impl Prepared {
     /// Unless `scratch` is at least [`scratch_bytes`](Self::scratch_bytes) contiguous `u8` elements in one buffer of the
     /// same device, and overlaps no tensor of the operation.
     pub fn set_scratch(&mut self, scratch: &Tensor) -> Result<()> {
-        check_operands(&self.tensors.named().concat(), &[("scratch", scratch)])?;
+        check_operands(&Vec::from_iter(self.tensors.named().into_iter().flatten()), &[("scratch", scratch)])?;
         let needed = self.scratch_bytes();
         if scratch.dtype() != DType::U8 || !scratch.is_contiguous() || scratch.len() < needed {
             let reason = format!("it must be {needed} or more contiguous u8 elements, but is {scratch:?}");

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
+use smallvec::SmallVec;
 
 use crate::{DType, Error, Result};
 
@@ -18,6 +19,9 @@ pub const MAX_ELEMENTS: u64 = 1 << 40;
 
 /// One value per dimension.
 pub(crate) type PerDim<T> = ArrayVec<T, MAX_RANK>;
+
+/// A list that a small call keeps off the heap, since dozens of allocations would take as long as its launch.
+pub(crate) type Few<T, const N: usize = 4> = SmallVec<[T; N]>;
 
 /// Shape, strides and offset, in elements.
 ///

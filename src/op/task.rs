@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::AxisWindow;
 use crate::Error;
-use crate::layout::{Layout, PerDim};
+use crate::layout::{Few, Layout, PerDim};
 
 /// An operation whose arguments have been checked against its operands. Types are those of the operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +36,7 @@ pub(crate) enum Task {
 
 impl Task {
     /// Turns the caller's operands into the task's: an index comes first, and a destination is an output.
-    pub fn arrange<T>(&self, inputs: &mut Vec<T>, outputs: &mut Vec<T>) {
+    pub fn arrange<T, const N: usize>(&self, inputs: &mut Few<T, N>, outputs: &mut Few<T, N>) {
         if self.is_in_place() {
             outputs.push(inputs.remove(0));
         } else if matches!(self, Self::Gather(_) | Self::Scatter(..)) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::kernel::{Features, Kernel};
-use crate::layout::View;
+use crate::layout::{Few, View};
 use crate::op::Task;
 
 use super::Tuning;
@@ -53,7 +53,7 @@ pub(crate) struct Request {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Placed {
     pub view: View,
-    pub chunks: Arc<[Chunk]>,
+    pub chunks: Few<Chunk, 1>,
 }
 
 /// Consecutive elements of a storage that lie in one buffer.

@@ -130,7 +130,7 @@ impl Operand {
         Self {
             name,
             holds: Holds::Elements(placed.view.dtype.size()),
-            home: Home::Chunks(placed.chunks.clone()),
+            home: Home::Chunks(placed.chunks[..].into()),
             side: Side::Taps,
             writes: false,
             offset: placed.view.layout.offset as i64,

@@ -2,7 +2,7 @@
 
 use super::{Chunk, Placed, Request, Target, Tuning, plan};
 use crate::kernel::Features;
-use crate::layout::View;
+use crate::layout::{Few, View};
 use crate::op::Lowered;
 use crate::{Operation, Result, TensorSpec};
 
@@ -54,13 +54,13 @@ impl Arena {
 
     /// Places the operands of an operation.
     pub fn request(mut self, Lowered { task, inputs, outputs, task_shape }: Lowered) -> Result<Request> {
-        let mut inputs = inputs.into_iter().map(|input| self.place(input)).collect();
+        let mut inputs: Few<_> = inputs.into_iter().map(|input| self.place(input)).collect();
         let place = |(_, View { dtype, layout }): (_, View)| {
             Ok(self.place(View { dtype, layout: layout.reshape(task_shape.as_ref().unwrap_or(&layout.shape))? }))
         };
         let mut outputs = outputs.into_iter().map(place).collect::<Result<_>>()?;
         task.arrange(&mut inputs, &mut outputs);
-        Ok(Request { task, inputs, outputs, fresh: true })
+        Ok(Request { task, inputs: inputs.into_vec(), outputs: outputs.into_vec(), fresh: true })
     }
 }
 

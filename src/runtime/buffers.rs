@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::pool::{Pool, size_class};
 use super::{Charge, Driver, Gpu, Ledger, Purpose};
+use crate::layout::Few;
 use crate::{Error, MemoryStats, Result};
 
 /// One of our buffers. In the pool it is never mapped.
@@ -63,7 +64,7 @@ impl<D: Driver> Buffers<D> {
 /// need not wait for the work of the last.
 pub(super) struct Lease<D: Driver> {
     gpu: Arc<Gpu<D>>,
-    blocks: Vec<Block<D>>,
+    blocks: Few<Block<D>, 1>,
 }
 
 impl<D: Driver> Lease<D> {
@@ -89,7 +90,7 @@ impl<D: Driver> Drop for Lease<D> {
 impl<D: Driver> Gpu<D> {
     /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
     pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64>, total: u64) -> Result<Lease<D>> {
-        let mut lease = Lease { gpu: self.clone(), blocks: Vec::new() };
+        let mut lease = Lease { gpu: self.clone(), blocks: Few::new() };
         // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
         let mut unasked = total;
         for bytes in sizes {

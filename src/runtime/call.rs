@@ -7,13 +7,14 @@ use super::buffers::Lease;
 use super::chunks::MIN_CHUNK_BYTES;
 use super::gpu::{Operand, Program};
 use super::{Driver, Gpu, Region, Run, Slots, Storage};
+use crate::layout::Few;
 use crate::plan::Plan;
 use crate::{Error, Result};
 
 pub(crate) struct Call<D: Driver> {
     pub gpu: Arc<Gpu<D>>,
     pub program: Arc<Program<D>>,
-    pub(super) buffers: Vec<Region<D::Buffer>>,
+    pub(super) buffers: Few<Region<D::Buffer>>,
     /// The caller's own; without it, each run takes scratch from the pool.
     pub(super) scratch: Option<Vec<Region<D::Buffer>>>,
     /// See [`Slots::adopted`].

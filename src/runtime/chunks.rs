@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Region;
-use crate::layout::View;
+use crate::layout::{Few, View};
 use crate::op::Task;
 use crate::plan::{Chunk, Placed, Request};
 use crate::{DType, Error, Result};
@@ -26,9 +26,9 @@ pub(crate) struct Extent<B> {
 
 pub(crate) struct Chunked<B> {
     /// With the byte of the storage at which each starts.
-    extents: Vec<(u64, Extent<B>)>,
+    extents: Few<(u64, Extent<B>), 1>,
     /// Until they become part of a request, `buffer` is an index into `extents`.
-    chunks: Vec<Chunk>,
+    chunks: Few<Chunk, 1>,
 }
 
 /// Refuses `bytes` that make too many chunks.
@@ -45,7 +45,7 @@ pub(crate) fn check_chunk_count(bytes: u64, chunk_bytes: u64) -> Result<()> {
 impl<B: Ord> Chunked<B> {
     /// Cuts `extents` so that each chunk lies in `chunk_bytes` that start where a binding can.
     pub fn new(dtype: DType, extents: impl IntoIterator<Item = Extent<B>>, chunk_bytes: u64) -> Self {
-        let mut chunked = Self { extents: Vec::new(), chunks: Vec::new() };
+        let mut chunked = Self { extents: Few::new(), chunks: Few::new() };
         let mut first = 0;
         for (extent, buffer) in extents.into_iter().zip(0..) {
             let (start, mut byte_offset) = (first * dtype.size(), extent.bytes.start);
@@ -110,9 +110,13 @@ impl<B: Ord> Chunked<B> {
 /// The request for `task`, and the regions that its numbers stand for.
 ///
 /// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool.
-pub(crate) fn request<B: Clone + Ord>(task: Task, operands: [&[(&View, &Chunked<B>)]; 2]) -> (Request, Vec<Region<B>>) {
+pub(crate) fn request<B: Clone + Ord>(
+    task: Task,
+    operands: [&[(&View, &Chunked<B>)]; 2],
+    fresh: bool,
+) -> (Request, Few<Region<B>>) {
     let starts = region_starts(operands.iter().copied().flatten().map(|(_, storage)| *storage));
-    let (mut regions, mut numbers) = (Vec::new(), BTreeMap::new());
+    let (mut regions, mut numbers) = (Few::new(), BTreeMap::new());
     let [inputs, outputs] = operands.map(|side| {
         Vec::from_iter(side.iter().map(|&(view, storage)| {
             let chunks = storage.chunks.iter().map(|chunk| {
@@ -128,7 +132,7 @@ pub(crate) fn request<B: Clone + Ord>(task: Task, operands: [&[(&View, &Chunked<
             Placed { view: view.clone(), chunks: chunks.collect() }
         }))
     });
-    (Request { task, inputs, outputs, fresh: false }, regions)
+    (Request { task, inputs, outputs, fresh }, regions)
 }
 
 /// For each of `regions`, the number of the first one in the same buffer.

@@ -10,7 +10,7 @@ use super::chunks::{MAX_CHUNK_BYTES, request, sharers};
 use super::history::{CheckTicket, History, Inbox};
 use super::stream::{Fence, STATUS_BYTES, Stream};
 use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
-use crate::layout::View;
+use crate::layout::{Few, View};
 use crate::op::Task;
 use crate::plan::{Plan, Request, Slot, Target, plan};
 use crate::{Error, Result, Tuning};
@@ -49,8 +49,8 @@ pub(crate) struct Gpu<D: Driver> {
 /// A target, and the programs that were planned for it.
 struct Planner<D: Driver> {
     target: Target,
-    /// By request, and by which of its regions share a buffer.
-    programs: Cache<(Request, Vec<u32>), Arc<Program<D>>>,
+    /// By request, and by which of its regions share a buffer, if any can.
+    programs: Cache<(Request, Option<Vec<u32>>), Arc<Program<D>>>,
 }
 
 impl<D: Driver> Planner<D> {
@@ -122,16 +122,16 @@ impl<D: Driver> Gpu<D> {
         self.driver.check_alive()?;
         let adopted = inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted());
         let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted };
-        let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Vec::new())) };
+        let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Few::new())) };
         let [sources, destinations] =
-            [inputs, outputs].map(|side| Vec::from_iter(side.iter().map(|(view, it)| (*view, &it.chunked))));
-        let (request, regions) = request(task, [&sources, &destinations]);
-        let sharers = if adopted && !D::FLAT_MEMORY { sharers(&regions) } else { Vec::new() };
+            [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)).collect::<Few<_>>());
+        let (request, regions) = request(task, [&sources, &destinations], fresh);
+        let sharers = (adopted && !D::FLAT_MEMORY).then(|| sharers(&regions));
         let planner = self.planner.lock().clone();
-        let program = planner.programs.get_or_make((Request { fresh, ..request }, sharers), |(request, sharers)| {
+        let program = planner.programs.get_or_make((request, sharers), |(request, sharers)| {
             let mut plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
-            plan.share(|slot| match slot {
-                Slot::Buffer(number) => sharers.get(number as usize).map_or(slot, |&first| Slot::Buffer(first)),
+            plan.share(|slot| match (slot, sharers) {
+                (Slot::Buffer(number), Some(firsts)) => Slot::Buffer(firsts[number as usize]),
                 _ => slot,
             });
             Program::compile(self, &plan)

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use crate::layout::Few;
 use crate::{Error, Result};
 
 /// A history holds a batch's checks as the bits of a `u64`, so it is never longer than the batches in flight.
@@ -103,7 +104,7 @@ pub(crate) struct History {
     spoiled: Option<Arc<Failure>>,
     /// This failure left the contents as they were. It is reported once.
     skipped: Option<Arc<Failure>>,
-    pending: Vec<Pending>,
+    pending: Few<Pending, 2>,
     has_contents: bool,
 }
 

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use parking_lot::Mutex;
 
 use super::unavailable;
 use crate::{Error, Result};
@@ -30,6 +31,7 @@ pub(crate) struct Context {
     /// The GPU whose primary context we hold and made the stream in; `None` if both are an engine's.
     retained: Option<sys::CUdevice>,
     lost: OnceLock<String>,
+    pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent>>>,
 }
 
 /// Starts the driver and returns its version of CUDA. Without one, any other call into cudarc would panic.
@@ -83,7 +85,8 @@ impl Context {
     }
 
     fn new(context: sys::CUcontext, stream: sys::CUstream, retained: Option<sys::CUdevice>) -> Self {
-        Self { context: Handle(context), stream: Handle(stream), retained, lost: OnceLock::new() }
+        let (lost, spare_events) = Default::default();
+        Self { context: Handle(context), stream: Handle(stream), retained, lost, spare_events }
     }
 
     /// Makes a `call`, which is given our stream, in our context. The thread's own context is put back after it.
@@ -167,6 +170,10 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        for event in std::mem::take(self.spare_events.get_mut()) {
+            // SAFETY: we made it, and the driver keeps it for as long as the stream needs it.
+            _ = self.call(|_| unsafe { sys::cuEventDestroy_v2(event.0) });
+        }
         let Some(device) = self.retained else { return };
         if !self.stream.0.is_null() {
             // SAFETY: we made the stream, and nothing is left that could use it.

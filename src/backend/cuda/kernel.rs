@@ -9,6 +9,7 @@ use cudarc::driver::sys;
 use super::context::{Context, Handle};
 use super::lower::{BufferArgument, Lowered, lower};
 use super::nvrtc::Nvrtc;
+use crate::layout::Few;
 use crate::plan::{Dispatch, Slot};
 use crate::{Error, Result};
 
@@ -60,10 +61,10 @@ impl Loaded {
             let last = ((binding.bytes.end - binding.bytes.start) / argument.element_bytes).checked_sub(1)?;
             Some((address(binding.slot) + binding.bytes.start, u32::try_from(last).ok()?))
         };
-        let buffers = self.buffers.iter().map(bound).collect::<Option<Vec<(u64, u32)>>>();
+        let buffers = self.buffers.iter().map(bound).collect::<Option<Few<(u64, u32), 8>>>();
         let buffers = buffers.ok_or_else(|| Error::Driver(format!("{} lacks a binding", dispatch.kernel.label())))?;
         let pairs = buffers.iter().flat_map(|(address, last)| [argument(address), argument(last)]);
-        let mut arguments = Vec::from_iter([argument(&dispatch.params[..])].into_iter().chain(pairs));
+        let mut arguments: Few<_, 17> = [argument(&dispatch.params[..])].into_iter().chain(pairs).collect();
         let ([x, y, z], function) = (dispatch.workgroups, self.function.0);
         // SAFETY: zero bytes are a valid attribute, and a valid value.
         let mut overlap: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };

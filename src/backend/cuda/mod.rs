@@ -23,6 +23,7 @@ pub(crate) use memory::Buffer;
 pub(crate) use open::{adopt, open};
 
 use crate::kernel::Kernel;
+use crate::layout::Few;
 use crate::plan::{Plan, Slot};
 use crate::runtime::{Answer, Cache, Driver, Purpose, Run, Slots, Submitted, copy_in_parallel};
 use crate::{Error, Result};
@@ -56,8 +57,8 @@ impl Cuda {
 
 /// Where the slots of a plan lie.
 pub(crate) struct Addresses {
-    buffers: Vec<u64>,
-    scratch: Vec<u64>,
+    buffers: Few<u64>,
+    scratch: Few<u64>,
     status: u64,
 }
 

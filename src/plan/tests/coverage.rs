@@ -3,8 +3,6 @@
 //! Element `n` counts as `X^n` modulo a large prime. A box then has a sum in closed form, and tiles that miss or
 //! repeat any element have the sum of the whole only by a chance of about one in a million.
 
-use std::sync::Arc;
-
 use crate::kernel::{Kind, Pass, Traversal};
 use crate::op::{Indexing, Task};
 use crate::plan::job::{Home, Side, len};
@@ -47,7 +45,7 @@ pub fn check(plan: &Plan, request: &Request) {
 fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed) {
     let tiles = plan.dispatches.iter().flat_map(|dispatch| {
         let (axes, operands) = (&dispatch.tile.axes, dispatch.tile.operands.iter());
-        let own = operands.filter(|operand| matches!(&operand.home, Home::Chunks(home) if Arc::ptr_eq(home, chunks)));
+        let own = operands.filter(|operand| matches!(&operand.home, Home::Chunks(home) if home[..] == chunks[..]));
         own.map(|operand| fingerprint(operand.origin(axes), operand.steps(axes)))
     });
     let whole = fingerprint(view.layout.offset as i64, view.layout.dims());

@@ -3,12 +3,8 @@ A bid is one word that stands for a source, so that integer atomics give the sam
 the list, the key of an extreme, or a term of an integer sum; 0 changes nothing.
 #}
 #set kind = operator.kind.name
-#if t.index
-fn bid_of(slot: Slot) -> u32 {
-#if kind == "cast"
-    return slot.order + 1u;
-#else
-    let state = lift(source_read(slot.source, 0u, 1u), 1u, Count(), Count());
+#if t.index and kind != "cast"
+fn bid_of(state: State) -> u32 {
 #if kind == "integer"
     return state.total.x;
 #elif t.update.include_self
@@ -16,7 +12,6 @@ fn bid_of(slot: Slot) -> u32 {
 #else
     // Even the lowest key must mark its cell. The highest is a NaN's, and so is the one below it.
     return min(state.best, 0xfffffffeu) + 1u;
-#endif
 #endif
 }
 #endif

@@ -1,6 +1,7 @@
 {# Folds the bid of each index into its cell in scratch. #}
 #include "index/bid.wgsl"
-#set fold = "atomicAdd" if operator.kind.name == "integer" else "atomicMax"
+#set kind = operator.kind.name
+#set fold = "atomicAdd" if kind == "integer" else "atomicMax"
 
 #if "floors" in bound
 // No more than the cell holds. The floors are few enough to stay in the nearest cache, which atomics pass by.
@@ -25,7 +26,12 @@ fn visit(first: u32, end: u32) {
 #for i in range(t.batch)
     let cell{{ i }} = slot{{ i }}.cells + found{{ i }}.cells;
     let desk{{ i }} = desk_of(cell{{ i }}, first);
-    var bid{{ i }} = select(0u, bid_of(slot{{ i }}), slot{{ i }}.present & found{{ i }}.inside);
+#if kind == "cast"
+    let offer{{ i }} = slot{{ i }}.order + 1u;
+#else
+    let offer{{ i }} = bid_of(lift(source_read(slot{{ i }}.source, 0u, 1u), 1u, Count(), Count()));
+#endif
+    var bid{{ i }} = select(0u, offer{{ i }}, slot{{ i }}.present & found{{ i }}.inside);
 #if "floors" in bound
     if bid{{ i }} <= floor_of(cell{{ i }}) { bid{{ i }} = 0u; }
 #endif

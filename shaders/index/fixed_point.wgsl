@@ -30,8 +30,9 @@ fn bits_of_fixed(total: U64, top_exponent: u32) -> u32 {
     let magnitude = u64_negate_if(total, negative);
     let scale = i32(top_exponent) - EXPONENT_BIAS - 23 - i32(EXTRA_BITS);
     let unscaled = f32(magnitude.y) * 0x1p32f + f32(magnitude.x);
-    if abs(real_exponent(unscaled) + scale) < EXPONENT_BIAS && any(total != U64()) {
-        return (real_bits(unscaled) + (bitcast<u32>(scale) << 23u)) | (total.y & 0x80000000u);
+    let zero = all(total == U64());
+    if zero | (abs(real_exponent(unscaled) + scale) < EXPONENT_BIAS) {
+        return select((real_bits(unscaled) + (bitcast<u32>(scale) << 23u)) | (total.y & 0x80000000u), 0u, zero);
     }
     return float_from_number(number_from_parts(negative, magnitude, scale), 8u, 23u).x;
 }

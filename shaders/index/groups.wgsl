@@ -84,7 +84,7 @@ fn partial_at(slot: Slot, node: u32, lane: u32) -> u32 {
 }
 
 #endif
-#if "starts" not in bound
+#if "ranges" not in bound
 fn visit(first: u32, slots: u32) {
     let slot = find_slot(first, slots);
     let start = slot.group * params.node_entries;
@@ -101,11 +101,13 @@ fn visit(first: u32, slots: u32) {
 
 fn visit(first: u32, slots: u32) {
     let slot = find_slot(first, slots);
-    let start = starts[slot.group];
-    let end = starts[slot.group + 1u];
-    if !slot.present | (start == end) { return; }
-    let found = target_of(entries[start].x);
-    if !found.inside { return; }
+    let start = ranges[slot.group].x;
+    let end = ranges[slot.group].y;
+    if !slot.present | (start >= min(end, params.entries)) { return; }
+    // A key without entries has any range, but not one that starts with that key.
+    let key = entries[start].x;
+    let found = target_of(key);
+    if !found.inside | ((params.by_entry == 0u) & (key != slot.group)) { return; }
     let count = count_from(end - start);
 #if "counts" in bound
     // The group goes on in other tiles, so its state is carried over to `settle.wgsl`.

@@ -1,14 +1,23 @@
 {#
 Folds the sources of a few short lines into cells in workgroup memory, and then rewrites those lines in order.
 
+A workgroup has one slot, whose lanes are its lines, and one piece of their span. It reads its sources in bundles that
+follow the list, or else lie across the lines, and rewrites its part of the table in rows.
+
 A cell is marked with the highest bid for it. For a sum, the mark has the count of the terms and, in its top byte, the
 largest of their exponents, which a pass of its own finds first; the total is in two further words.
 #}
 #set kind = operator.kind.name
 #set sums = kind in ["sum", "integer"]
+#set scales = kind == "sum"
 #set table = operands | selectattr("name", "eq", "table") | first
-const CELLS = {{ t.cells }}u;
+#set checks = (operands | selectattr("name", "eq", "status") | first).writes
+#set bundle = range(t.bundle)
+#set across = t.lines.across
+const CELLS = {{ t.lines.cells }}u;
+const BUNDLE = {{ t.bundle }}u;
 const SWEPT = {{ table.lanes }}u;
+const NO_CELL = CELLS;
 
 var<workgroup> marks: array<atomic<u32>, CELLS>;
 #if sums
@@ -25,41 +34,112 @@ var<workgroup> highs: array<atomic<u32>, CELLS>;
 #include "index/bid.wgsl"
 #endif
 
+struct Piece {
+    lines: Slot,
+    first: u32,
+    len: u32,
+}
+
 // The cells of one lane lie side by side, which spares the sweep bank conflicts.
 fn cell_of(element: u32) -> u32 {
     return element % SWEPT * (CELLS / SWEPT) + element / SWEPT;
 }
 
-#macro for_each_source()
-    for (var first = start + invocation; first < end; first += BATCH * WORKGROUP) {
-{{ look_up() }}
-#for i in range(t.batch)
-#if sums
-        let state{{ i }} = lift(source_read(slot{{ i }}.source, 0u, 1u), 1u, Count(), Count());
-#else
-        let bid{{ i }} = {{ "slot" ~ i ~ ".number - start + 1u" if kind == "cast" else "bid_of(slot" ~ i ~ ")" }};
-#endif
+struct Bundle {
+    cells: array<u32, BUNDLE>,
+    // Where the last source wins, its place in the list and below that its line.
+    values: array<{{ "u32" if kind == "cast" else bits }}, BUNDLE>,
+}
+
+// Bundles past the last have no cells.
+fn load_bundle(piece: Piece, number: u32) -> Bundle {
+    let lens = vec2(params.list_len, piece.lines.lanes).{{ "yx" if across else "xy" }};
+    let split = divide(number, params.row_bundles);
+    let wanted = vec2(split.remainder * BUNDLE, split.quotient);
+    let first = min(wanted, lens - 1u);
+    let count = min(BUNDLE, lens.x - first.x);
+    let at = first.{{ "yx" if across else "xy" }};
+#for name in ["index"] + ([] if kind == "cast" else ["source"])
+    let {{ name }}_at = piece.lines.{{ name }} + at.x * params.{{ name }}_list + at.y * params.{{ name }}_axis0;
+    let {{ name }}_run = {{ name }}_read({{ name }}_at, params.{{ name }}_{{ "axis0" if across else "list" }}, count);
 #endfor
-#for i in range(t.batch)
-        if slot{{ i }}.present & found{{ i }}.inside {
-            let cell = cell_of(slot{{ i }}.table - origin + found{{ i }}.table);
-            {{ caller(i) | trim }}
-        }
+    var bundle: Bundle;
+#for i in bundle
+    let found{{ i }} = find({{ to_i64(t.index, "index_run[" ~ i ~ "]") }});
+    let along{{ i }} = found{{ i }}.along - piece.first;
+    let at{{ i }} = at + vec2({{ "0u, " ~ i if across else i ~ "u, 0" }}u);
+    let named{{ i }} = all(wanted == first) & ({{ i }}u < count) & found{{ i }}.inside & (along{{ i }} < piece.len);
+    bundle.cells[{{ i }}] = select(NO_CELL, cell_of(at{{ i }}.y * params.line_cells + along{{ i }} * params.span_cells), named{{ i }});
+    bundle.values[{{ i }}] = {{ "(at" ~ i ~ ".x + 1u) * CELLS + at" ~ i ~ ".y" if kind == "cast" else "source_run[" ~ i ~ "]" }};
 #endfor
-    }
-    workgroupBarrier();
-#endmacro
-#if sums
-fn add_term(cell: u32, term: U64) {
-    let before = atomicAdd(&lows[cell], term.x);
-    atomicAdd(&highs[cell], term.y + u32(before + term.x < before));
-#if kind == "integer" or t.update.mean
-    atomicAdd(&marks[cell], 1u);
+#if checks
+    if {% for i in bundle %}{{ " | " if not loop.first }}(found{{ i }}.bad & ({{ i }}u < count)){% endfor %} { note_failure(); }
 #endif
+    return bundle;
+}
+
+#if kind != "cast"
+fn state_in(bundle: Bundle, lane: u32) -> State {
+    return lift({{ Run }}(bundle.values[lane]), 1u, Count(), Count());
 }
 
 #endif
-fn rewritten(old: Input, cell: u32, mark: u32, start: u32, end: u32) -> Input {
+{# Atomics on one cell queue up, so neighbours that share theirs, as in a sorted list, `merge` first. #}
+#macro give_bundle(merge, give)
+#for i in bundle
+    var given{{ i }} = {{ caller(i) | trim }};
+#if i > 0 and not across
+    if bundle.cells[{{ i }}] == bundle.cells[{{ i - 1 }}] { given{{ i }} = {{ merge }}(given{{ i }}, given{{ i - 1 }}); }
+#endif
+#endfor
+#for i in bundle
+    if (bundle.cells[{{ i }}] != NO_CELL){{ " & (bundle.cells[" ~ i ~ "] != bundle.cells[" ~ (i + 1) ~ "])" if not (across or loop.last) }} { {{ give }}(bundle.cells[{{ i }}], given{{ i }}); }
+#endfor
+#endmacro
+#if scales or not sums
+fn mark(cell: u32, bid: u32) {
+    atomicMax(&marks[cell], bid);
+}
+
+fn mark_bundle(bundle: Bundle) {
+#call(i) give_bundle("max", "mark")
+#if scales
+exponent_of(real_bits(state_in(bundle, {{ i }}u).sum)) << 24u
+#elif kind == "extreme"
+bid_of(state_in(bundle, {{ i }}u))
+#else
+bundle.values[{{ i }}]
+#endif
+#endcall
+}
+
+#endif
+#if sums
+// A total and the number of its terms.
+fn merged(a: vec3<u32>, b: vec3<u32>) -> vec3<u32> {
+    return vec3(u64_add(a.xy, b.xy), a.z + b.z);
+}
+
+fn add(cell: u32, terms: vec3<u32>) {
+    let before = atomicAdd(&lows[cell], terms.x);
+    atomicAdd(&highs[cell], terms.y + u32(before + terms.x < before));
+#if t.update.mean or not scales
+    atomicAdd(&marks[cell], terms.z);
+#endif
+}
+
+fn add_bundle(bundle: Bundle) {
+#call(i) give_bundle("merged", "add")
+#if kind == "integer"
+vec3(state_in(bundle, {{ i }}u).total, 1u)
+#else
+vec3(fixed_term(real_bits(state_in(bundle, {{ i }}u).sum), atomicLoad(&marks[bundle.cells[{{ i }}] % CELLS]) >> 24u), 1u)
+#endif
+#endcall
+}
+
+#endif
+fn rewritten(piece: Piece, old: Input, cell: u32, mark: u32) -> Input {
 #if sums
     let total = U64(atomicLoad(&lows[cell]), atomicLoad(&highs[cell]));
     let state = State({{ "total" if kind == "integer" else "real_from_bits(bits_of_fixed(total, mark >> 24u))" }});
@@ -67,53 +147,65 @@ fn rewritten(old: Input, cell: u32, mark: u32, start: u32, end: u32) -> Input {
 #elif kind == "extreme"
     return updated(old, state_of(mark), count_from(1u));
 #elif "source" in bound
-    return source_read(find_slot(start + max(mark, 1u) - 1u, end).source, 0u, 1u)[0];
+    let winner = (max(mark / CELLS, 1u) - 1u) * params.source_list + mark % CELLS * params.source_axis0;
+    return source_read(piece.lines.source + winner, 0u, 1u)[0];
 #else
     return params.scalar{{ ".x" if bits == "u32" }};
 #endif
 }
 
-// The lines of the slots `start..end`, which are `len` adjacent elements of the table.
-fn visit_lines(start: u32, end: u32, len: u32, invocation: u32) {
-    let origin = find_slot(start, end).table;
+// Lanes are whole words of the table, so that only the two ends of a row are masked.
+fn rewrite(piece: Piece, invocation: u32) {
+#if t.lines.rows == "joined"
+    let lens = vec2(piece.len * piece.lines.lanes, 1u);
+#else
+    let lens = vec2(piece.len, piece.lines.lanes).{{ "yx" if t.lines.rows == "across" else "xy" }};
+#endif
+    let steps = vec2(params.table_span0, params.table_axis0).{{ "yx" if t.lines.rows == "across" else "xy" }};
+    let failed = {{ "false" if checks else "check_failed()" }};
+    for (var unit = invocation; unit < lens.y * params.row_units.value; unit += WORKGROUP) {
+        let split = divide(unit, params.row_units);
+        let row = piece.lines.table + piece.first * params.table_span0 + split.quotient * steps.y;
+        let skew = {{ "row % SWEPT" if table.masked else "0u" }};
+        let first = max(split.remainder * SWEPT, skew) - skew;
+        if first >= lens.x { continue; }
+        let count = {{ "min((split.remainder + 1u) * SWEPT - skew, lens.x) - first" if table.masked else "SWEPT" }};
+#for lane in range(table.lanes)
+        let cell{{ lane }} = cell_of(split.quotient * params.row_cells + first + min({{ lane }}u, count - 1u));
+        let mark{{ lane }} = select(atomicLoad(&marks[cell{{ lane }}]), 0u, failed);
+#endfor
+#if t.clears
+        let old = array<{{ bits }}, SWEPT>();
+#else
+        if ({% for lane in range(table.lanes) %}{{ " | " if not loop.first }}mark{{ lane }}{% endfor %}) == 0u { continue; }
+        let old = table_read(row + first * steps.x, steps.x, count);
+#endif
+        table_write(row + first * steps.x, steps.x, count, array<{{ bits }}, SWEPT>(
+#for lane in range(table.lanes)
+            select(old[{{ lane }}], rewritten(piece, old[{{ lane }}], cell{{ lane }}, mark{{ lane }}), mark{{ lane }} != 0u),
+#endfor
+        ));
+    }
+}
+
+fn visit(slot: u32, piece_number: u32, invocation: u32) {
+    let first = piece_number * params.piece_len;
+    let piece = Piece(find_slot(slot, params.slots), first, min(params.piece_len, params.span0_len.x - first));
+    let bundles = {{ "params.list_len" if across else "piece.lines.lanes" }} * params.row_bundles.value;
+    // The first bundle arrives while the cells are cleared, and serves both passes.
+    let held = load_bundle(piece, invocation);
     for (var cell = invocation; cell < CELLS; cell += WORKGROUP) {
 #for plane in ["marks"] + (["lows", "highs"] if sums else [])
         atomicStore(&{{ plane }}[cell], 0u);
 #endfor
     }
     workgroupBarrier();
-#if kind == "sum"
-#call(i) for_each_source()
-atomicMax(&marks[cell], exponent_of(real_bits(state{{ i }}.sum)) << 24u);
-#endcall
-#endif
-#call(i) for_each_source()
-#if kind == "sum"
-add_term(cell, fixed_term(real_bits(state{{ i }}.sum), atomicLoad(&marks[cell]) >> 24u));
-#elif kind == "integer"
-add_term(cell, state{{ i }}.total);
-#else
-atomicMax(&marks[cell], bid{{ i }});
-#endif
-#endcall
-    // Not earlier, since FXC refuses barriers behind a branch on a buffer.
-    if check_failed() { return; }
-
-    // Lanes are whole words of the table, so that only the two ends are masked.
-    let skew = {{ "origin % SWEPT" if table.masked else "0u" }};
-    for (var at = invocation * SWEPT; at < len + skew; at += WORKGROUP * SWEPT) {
-        let first = max(at, skew) - skew;
-        let count = {{ "min(at + SWEPT - skew, len) - first" if table.masked else "SWEPT" }};
-#for lane in range(table.lanes)
-        let cell{{ lane }} = cell_of(first + min({{ lane }}u, count - 1u));
-        let mark{{ lane }} = atomicLoad(&marks[cell{{ lane }}]);
-#endfor
-        if ({% for lane in range(table.lanes) %}{{ " | " if not loop.first }}mark{{ lane }}{% endfor %}) == 0u { continue; }
-        let old = table_read(origin + first, 1u, count);
-        table_write(origin + first, 1u, count, array<{{ bits }}, SWEPT>(
-#for lane in range(table.lanes)
-            select(old[{{ lane }}], rewritten(old[{{ lane }}], cell{{ lane }}, mark{{ lane }}, start, end), mark{{ lane }} != 0u),
-#endfor
-        ));
+#for pass in (["mark"] if scales or not sums else []) + (["add"] if sums else [])
+    {{ pass }}_bundle(held);
+    for (var number = invocation + WORKGROUP; number < bundles; number += WORKGROUP) {
+        {{ pass }}_bundle(load_bundle(piece, number));
     }
+    workgroupBarrier();
+#endfor
+    rewrite(piece, invocation);
 }

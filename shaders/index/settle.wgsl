@@ -33,15 +33,16 @@ fn visit(first: u32, end: u32) {
 #if t.skewed
     slot = skewed(slot, slot.table);
 #endif
-    if check_failed() | !slot.present { return; }
-    let old = {{ "table_read(slot.table, 1u, slot.lanes)" if t.update.include_self or t.lanes > 1 else Row ~ "()" }};
+    let failed = check_failed();
+    if !slot.present { return; }
+    let old = {{ "table_read(slot.table, 1u, slot.lanes)" if (t.update.include_self or t.lanes > 1) and not t.clears else Row ~ "()" }};
 #for lane in range(t.lanes)
     let new{{ lane }} = outcome_of(slot, min({{ lane }}u, slot.lanes - 1u), old[{{ lane }}]);
 #endfor
-    if {% for lane in range(t.lanes) %}{{ " | " if not loop.first }}new{{ lane }}.named{% endfor %} {
+    if {% if t.clears %}true{% else %}!failed & ({% for lane in range(t.lanes) %}{{ " | " if not loop.first }}new{{ lane }}.named{% endfor %}){% endif %} {
         table_write(slot.table, 1u, slot.lanes, {{ Row }}(
 #for lane in range(t.lanes)
-            select(old[{{ lane }}], new{{ lane }}.element, new{{ lane }}.named),
+            select(old[{{ lane }}], new{{ lane }}.element, new{{ lane }}.named & !failed),
 #endfor
         ));
     }

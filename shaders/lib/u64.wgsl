@@ -18,7 +18,7 @@ fn u64_negate_if(a: U64, negate: bool) -> U64 {
 }
 
 fn u64_less(a: U64, b: U64) -> bool {
-    return select(a.y < b.y, a.x < b.x, a.y == b.y);
+    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
 
 fn u64_from_i32(a: i32) -> U64 {

@@ -15,7 +15,7 @@ params.{{ name }}_axis{{ t.lane_axis -}}
 {# Every index is requested before the first is used. #}
 #macro look_up()
 #for i in range(t.batch * t.bundle)
-    var slot{{ i }} = find_slot((first + {{ i // t.bundle }}u * WORKGROUP) * {{ t.bundle }}u + {{ i % t.bundle }}u, end);
+    var slot{{ i }} = nth_slot(first, {{ i }}u, end);
     let index{{ i }} = index_of(slot{{ i }});
 #endfor
 #for i in range(t.batch * t.bundle)
@@ -26,9 +26,7 @@ params.{{ name }}_axis{{ t.lane_axis -}}
 #endfor
 #endmacro
 #macro check_all()
-#for i in range(t.batch * t.bundle)
-    if found{{ i }}.bad { note_bad_index(position_of(slot{{ i }}), index{{ i }}, params.first_round_done != 0u); }
-#endfor
+    if {% for i in range(t.batch * t.bundle) %}{{ " | " if not loop.first }}found{{ i }}.bad{% endfor %} { note_bad_indices(first, end); }
 #endmacro
 const WORKGROUP = {{ t.workgroup }}u;
 const LANES = {{ t.lanes }}u;
@@ -62,12 +60,35 @@ fn find_slot(number: u32, end: u32) -> Slot {
     rest = split{{ axis }}.quotient;
 #endfor
     slot.axis{{ t.rank - 1 }} = rest;
-    slot.axis{{ t.lane_axis }} *= LANES;
-    slot.lanes = {{ "min(LANES, params.lane_axis_len - slot.axis" ~ t.lane_axis ~ ")" if t.ragged else "LANES" }};
+    slot.lanes = {{ "params.lines" if t.lines else "LANES" }};
+    slot.axis{{ t.lane_axis }} *= slot.lanes;
+#if t.ragged
+    slot.lanes = min(slot.lanes, params.lane_axis_len - slot.axis{{ t.lane_axis }});
+#endif
 #for name in t.offsets
     slot.{{ name }} = params.{{ name }}_origin{% for axis in range(t.rank) %} + slot.axis{{ axis }} * params.{{ name }}_axis{{ axis }}{% endfor %};
 #endfor
     return slot;
+}
+
+#if t.band
+// A row is the slots at one place in the list. Rows are cut into bands, and each band goes through the whole list
+// before the next, so that the lines which it addresses stay in the cache. A band belongs to the row in which it starts.
+fn banded(turn: u32) -> u32 {
+    const BAND = {{ t.band }}u;
+    const SLOTS = BAND * {{ t.bundle }}u;
+    let row = divide(turn / BAND, params.list_rows);
+    let band = divide(row.quotient, params.bands);
+    let start = (band.quotient * params.list_rows.value + row.remainder) * params.row_slots;
+    let number = (start + SLOTS - 1u) / SLOTS + band.remainder;
+    let present = (band.quotient < params.lists) & (number * SLOTS < start + params.row_slots);
+    return select(params.slots / {{ t.bundle }}u + 1u, number * BAND + turn % BAND, present);
+}
+
+#endif
+fn nth_slot(first: u32, nth: u32, end: u32) -> Slot {
+    const BUNDLED = {{ t.bundle }}u;
+    return find_slot({{ "banded" if t.band }}(first + nth / BUNDLED * WORKGROUP) * BUNDLED + nth % BUNDLED, end);
 }
 
 #if t.skewed
@@ -101,12 +122,19 @@ fn locate(place: U64, wanted: bool) -> Found {
     found.inside = wanted;
     var rest = place;
 #for axis in range(t.span_rank)
+#set span = "params.span" ~ axis
+#set digit = "rest" if loop.last else "split" ~ axis ~ ".remainder"
 #if not loop.last
-    let split{{ axis }} = u64_divide(rest, params.span{{ axis }}_whole);
+    let split{{ axis }} = u64_divide(rest, {{ span }}_whole);
     rest = split{{ axis }}.quotient;
 #endif
-    let along{{ axis }} = u64_sub({{ "rest" if loop.last else "split" ~ axis ~ ".remainder" }}, params.span{{ axis }}_first);
-    found.inside &= u64_less(along{{ axis }}, params.span{{ axis }}_len);
+#if t.short
+    let along{{ axis }} = U64({{ digit }}.x - {{ span }}_first.x, 0u);
+    found.inside &= along{{ axis }}.x < {{ span }}_len.x;
+#else
+    let along{{ axis }} = u64_sub({{ digit }}, {{ span }}_first);
+    found.inside &= u64_less(along{{ axis }}, {{ span }}_len);
+#endif
 #endfor
 #for name in t.addressed
     found.{{ name }} = select(0u, {% for axis in range(t.span_rank) %}{{ " + " if not loop.first }}along{{ axis }}.x * params.{{ name }}_span{{ axis }}{% endfor %}, found.inside);
@@ -130,25 +158,40 @@ fn position_of(slot: Slot) -> U64 {
 }
 
 fn find(value: U64) -> Found {
-    let ignored = (params.ignores != 0u) & all(value == params.ignore);
+#if t.short
+    let sign = u64_from_i32(bitcast<i32>(value.x)).y;
+    let place = U64(value.x + (sign & params.wrap.x), 0u);
+    let good = (value.y == sign) & (place.x < params.len.x);
+#else
     let place = select(value, u64_add(value, params.wrap), value.y >= 0x80000000u);
-    var found = locate(place, !ignored);
+    let good = u64_less(place, params.len);
+#endif
+    let ignored = {{ "all(value == params.ignore)" if t.ignores else "false" }};
+    var found = locate(place, good & !ignored);
     found.ignored = ignored;
-    found.bad = !ignored & !u64_less(place, params.len);
+    found.bad = !good & !ignored;
     return found;
 }
 
+#if t.pass in ["check", "search", "gather", "claim", "keys"]
+// Reads the indices again, which leaves their registers free while all is well.
+fn note_bad_indices(first: u32, end: u32) {
+    for (var nth = 0u; nth < BATCH * {{ t.bundle }}u; nth++) {
+        let slot = nth_slot(first, nth, end);
+        let index = index_of(slot);
+        if slot.present & find(index).bad { note_bad_index(position_of(slot), index, params.first_round_done != 0u); }
+    }
+}
+
+#endif
 #endif
 #include "index/" ~ t.pass ~ ".wgsl"
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-#if t.cells
-    // A workgroup takes whole lines. Their lists are axis 0.
-    let line = workgroup_number(id) * params.lines_together;
-    let lines = min(params.lines_together, params.lines - line);
-    let list = params.lane_axis_len;
-    if line < params.lines { visit_lines(line * list, (line + lines) * list, lines * params.span0_len.x, invocation); }
+#if t.lines
+    let split = divide(workgroup_number(id), params.pieces);
+    if split.quotient < params.slots { visit(split.quotient, split.remainder, invocation); }
 #else
     visit(workgroup_number(id) * WORKGROUP * BATCH + invocation, params.slots);
 #endif

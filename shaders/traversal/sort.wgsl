@@ -11,7 +11,7 @@ scan. Tiles that have ranges of keys to themselves need no counts either, and ar
 const WORKGROUP = 256u;
 const ROUNDS = {{ t.rounds }}u;
 
-#if t.step != "starts"
+#if t.step != "ranges"
 var<workgroup> cells: array<atomic<u32>, {{ "ROUNDS * " if t.step == "place" }}WORKGROUP>;
 
 // The sum of the values of the invocations before this one.

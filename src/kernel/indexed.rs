@@ -9,6 +9,10 @@ pub(crate) struct Indexed {
     pub update: Updating,
     /// The type of the indices, if the pass reads them.
     pub index: Option<&'static str>,
+    /// Every good index fits an `i32`.
+    pub short: bool,
+    /// One value of an index names nothing.
+    pub ignores: bool,
     pub workgroup: u64,
     pub rank: usize,
     pub span_rank: usize,
@@ -17,8 +21,11 @@ pub(crate) struct Indexed {
     pub ragged: bool,
     /// Rows start anywhere in a word of the output.
     pub skewed: bool,
-    /// The elements that a workgroup has memory for; 0 unless each takes whole lines.
-    pub cells: u64,
+    pub lines: Option<Lines>,
+    /// Elements that no index names become zero.
+    pub clears: bool,
+    /// The invocations that take neighbouring slots; 0 if all do.
+    pub band: u64,
     pub bundle: u64,
     pub batch: u64,
     pub run: u64,
@@ -29,11 +36,32 @@ pub(crate) struct Indexed {
     pub addressed: Vec<&'static str>,
 }
 
+/// The constants of `lines.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Lines {
+    /// The elements that a workgroup has memory for.
+    pub cells: u64,
+    /// A bundle has sources of neighbouring lines.
+    pub across: bool,
+    pub rows: Rows,
+}
+
+/// The rows in which a workgroup rewrites its lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rows {
+    /// One, since the lines lie back to back.
+    Joined,
+    Along,
+    Across,
+}
+
 /// Each is a file in `shaders/index`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pass {
     Check,
+    Search,
     Gather,
     Wipe,
     Lines,
@@ -69,6 +97,6 @@ pub(crate) enum SortStep {
     Count,
     Scan,
     Place,
-    /// Finds where each group of equal keys starts.
-    Starts,
+    /// Finds the range of each group of equal keys.
+    Ranges,
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Audit, Indexed, Sort, Spread, Stencil, Unrolled};
+use super::{Audit, Indexed, Lines, Sort, Spread, Stencil, Unrolled};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -39,10 +39,14 @@ impl fmt::Display for Traversal {
                 let extents = Vec::from_iter(extents.iter().map(u64::to_string)).join("x");
                 write!(f, "transpose {}{extents}", if *skewed { "skewed " } else { "" })
             }
-            Self::Indexed(Indexed { pass, cells: 0, skewed, lanes, bundle, batch, .. }) => {
-                write!(f, "{pass:?} {}{}x{batch}", if *skewed { "skewed " } else { "" }, lanes * bundle)
+            Self::Indexed(Indexed { lines: Some(Lines { cells, across, rows }), .. }) => {
+                write!(f, "Lines {}in {cells} cells, to rows {rows:?}", if *across { "interleaved " } else { "" })
             }
-            Self::Indexed(Indexed { pass, cells, .. }) => write!(f, "{pass:?} in {cells} cells"),
+            Self::Indexed(Indexed { pass, skewed, band, lanes, bundle, batch, .. }) => {
+                let [skewed, banded] =
+                    [(*skewed, "skewed "), (*band > 0, "banded ")].map(|(is, word)| if is { word } else { "" });
+                write!(f, "{pass:?} {skewed}{banded}{}x{batch}", lanes * bundle)
+            }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { tallied, .. }) => write!(f, "{}spread", if *tallied { "tallied " } else { "" }),
             Self::Unrolled(Unrolled { blocking, .. }) => {

@@ -7,6 +7,9 @@ use super::job::{Job, Operand, Status};
 use super::{Binding, Dispatch, STATUS_WORDS, Slot, Target};
 use crate::kernel::{Accessor, Holds, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
 
+/// The bytes that memory serves at once.
+pub(super) const SECTOR: u64 = 32;
+
 /// A traversal, fitted to one tile.
 pub(super) trait Walk {
     /// With more than one part, the dispatch emits the states of each.

@@ -11,7 +11,7 @@ use crate::plan::job::{Axis, Home, Job, Operand, Side};
 pub(super) const CELLS_PER_INDEX: u64 = 32;
 
 /// Rows of this many elements are folded faster in groups than element by element.
-const GROUPED_ROW: u64 = 8;
+pub(super) const GROUPED_ROW: u64 = 8;
 
 /// An invocation of a large dispatch moves about this many elements. For less, a further dispatch does not pay.
 const INVOCATION_ELEMENTS: u64 = 8;
@@ -91,7 +91,10 @@ impl Planner<'_> {
         match by_position {
             false => self.settle(&job.without("source"), &[cells]),
             true if self.suits_sweep(&job) => self.settle(&job, &[cells]),
-            true => self.cover(job.with(cells), Pass::Store),
+            true => {
+                self.clear_if_unpooling(&job);
+                self.cover(job.with(cells), Pass::Store);
+            }
         }
     }
 

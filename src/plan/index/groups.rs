@@ -21,6 +21,7 @@ const FAN: u64 = 16;
 
 impl Planner<'_> {
     pub(super) fn sort_and_fold(&mut self, job: Job) {
+        self.clear_if_unpooling(&job);
         if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
             if resumes_with_self(&job, self.update) {
                 // Named elements that start as the identity may as well include themselves.
@@ -100,7 +101,7 @@ impl Planner<'_> {
             self.axes(Role::Line).into_iter().any(|axis| axis > self.axes(Role::List)[0] && job.extent(axis) > 1);
         let count = if interleaved { 1 } else { lines };
         let segments = Segments { count, entries: entries / count, keys: lines / count * keys_per_line };
-        let Sorted { entries: sorted, starts } = self.sort(segments);
+        let Sorted { entries: sorted, ranges } = self.sort(segments);
         let fan = self.fan(job);
         let (levels, partials) = (self.levels(job, fan), self.partials(job, fan));
         let tree = (levels > 0).then(|| Slot::Scratch(self.slot("partials")));
@@ -130,7 +131,8 @@ impl Planner<'_> {
                 walk.launch.array("partials", Holds::Plain("State", job.operator.state_bytes()), tree, partials, !last);
             }
             if last {
-                walk.launch.array("starts", WORDS, starts, lines * groups_per_line + 1, false);
+                walk.launch.array("ranges", ENTRY, ranges, lines * groups_per_line, false);
+                walk.launch.params.set("by_entry", Param::Word((list < keys_per_line).into()));
                 job.outputs().for_each(|output| walk.bind(output.name, &output.strides));
             }
             let params = &mut walk.launch.params;

@@ -42,11 +42,15 @@ struct Planner<'a> {
     indexing: &'a Indexing,
     index_type: DType,
     update: Updating,
+    /// Elements of the table that no index names become zero.
+    unpools: bool,
     roles: Vec<Role>,
     /// The length of each axis before any cut.
     whole: Vec<u64>,
     /// The job that checks every index, until it has been planned.
     check: Option<Job>,
+    /// Whether short lines notice bad indices themselves, for a search that follows.
+    lines_check: bool,
     floors: Option<claims::Floors>,
     /// Whether room is taken from the sort, to carry more states from one part of a list to the next.
     short_sorts: bool,
@@ -59,11 +63,11 @@ struct Planner<'a> {
 /// The plan of a scatter that does `update`, or else of a gather.
 pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Request, target: &Target) -> Result<Plan> {
     let mut tiler = Tiler::new(target);
-    if update == Some(Update::Unpool) {
+    let (index, unpools) = (&request.inputs[0].view, update == Some(Update::Unpool));
+    if unpools && index.layout.is_empty() {
         let output = &request.outputs[0];
         tiler.cover(zeroing(output.view.dtype, &output.view.layout.shape, Operand::output("y", output)));
     }
-    let index = &request.inputs[0].view;
     let listed_len = indexing.as_given(&index.layout).len();
     if listed_len == 0 {
         return Ok(tiler.finish());
@@ -74,9 +78,11 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
         indexing,
         index_type: index.dtype,
         update: lower::updating(update),
+        unpools,
         roles,
         whole: job.axes.iter().map(|axis| len(axis.range(Side::Taps))).collect(),
         check: None,
+        lines_check: false,
         floors: None,
         short_sorts: false,
         scratch: Vec::new(),
@@ -88,20 +94,25 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
         job.constants.set("first_round_done", Param::Word(first_round_done.into()));
         job
     };
-    if listed_len > ONE_ROUND_POSITIONS || target.force_wide {
-        planner.cover(in_round(only_indices(&job), false), Pass::Check);
-    }
-    let job = in_round(job, true);
+    let two_rounds = listed_len > ONE_ROUND_POSITIONS || target.force_wide;
+    let mut search = two_rounds.then(|| in_round(only_indices(&job), true));
+    let job = in_round(job, !two_rounds);
     planner.check = Some(only_indices(&job));
     match update {
         _ if index.layout.is_empty() => planner.check_first(),
         None => planner.gather(job, request.fresh),
+        // Nobody can read a fresh output after a failure, so it need not wait for a check.
+        Some(_) if unpools && request.fresh && !two_rounds && planner.suits_lines(&job) => {
+            (search, planner.lines_check) = (planner.check.take(), true);
+            planner.cover(job, Pass::Lines);
+        }
         Some(_) if planner.suits_lines(&job) => planner.write_after_check(job, Pass::Lines),
         Some(_) if planner.suits_claims(&job) => planner.claim(job),
         Some(Update::Fill(_)) => planner.write_after_check(job, Pass::Store),
         Some(_) => planner.sort_and_fold(job),
     }
-    let check = RangeCheck { indexing: indexing.clone(), wipes: matches!(update, None | Some(Update::Unpool)) };
+    search.into_iter().for_each(|search| planner.cover(search, Pass::Search));
+    let check = RangeCheck { indexing: indexing.clone(), wipes: update.is_none() || unpools };
     Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
 }
 
@@ -140,6 +151,21 @@ impl Planner<'_> {
         self.cover(job, Pass::Gather);
         if !fresh {
             self.cover(output, Pass::Wipe);
+        }
+    }
+
+    /// Whether a pass rewrites all of this tile of the table, so that it can store an unpool's zeros on its way.
+    fn clears(&self, job: &Job, pass: Pass) -> bool {
+        let whole_list = self.axes(Role::List).into_iter().all(|axis| job.extent(axis) == self.whole[axis]);
+        self.unpools && whole_list && matches!(pass, Pass::Lines | Pass::Settle)
+    }
+
+    fn clear_if_unpooling(&mut self, job: &Job) {
+        if self.unpools {
+            let len = |axis: usize| if self.roles[axis] == Role::List { 1 } else { job.extent(axis) };
+            let (shape, table) = (Vec::from_iter((0..job.axes.len()).map(len)), job.operand("table"));
+            let table = Operand { offset: table.origin(&job.axes), ..table.clone() };
+            self.tiler.cover(zeroing(job.operator.input, &shape, table));
         }
     }
 

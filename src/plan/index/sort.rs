@@ -6,7 +6,7 @@ use crate::plan::Slot;
 use crate::plan::job::Job;
 use crate::plan::launch::Launch;
 
-/// A key, and a source or its offset.
+/// A key, and a source or its offset; or else the two ends of a range.
 pub(super) const ENTRY: Holds = Holds::Plain("vec2<u32>", 2 * WORD);
 
 pub(super) const WORDS: Holds = Holds::Plain("u32", WORD);
@@ -27,11 +27,11 @@ pub(super) struct Segments {
 
 pub(super) struct Sorted {
     pub entries: Slot,
-    pub starts: Slot,
+    pub ranges: Slot,
 }
 
 impl Planner<'_> {
-    /// Sorts the scratch buffer `entries`, and finds where its groups start.
+    /// Sorts the scratch buffer `entries`, and finds the ranges of its groups.
     pub(super) fn sort(&mut self, segments: Segments) -> Sorted {
         let [mut full, mut spare] = ["entries", "spare entries"].map(|name| Slot::Scratch(self.slot(name)));
         let (entries, keys) = (segments.count * segments.entries, segments.count * segments.keys);
@@ -71,10 +71,10 @@ impl Planner<'_> {
         }
 
         let groups = entries.min(keys);
-        let arrays = [("entries", ENTRY, full, entries, false), ("starts", WORDS, spare, groups + 1, true)];
-        let params = [("groups", groups), ("by_entry", (groups < keys).into())];
-        self.sort_step(SortStep::Starts, None, &arrays, &params, entries, (groups + 1).div_ceil(WORKGROUP));
-        Sorted { entries: full, starts: spare }
+        let arrays = [("entries", ENTRY, full, entries, false), ("ranges", ENTRY, spare, groups, true)];
+        let params = [("by_entry", (groups < keys).into())];
+        self.sort_step(SortStep::Ranges, None, &arrays, &params, entries, entries.div_ceil(WORKGROUP));
+        Sorted { entries: full, ranges: spare }
     }
 
     fn sort_step(
@@ -89,7 +89,7 @@ impl Planner<'_> {
         let job = Job::new(no_operator(), Vec::new(), Vec::new());
         let mut launch = Launch::new(&job, self.target);
         arrays.iter().for_each(|&(name, holds, slot, len, writes)| launch.array(name, holds, slot, len, writes));
-        if step == SortStep::Starts {
+        if step == SortStep::Ranges {
             launch.status(false);
         }
         for &(name, value) in [("entries", entries), ("workgroups", workgroups)].iter().chain(params) {

@@ -30,12 +30,18 @@ impl Planner<'_> {
     pub(super) fn cover(&mut self, job: Job, pass: Pass) {
         match self.next_step(&job, pass) {
             Step::Run(bounds) if pass == Pass::Groups => self.fold_groups(&job, &bounds),
+            Step::Run(bounds) if pass == Pass::Lines => self.tiler.push(self.fold_lines(&job, &bounds)),
             Step::Run(bounds) => self.tiler.push(self.walk(&job, &bounds, pass)),
             Step::Cut(cut) if pass == Pass::Groups => self.cut_groups(&job, cut),
             Step::Cut(cut) if pass == Pass::Lines && self.roles[cut.axis] == Role::List && !self.can_resume(&job) => {
                 self.cover(job, Pass::Groups);
             }
-            Step::Cut(cut) => self.cover_halves(&job, cut, pass),
+            Step::Cut(cut) => {
+                if self.roles[cut.axis] == Role::List && self.clears(&job, pass) {
+                    self.clear_if_unpooling(&job);
+                }
+                self.cover_halves(&job, cut, pass);
+            }
             Step::Stage(operand) => self.stage(job, operand, pass),
         }
     }
@@ -47,7 +53,6 @@ impl Planner<'_> {
     fn next_step(&self, job: &Job, pass: Pass) -> Step {
         let too_large = match pass {
             Pass::Groups => self.cut_for_sorting(job),
-            Pass::Lines if self.count(job, Role::Span) > self.most_cells(job) => self.halve(job, &[Role::Span]),
             _ => self.cut_for_time(job, pass),
         };
         if let Some(cut) = self.cut_between_chunks(job).or(too_large) {

@@ -1,10 +1,9 @@
 //! Dispatches of `indexed.wgsl`, which explains slots, lanes and spans.
 
-use super::lines::cell_bytes;
 use super::sort::WORDS;
 use super::tile::access_bytes;
 use super::{Planner, Role};
-use crate::kernel::{Holds, Indexed, Kind, Param, Pass, QUAD, Traversal, Updating, WORD};
+use crate::kernel::{Holds, Indexed, Kind, Lines, Param, Pass, QUAD, Traversal, Updating, WORD};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, len};
 use crate::plan::launch::{Launch, Runs, alignment};
@@ -13,8 +12,8 @@ use crate::plan::{Dispatch, Slot};
 /// `claim.wgsl` has a desk for each invocation.
 pub(super) const WORKGROUP: u64 = 256;
 
-/// Slots per invocation of a wipe, which nearly always has nothing to do and should start few workgroups.
-const WIPE_BATCH: u64 = 1024;
+/// Slots per invocation of a pass that has nothing to do unless a check has failed, and should start few workgroups.
+const IDLE_BATCH: u64 = 1024;
 
 /// The most states that an invocation keeps in registers.
 const FOLDED_LANES: u64 = 8;
@@ -34,6 +33,10 @@ const RAGGED_ROW_BYTES: u64 = 8;
 /// Sources of one element that are requested before the first is folded.
 const GROUP_RUN: u64 = 4;
 
+/// The invocations of a band, which store a whole cache line; and the bands of a row, of which the last may be idle.
+const BAND: u64 = 32;
+const FEWEST_BANDS: u64 = 4;
+
 /// One dispatch, while its operands are being added.
 pub(super) struct Walker<'a> {
     planner: &'a Planner<'a>,
@@ -41,8 +44,8 @@ pub(super) struct Walker<'a> {
     bounds: &'a [Bound],
     /// The axes that are walked and their lengths, the fastest first.
     walked: Vec<(usize, u64)>,
-    /// The lines that a workgroup takes, if it takes whole ones.
-    lines: u64,
+    /// The lines in a slot of `lines.wgsl`.
+    lines: Option<u64>,
     key: Indexed,
     pub launch: Launch<'a>,
 }
@@ -53,7 +56,7 @@ impl Planner<'_> {
         let lens: Vec<u64> = job.axes.iter().map(|axis| len(&axis.results)).collect();
         let mut walk = Walker::new(self, job, bounds, pass, &lens);
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
-        walk.launch.status(matches!(pass, Pass::Check | Pass::Gather | Pass::Claim));
+        walk.launch.status(matches!(pass, Pass::Check | Pass::Search | Pass::Gather | Pass::Claim));
         if job.operator.kind == Kind::Cast && job.has("cells") {
             walk.describe_order();
         }
@@ -81,31 +84,30 @@ impl<'a> Walker<'a> {
         };
         let mut walked: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
         walked.sort_by_key(|&(axis, _)| distance(axis));
-        let list = planner.axes(Role::List)[0];
-        if pass == Pass::Lines || walked.is_empty() {
-            walked.retain(|&(axis, _)| axis != list);
-            walked.insert(0, (list, lens[list]));
+        if walked.is_empty() {
+            walked.push((planner.axes(Role::List)[0], 1));
         }
 
         let span = planner.count(job, Role::Span);
         let short_groups = planner.count(job, Role::List) / GROUP_RUN < span;
         let group_run = GROUP_RUN.div_ceil(if short_groups { 2 } else { 1 });
-        let lines = if pass == Pass::Lines { planner.lines_together(job, &walked[1..]) } else { 0 };
-        let cells = if pass == Pass::Lines { planner.cells(job, lines) } else { 0 };
-        let workgroup = planner.target.workgroup_for(cells * cell_bytes(job), WORKGROUP);
         let updates = matches!(pass, Pass::Lines | Pass::Claim | Pass::Groups | Pass::Settle);
         let key = Indexed {
             pass,
             update: if updates { planner.update } else { Updating::default() },
             index: None,
-            workgroup,
-            rank: walked.len(),
+            short: planner.indexing.len < 1 << 31 && !planner.target.force_wide,
+            ignores: false,
+            workgroup: WORKGROUP,
+            rank: 0,
             span_rank: 0,
             lane_axis: 0,
             lanes: 1,
             ragged: false,
             skewed: false,
-            cells,
+            lines: None,
+            clears: planner.clears(job, pass),
+            band: 0,
             bundle: 1,
             batch: 1,
             run: if pass == Pass::Groups { group_run } else { 1 },
@@ -113,22 +115,41 @@ impl<'a> Walker<'a> {
             offsets: Vec::new(),
             addressed: Vec::new(),
         };
-        let mut walk = Self { planner, job, bounds, walked, lines, key, launch: Launch::new(job, planner.target) };
+        let mut walk =
+            Self { planner, job, bounds, walked, lines: None, key, launch: Launch::new(job, planner.target) };
         if let (Pass::Gather | Pass::Store | Pass::Groups | Pass::Settle, Some(written)) = (pass, written) {
             walk.widen(leader, &bounds[written]);
         }
         // Under a list that every row shares, indices come from the cache, and a workgroup should cover more of a row.
         let in_columns = planner.roles[walk.walked[0].0] == Role::List && planner.count(job, Role::Column) > 1;
         walk.key.batch = match pass {
-            Pass::Wipe => WIPE_BATCH,
-            Pass::Groups | Pass::Settle => 1,
-            Pass::Lines => (lines * lens[list]).div_ceil(workgroup).next_power_of_two().min(INDEX_BATCH),
+            Pass::Wipe | Pass::Search => IDLE_BATCH,
+            Pass::Groups | Pass::Settle | Pass::Lines => 1,
             _ if walk.slots() < tuning.busy_invocations => 1,
             _ if walk.key.skewed => INDEX_BATCH.div_ceil(2),
             Pass::Gather if in_columns => (2 * INDEX_BATCH).div_ceil(walk.key.bundle),
             _ => INDEX_BATCH.div_ceil(walk.key.bundle),
         };
         walk
+    }
+
+    /// Walks the lines of a tile, in slots of so many `lines` along `axis`.
+    pub fn of_lines(
+        planner: &'a Planner,
+        job: &'a Job,
+        bounds: &'a [Bound],
+        axis: usize,
+        lines: u64,
+        key: Lines,
+        [workgroup, bundle]: [u64; 2],
+    ) -> Self {
+        let lens = Vec::from_iter(planner.collapsed(job, Role::List).axes.iter().map(|axis| len(&axis.results)));
+        let mut walk = Self::new(planner, job, bounds, Pass::Lines, &lens);
+        walk.walked.retain(|&(other, _)| other != axis);
+        walk.walked.insert(0, (axis, lens[axis]));
+        walk.key = Indexed { lines: Some(key), workgroup, bundle, ragged: true, ..walk.key };
+        walk.launch.params.set("lines", Param::word(lines));
+        Self { lines: Some(lines), ..walk }
     }
 
     /// Chooses lanes or bundles, so that `output` is stored in whole units and one index serves several elements.
@@ -167,7 +188,7 @@ impl<'a> Walker<'a> {
     fn steps(&self, nth: usize) -> u64 {
         let skew = if self.key.skewed { WORD / self.job.operator.input.size() - 1 } else { 0 };
         if nth == self.key.lane_axis {
-            (self.walked[nth].1 + skew).div_ceil(self.key.lanes)
+            (self.walked[nth].1 + skew).div_ceil(self.lines.unwrap_or(self.key.lanes))
         } else {
             self.walked[nth].1
         }
@@ -179,12 +200,14 @@ impl<'a> Walker<'a> {
 
     /// Binds an operand of the tile, through which the slots move by `strides`.
     pub fn bind(&mut self, name: &'static str, strides: &[i64]) {
+        self.bind_runs(name, strides, self.runs(self.job.operand(name)));
+    }
+
+    pub fn bind_runs(&mut self, name: &'static str, strides: &[i64], runs: Runs) {
         let at = self.job.operands.iter().take_while(|operand| operand.name != name).count();
         let (operand, bound) = (&self.job.operands[at], &self.bounds[at]);
-        let swept = self.key.pass == Pass::Lines && operand.writes;
-        let runs =
-            if swept { self.planner.sweep(self.job, bound, &self.walked[1..], self.lines) } else { self.runs(operand) };
-        let reads_old = self.key.update.include_self || swept || self.key.pass == Pass::Settle;
+        let sweeps = matches!(self.key.pass, Pass::Lines | Pass::Settle);
+        let reads_old = self.key.update.include_self || (sweeps && !self.key.clears);
         if operand.writes && reads_old && matches!(operand.holds, Holds::Elements(_)) {
             self.launch.update(operand, bound, runs);
         } else {
@@ -255,10 +278,9 @@ impl<'a> Walker<'a> {
 
     fn describe_indices(&mut self) {
         let (indexing, axes, params) = (self.planner.indexing, &self.job.axes, &mut self.launch.params);
-        self.key.index = Some(self.planner.index_type.name());
+        (self.key.index, self.key.ignores) = (Some(self.planner.index_type.name()), indexing.ignore.is_some());
         params.set("len", Param::Pair(indexing.len));
         params.set("wrap", Param::Pair(indexing.valid().start.unsigned_abs()));
-        params.set("ignores", Param::Word(indexing.ignore.is_some().into()));
         params.set("ignore", Param::Pair(indexing.ignore.unwrap_or(0) as u64));
         let origin = axes.iter().map(|axis| axis.results.start * axis.position_stride).sum();
         params.set("position_origin", Param::Pair(origin));
@@ -280,28 +302,48 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Where the list is walked, if the lines before it reach more of the table than the cache holds.
+    fn banded_list(&self) -> Option<usize> {
+        let list = self.walked.iter().position(|&(axis, _)| self.planner.roles[axis] == Role::List)?;
+        let row: u64 = (0..list).map(|nth| self.steps(nth)).product();
+        let reached = row.saturating_mul(self.planner.count(self.job, Role::Span) * self.job.operator.input.size());
+        let suits = matches!(self.key.pass, Pass::Gather | Pass::Store)
+            && self.planner.roles[self.walked[0].0] == Role::Line
+            && row >= FEWEST_BANDS * BAND * self.key.bundle
+            && reached > self.planner.target.tuning.cache_bytes;
+        suits.then_some(list)
+    }
+
     /// `elements` is about how many the kernel moves.
     pub fn finish(mut self, elements: u64) -> Dispatch {
+        let mut turns = self.slots().div_ceil(self.key.bundle);
+        if let Some(list) = self.banded_list() {
+            let row: u64 = (0..list).map(|nth| self.steps(nth)).product();
+            let (rows, bands) = (self.slots() / row, row.div_ceil(BAND * self.key.bundle));
+            (self.key.band, turns) = (BAND, rows * bands * BAND);
+            self.launch.params.set("row_slots", Param::word(row));
+            self.launch.params.set("lists", Param::word(rows / self.steps(list)));
+            self.launch.params.set("list_rows", Param::divisor(self.steps(list)));
+            self.launch.params.set("bands", Param::divisor(bands));
+        }
+        let workgroups = turns.div_ceil(WORKGROUP * self.key.batch);
+        self.finish_as(workgroups, elements)
+    }
+
+    pub fn finish_as(mut self, workgroups: u64, elements: u64) -> Dispatch {
+        self.key.rank = self.walked.len();
         if !self.key.addressed.is_empty() || self.key.pass == Pass::Groups {
             self.describe_spans();
         }
         for nth in 0..self.walked.len() - 1 {
             self.launch.params.set(format!("axis{nth}_steps"), Param::divisor(self.steps(nth)));
         }
-        let slots = self.slots();
-        self.launch.params.set("slots", Param::word(slots));
+        self.launch.params.set("slots", Param::word(self.slots()));
         self.launch.params.set("lane_axis_len", Param::word(self.walked[self.key.lane_axis].1));
-        let mut share = WORKGROUP * self.key.batch * self.key.bundle;
-        if self.key.pass == Pass::Lines {
-            share = self.lines * self.walked[0].1;
-            self.launch.params.set("lines", Param::word(slots / self.walked[0].1));
-            self.launch.params.set("lines_together", Param::word(self.lines));
-        }
-        let workgroups = slots.div_ceil(share);
         // The table counts only as far as it is touched.
         let moved = 2 * elements * self.job.operator.input.size();
         let scattered = access_bytes(self.key.pass) * self.planner.accesses(self.job).min(elements);
-        let work = if self.key.pass == Pass::Wipe { 0 } else { moved.max(scattered) };
+        let work = if matches!(self.key.pass, Pass::Wipe | Pass::Search) { 0 } else { moved.max(scattered) };
         Dispatch { work, ..self.launch.finish(Traversal::Indexed(self.key), workgroups, 0) }
     }
 }

@@ -64,7 +64,7 @@ fn check_indices(plan: &Plan, indexing: &Indexing, indices: u64) {
             Pass::Store => copies,
             Pass::Claim => !copies,
             Pass::Settle => binds("source"),
-            Pass::Groups => binds("starts"),
+            Pass::Groups => binds("ranges"),
             _ => false,
         };
         if moves {

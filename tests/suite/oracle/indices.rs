@@ -7,13 +7,23 @@ const IGNORED: i64 = 1_000_000;
 /// Where small tensors take the paths of large ones, they take those of the index operations too.
 fn setups() -> impl Strategy<Value = Setup> {
     super::setups().prop_map(|setup| match setup.tuning.specialize_from {
+        // Most small tensors have short lines, so some are kept off that route.
+        0 if setup.tuning.stretch == 1 => Setup { tuning: Tuning { line_list: 0, ..eager(setup.tuning) }, ..setup },
         0 => Setup { tuning: eager(setup.tuning), ..setup },
         _ => setup,
     })
 }
 
 fn eager(tuning: Tuning) -> Tuning {
-    Tuning { busy_invocations: 1, line_list: 800, line_share: 256, floors: 8, unscanned_tiles: 2, ..tuning }
+    Tuning {
+        busy_invocations: 1,
+        line_list: 800,
+        line_share: 256,
+        cache_bytes: 0,
+        floors: 8,
+        unscanned_tiles: 2,
+        ..tuning
+    }
 }
 
 /// The values of an index tensor.
@@ -40,12 +50,21 @@ fn draws() -> impl Strategy<Value = Draw> {
 }
 
 impl Draw {
+    /// Dense, and all over the dimension.
+    fn spread(seed: u64, bad: Option<u64>) -> Self {
+        let arrangement = Arrangement::default();
+        Self { dtype: DType::I64, arrangement, seed, hot: u64::MAX, wrap: false, ignore: false, bad }
+    }
+
     fn upload(&self, device: &Device, shape: &[u64], len: u64) -> Tensor {
         let value = |at: u64| {
             let hash = mix(mix(at) ^ self.seed);
             let position = (mix((hash % self.hot) ^ self.seed) % len) as i64;
+            let beyond = [len as i64, -2 * len as i64, 1 << 31, 1 << 32, -1 << 32, (1 << 32) - len as i64];
             match (hash >> 32) % 8 {
-                _ if self.bad.is_some_and(|rarity| (hash >> 40).is_multiple_of(rarity)) => position + len as i64,
+                _ if self.bad.is_some_and(|rarity| (hash >> 40).is_multiple_of(rarity)) => {
+                    position + beyond[(self.seed % 6) as usize]
+                }
                 0 if self.ignore => IGNORED,
                 1..4 if self.wrap && self.dtype != DType::U32 => position - len as i64,
                 _ => position,
@@ -158,7 +177,10 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("sum Lines", reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
         ("integer Lines", Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
         ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
-        ("cast Groups", copy, I64, [1, 3000, 2], 600, cramped),
+        ("sum Lines interleaved Across", Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
+        ("cast Lines interleaved Across", Operation::scatter(1), I8, [2, 9, 400], 7, roomy),
+        ("Gather banded", Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
+        ("cast Groups", copy, I64, [1, 3000, 2], 900, cramped),
         ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
         ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
         ("Sort Scan", reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
@@ -176,15 +198,43 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
     for (route, operation, dtype, [outer, len, inner], count, scratch_bytes) in routes {
         let dense = Arrangement::default();
         let [table, moved] = [len, count].map(|len| Operand::new(dtype, &[outer, len, inner], &dense, len, false));
-        let draw =
-            Draw { dtype: I64, arrangement: dense, seed: 1, hot: u64::MAX, wrap: false, ignore: false, bad: None };
-        let access = Access { table, moved, dim: 1, list: true, draw };
+        let draw = Draw::spread(1, None);
+        let list = !route.contains("interleaved") && !route.contains("banded");
+        let access = Access { table, moved, dim: 1, list, draw };
         for options in modes.clone() {
             let setup = Setup { options, tuning: eager(Tuning { scratch_bytes, ..Tuning::default() }) };
             let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&operation, device))?;
             let taken = plan.lines().any(|line| route.split(' ').all(|word| line.contains(word)));
             prop_assert!(taken, "no {} with {:?} in\n{}", route, setup.options, plan);
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn interleaved_lines_match_in_several_pieces() -> TestCaseResult {
+    let setup = Setup { options: DeviceOptions { portable: true, ..Default::default() }, tuning: Tuning::default() };
+    let dense = Arrangement::default();
+    let [table, moved] = [300, 60].map(|len| Operand::new(DType::F16, &[6, len, 70], &dense, len, false));
+    let draw = Draw::spread(1, None);
+    let (access, add) = (Access { table, moved, dim: 1, list: false, draw }, Operation::scatter_add(1));
+    let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&add, device))?;
+    prop_assert!(plan.contains("Lines interleaved in 1024 cells"), "{}", plan);
+    Ok(())
+}
+
+#[test]
+fn a_fresh_unpool_finds_its_first_bad_index_without_a_pass_before() -> TestCaseResult {
+    let (setup, shape) = (Setup { options: DeviceOptions::default(), tuning: Tuning::default() }, [3, 70, 5, 7]);
+    let input = Operand::new(DType::F16, &shape, &Arrangement::default(), 1, false);
+    for (seed, bad) in (0..6).map(|seed| (seed, Some(2000))).chain([(0, None)]) {
+        let draw = Draw::spread(seed, bad);
+        let plan = compare(&setup, Match::Exact, false, |device| {
+            let inputs = [&input.upload(device), &draw.upload(device, &shape, 140)];
+            let outputs = Operation::max_unpool(&[10, 14]).run(&inputs);
+            outputs.map_or_else(|error| (inputs[0].clone(), Err(error)), |outputs| (outputs[0].clone(), Ok(())))
+        })?;
+        prop_assert!(plan.contains("Lines") && !plan.contains("Check"), "{}", plan);
     }
     Ok(())
 }
@@ -241,14 +291,17 @@ proptest! {
         input in operands(dtypes(|_| true), prop::collection::vec(1..9u64, 3..=5)),
         plane in prop::collection::vec(1..20u64, 1..=3),
         draw in draws(),
-        into in Arrangement::for_outputs(),
+        into in prop::option::of(Arrangement::for_outputs()),
     ) {
         let (draw, operation) = (Draw { wrap: false, ignore: false, ..draw }, Operation::max_unpool(&plane));
         let shape = [&input.shape[..input.shape.len() - plane.len()], &plane].concat();
         compare(&setup, Match::Exact, false, |device| {
-            let (storage, output) = guarded(input.dtype, &shape, &into, device);
-            let indices = draw.upload(device, &input.shape, plane.iter().product());
-            (storage, operation.run_into(&[&input.upload(device), &indices], &[&output]))
+            let inputs = [&input.upload(device), &draw.upload(device, &input.shape, plane.iter().product())];
+            let (storage, output) = guarded(input.dtype, &shape, into.as_ref().unwrap_or(&Arrangement::default()), device);
+            match into.is_none().then(|| operation.run(&inputs)) {
+                Some(Ok(mut fresh)) => (fresh.remove(0), Ok(())),
+                _ => (storage, operation.run_into(&inputs, &[&output])),
+            }
         })?;
     }
 }

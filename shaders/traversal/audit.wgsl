@@ -6,18 +6,38 @@ rest and its value. The grid is small, since after a pass that found nothing the
 #include "backward/placement.wgsl"
 #include "lib/status.wgsl"
 
+#set lanes = operands[0].lanes
+const LANES = {{ lanes }}u;
+
+// Checks a run of indices along line 0.
 fn audit(number: u32) {
     var at: array<u32, {{ t.lines | length }}>;
     var rest = number;
 #for line in t.lines
-    let split{{ loop.index0 }} = divide(rest, params.line{{ loop.index0 }}_windows);
+    let split{{ loop.index0 }} = divide(rest, params.line{{ loop.index0 }}_runs);
     at[{{ loop.index0 }}] = split{{ loop.index0 }}.remainder;
     rest = split{{ loop.index0 }}.quotient;
 #endfor
-    let window = find_window(at);
-    let value = index_value(index_read(window.index, 0u, 1u)[0]);
-    if named_input(window, value).valid { return; }
+    let first = at[0] * LANES;
+    at[0] = first;
+    var window = find_window(at);
+    let count = min(LANES, params.line0_len - first);
+    let run = index_read(window.index, params.index_line0, count);
+    var bad = LANES;
+    var value = U64();
+#for lane in range(lanes) | reverse
+#if t.lines[0] or operands | length > 2
+    at[0] = first + min({{ lane }}u, count - 1u);
+    window = find_window(at);
+#endif
+    if ({{ lane }}u < count) & !named_input(window, index_value(run[{{ lane }}])).valid {
+        bad = {{ lane }}u;
+        value = index_value(run[{{ lane }}]);
+    }
+#endfor
+    if bad == LANES { return; }
 
+    at[0] = first + bad;
     var position = params.position_origin;
 #for line in t.lines
     position = u64_add(position, u64_mul(params.line{{ loop.index0 }}_position, U64(at[{{ loop.index0 }}], 0u)));
@@ -28,7 +48,7 @@ fn audit(number: u32) {
 @compute @workgroup_size({{ t.workgroup }})
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if (params.after_failure == 1u) & !check_failed() { return; }
-    for (var number = id.x; number < params.windows; number += params.invocations) {
+    for (var number = id.x; number < params.runs; number += params.invocations) {
         audit(number);
     }
 }

@@ -7,12 +7,15 @@ use super::{Backward, WORKGROUP, describe_windows, line_order};
 use crate::kernel::{Blocking, Holds, Param, Power, QUAD, Read, Run, Share, Traversal, Unrolled, WORD, WindowTerm};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, Status, len};
-use crate::plan::launch::{Launch, Runs, Walk, alignment};
+use crate::plan::launch::{Launch, Runs, SECTOR, Walk, alignment};
 use crate::plan::{Dispatch, Target, Tuning};
 
 /// Limits on what a block unrolls, beyond which it takes too long to compile.
 const MOST_TERMS: u64 = 512;
 const MOST_LP_TERMS: u64 = 48;
+
+/// Each window of an Lp pool keeps several values in registers.
+const MOST_LP_WINDOWS: u64 = 48;
 
 /// A tile under this many times [`Tuning::specialize_from`] is not worth compiling more than a few windows for.
 const MODEST_TILE: u64 = 64;
@@ -21,10 +24,9 @@ const FEW_WINDOWS: u64 = 18;
 /// The most elements of a block along one line.
 const WIDEST: u64 = 10;
 
-/// Invocations whose accesses reach memory together, and the bytes that the cache and memory serve at once.
+/// Invocations whose accesses reach memory together, and the bytes that the cache serves at once.
 const WARP: u64 = 32;
 const CACHE_LINE: u64 = 128;
-const SECTOR: u64 = 32;
 
 /// What the atomics on a word that two rows share cost, in instructions.
 const SHARED_WORD: u64 = 200;
@@ -108,6 +110,8 @@ impl Unrolling {
         let (size, sampled) = (job.y().size(), job.operands.iter().any(|it| it.name.starts_with("samples")));
         let modest = job.visits() / MODEST_TILE < tuning.specialize_from;
         let most_windows = if modest { FEW_WINDOWS } else { tuning.block_windows };
+        let most_windows =
+            most_windows.min(if matches!(backward, Backward::Lp(_)) { MOST_LP_WINDOWS } else { u64::MAX });
         let choices = |(index, &axis): (usize, &usize)| -> Vec<Rc<Line>> {
             let (length, spare) = (len(&job.axes[axis].results), u64::from(unit < WORD && index + 1 == run_rank));
             let widths = if index + 1 < run_rank { length..=length } else { 1..=WIDEST.min(length + spare) };

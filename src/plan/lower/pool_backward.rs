@@ -2,11 +2,14 @@
 
 use super::pool::{self, sample_operands, spreads_far};
 use super::{operands, operator, reduce};
-use crate::kernel::{Divide, Kind, Operator, SavedIndices, Term};
+use crate::kernel::{Divide, Kind, Operator, QUAD, SavedIndices, Term};
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
 use crate::plan::backward::{Auditing, Backward};
 use crate::plan::job::{Axis, Job, Operand, Reach, Side, Status};
 use crate::plan::{Request, Target};
+
+/// Windows along an axis that is shorter than this are placed in 32 bits.
+const SHORT_AXIS: u64 = 1 << 28;
 
 pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     if let Some(forward) = as_forward(pool) {
@@ -23,7 +26,10 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let (backward, constants) = match pool.pooling {
         Pooling::Max { indices } => return max_jobs(job, pool, indices == Some(IndexForm::Window), request),
         Pooling::Average { divisor } => match constant_divisor(divisor, &pool.axes) {
-            Some(value) => (Backward::Average(Divisor::Fixed(1)), vec![("divisor", value)]),
+            Some(value) => {
+                job = if is_global(pool) { with_one_window_axis(job) } else { job };
+                (Backward::Average(Divisor::Fixed(1)), vec![("divisor", value)])
+            }
             None => (Backward::Average(divisor), Vec::new()),
         },
         Pooling::Lp { p } => {
@@ -35,6 +41,40 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     };
     constants.into_iter().for_each(|(name, value)| job.constants.set(name, job.operator.real(value)));
     vec![finished(job, backward, None)]
+}
+
+fn is_global(pool: &Pool) -> bool {
+    pool.axes.iter().all(|axis| axis.outputs == 1 && axis.inputs > 0 && axis.taps(0, 0).count == axis.inputs)
+}
+
+/// A global average repeats each gradient over its plane. Odd planes that lie back to back are the windows of one long
+/// row, which is stored in whole units.
+fn with_one_window_axis(original: Job) -> Job {
+    let mut job = original.clone();
+    for (index, axis) in job.axes.iter_mut().enumerate().filter(|(_, axis)| axis.reach != Reach::Kept) {
+        (*axis, job.operands[0].strides[index]) = (Axis::kept(axis.results.end), 0);
+    }
+    let mut job = job.simplified();
+    let mut axes = Vec::from_iter(0..job.axes.len());
+    axes.sort_by_key(|&axis| job.y().strides[axis].abs());
+    let Some(plane) = axes.iter().copied().find(|&axis| job.x().strides[axis] == 0 && job.results() > 0) else {
+        return original;
+    };
+    let (kernel, pitch) = (job.axes[plane].results.end, job.y().strides[plane]);
+    let odd = pitch == 1 && !(kernel * job.y().size()).is_multiple_of(QUAD);
+    let follows = |&axis: &usize| {
+        odd && job.y().strides[axis] == kernel as i64 && kernel * job.axes[axis].results.end < SHORT_AXIS
+    };
+    let mut outputs = 1;
+    if let Some(planes) = axes.into_iter().find(follows) {
+        outputs = std::mem::replace(&mut job.axes[planes].results.end, 1);
+        job.operands[0].strides[plane] = job.x().strides[planes];
+    }
+    let rule = WindowRule::Sliding(Sliding { kernel, stride: kernel, dilation: 1, before: 0, after: 0 });
+    let window = AxisWindow { inputs: kernel * outputs, outputs, rule };
+    job.axes[plane] = Axis::readers(window);
+    job.operator.long |= is_long(&[window]);
+    job
 }
 
 /// Into a fresh output, the indices are checked on the way, and searched only if one is bad.

@@ -1,7 +1,8 @@
 //! One axis of a stencil, and the steps that fold a block of its windows.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::kernel::{QUAD, Step, StepResult};
 use crate::op::{Sliding, gcd};

@@ -46,6 +46,12 @@ pub(super) fn cheapest(job: &Job, bounds: &[Bound], target: &Target) -> Option<(
     if let Some(line) = lines.get(1).and_then(|line| line.interleaving(lines[0], job)) {
         lines.splice(..2, [line]);
     }
+    // Even a block of one result loads a run for each tap of the other lines.
+    let fewest_loads =
+        lines[1..].iter().fold(1, |loads, &line| Blocking::new(line, 1, false).taps.saturating_mul(loads));
+    if fewest_loads > target.tuning.stencil_loads {
+        return None;
+    }
     let blockings: Vec<Vec<Blocking>> = lines.into_iter().enumerate().map(|it| tile.blockings(it)).collect();
     let cheapest_in = |bytes: u64| {
         let direct = blocks(&blockings, (bytes / tile.partial_bytes()).max(1)).into_iter().map(|lines| Shape {

@@ -226,6 +226,18 @@ fn each_kernel_runs_in_each_mode() {
 }
 
 #[test]
+fn global_averages_match_on_odd_and_even_planes() {
+    let pool = Operation::adaptive_avg_pool(&[1, 1]);
+    for (dtype, side) in [(DType::F16, 7), (DType::F32, 5), (DType::BF16, 8)] {
+        for layout in [Arrangement::default(), Arrangement::channels_last()] {
+            let inputs = vec![Operand::new(dtype, &[3, 10, side, side], &layout, 1, false)];
+            let case = Case { pool: pool.clone(), inputs, grad: layout.clone(), indices: layout };
+            case.check(Setup { options: DeviceOptions::default(), tuning: favouring("unrolled") }, None).unwrap();
+        }
+    }
+}
+
+#[test]
 fn full_boxes_match_in_the_largest_workgroups() {
     let pool = Operation::max_pool(&Window::new([3, 3]).stride([1, 1]).padding([1, 1]), Some(Indices::I32));
     let inputs = vec![Operand::new(DType::BF16, &[2, 67, 90], &Arrangement::default(), 1, false)];

@@ -68,7 +68,7 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 
 fn combine(a: State, b: State) -> State {
     let wins_tie = count_less(b.position, a.position) != later_wins(a.key);
-    let wins = select(key_less(a.key, b.key), wins_tie, key_equal(a.key, b.key));
+    let wins = key_less(a.key, b.key) | (key_equal(a.key, b.key) & wins_tie);
     return State(key_max(a.key, b.key), select(a.position, b.position, wins){{ ", select(a.element, b.element, wins)" if with_value }});
 }
 

@@ -7,7 +7,7 @@ use crate::plan::job::Reach;
 use crate::plan::launch::{SECTOR, alignment};
 
 /// The numbers that a block's taps can have, which is what `rank.wgsl` has room for.
-const TAP_NUMBERS: u64 = 1 << 15;
+const TAP_NUMBERS: u64 = 1 << 14;
 
 /// Planes share no taps, so a block takes several only while it has few loads to hold in registers.
 const FEW_LOADS: u64 = 40;

@@ -117,6 +117,23 @@ fn each_way_to_share_taps_is_taken_and_matches() {
 }
 
 #[test]
+fn a_stencil_ranks_every_16_bit_pattern() {
+    let setup = devices(None).nth(1).unwrap();
+    let pool = Operation::max_pool(&Window::new([3]).stride([1]), Some(Indices::I32));
+    for (dtype, lowest) in [(DType::F16, 0xfc00), (DType::BF16, 0xff80)] {
+        // Each wins alone, and meets itself, its negation and its successor.
+        let around = |bits: u16| [lowest, lowest, bits, bits, bits ^ 0x8000, bits, bits.wrapping_add(1)];
+        let bytes = Vec::from_iter((0..=u16::MAX).flat_map(around).flat_map(u16::to_le_bytes));
+        let run = |device| pool.run(&[&Tensor::from_bytes(&device, dtype, &[7 << 16], &bytes).unwrap()]).unwrap();
+        let (actual, plan) = explain(|| run(setup.device()));
+        assert!(plan.contains("stencil"), "{plan}");
+        for (actual, expected) in actual.iter().zip(run(Device::cpu())) {
+            assert_eq!(first_difference(actual, &expected, Match::Exact), None);
+        }
+    }
+}
+
+#[test]
 fn compact_indices_and_fractional_windows_are_found_in_passes() {
     let square = Window::new([13, 14]).stride([1, 2]).dilation([2, 1]).padding([9, 5]);
     let long = Window::new([2101]).stride([2]).padding([1000]);

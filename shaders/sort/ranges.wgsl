@@ -1,6 +1,6 @@
 {#
-The last entry of each group of equal keys notes the group's range: under its key or, where entries are fewer than keys,
-under its own number. Keys without entries keep whatever was there. After a failed check all ranges are empty.
+Notes the start and the end of each group of equal keys: under its key or, where entries are fewer than keys, under the
+number of its last entry. Keys without entries keep whatever was there. After a failed check all ranges are empty.
 #}
 #include "lib/status.wgsl"
 
@@ -15,12 +15,27 @@ fn start_of(last: u32, key: u32) -> u32 {
     return start;
 }
 
-fn visit(tile: u32, invocation: u32) {
-    let at = tile * WORKGROUP + invocation;
+// `keys` are those of the entries before, at and after this one.
+fn note(at: u32, keys: vec3<u32>, failed: bool) {
     if at >= params.entries { return; }
-    let key = entries[at].x;
-    let ends = (at + 1u == params.entries) | (entries[min(at + 1u, params.entries - 1u)].x != key);
-    var range = vec2(at);
-    if ends & !check_failed() { range = vec2(start_of(at, key), at + 1u); }
-    if ends | (params.by_entry != 0u) { ranges[select(key, at, params.by_entry != 0u)] = range; }
+    let begins = (at == 0u) | (keys.x != keys.y);
+    let ends = (at + 1u == params.entries) | (keys.z != keys.y);
+    let by_entry = params.by_entry != 0u;
+    let group = select(keys.y, at, by_entry);
+    var start = at;
+    if by_entry & ends & !begins { start = start_of(at, keys.y); }
+    if by_entry | begins { ranges[2u * group] = start; }
+    if by_entry | ends { ranges[2u * group + 1u] = select(0u, at + 1u, ends & !failed); }
+}
+
+fn visit(tile: u32, invocation: u32) {
+    let failed = check_failed();
+#for i in rounds
+    let at{{ i }} = (tile * ROUNDS + {{ i }}u) * WORKGROUP + invocation;
+    let near{{ i }} = min(vec3(max(at{{ i }}, 1u) - 1u, at{{ i }}, at{{ i }} + 1u), vec3(params.entries - 1u));
+    let keys{{ i }} = vec3(entries[near{{ i }}.x].x, entries[near{{ i }}.y].x, entries[near{{ i }}.z].x);
+#endfor
+#for i in rounds
+    note(at{{ i }}, keys{{ i }}, failed);
+#endfor
 }

@@ -17,6 +17,9 @@ const WORKGROUP: u64 = 256;
 /// Entries per invocation. A tile's keys fill the workgroup memory that every device has.
 const ROUNDS: u64 = 16;
 
+/// Entries per invocation that looks for the ends of groups: enough to hide the wait for their keys.
+const RANGE_ROUNDS: u64 = 4;
+
 /// Runs of entries, each with keys in a range of its own.
 #[derive(Clone, Copy)]
 pub(super) struct Segments {
@@ -71,9 +74,9 @@ impl Planner<'_> {
         }
 
         let groups = entries.min(keys);
-        let arrays = [("entries", ENTRY, full, entries, false), ("ranges", ENTRY, spare, groups, true)];
+        let arrays = [("entries", ENTRY, full, entries, false), ("ranges", WORDS, spare, 2 * groups, true)];
         let params = [("by_entry", (groups < keys).into())];
-        self.sort_step(SortStep::Ranges, None, &arrays, &params, entries, entries.div_ceil(WORKGROUP));
+        self.sort_step(SortStep::Ranges, None, &arrays, &params, entries, entries.div_ceil(RANGE_ROUNDS * WORKGROUP));
         Sorted { entries: full, ranges: spare }
     }
 
@@ -95,7 +98,8 @@ impl Planner<'_> {
         for &(name, value) in [("entries", entries), ("workgroups", workgroups)].iter().chain(params) {
             launch.params.set(name, Param::word(value));
         }
-        let traversal = Traversal::Sort(Sort { step, after, rounds: ROUNDS });
+        let rounds = if step == SortStep::Ranges { RANGE_ROUNDS } else { ROUNDS };
+        let traversal = Traversal::Sort(Sort { step, after, rounds });
         self.tiler.push(launch.finish(traversal, workgroups, entries * ENTRY.size()));
     }
 }

@@ -105,7 +105,8 @@ impl Args<'_> {
         let indices = match self.get::<Option<String>>("index_dtype")?.as_deref() {
             None | Some("i64") => Indices::I64,
             Some("i32") => Indices::I32,
-            Some(other) => bail!("index_dtype must be i32 or i64, not {other}"),
+            Some("compact") => Indices::Compact,
+            Some(other) => bail!("index_dtype must be compact, i32 or i64, not {other}"),
         };
         Ok(self.get::<bool>("indices")?.then_some(indices))
     }

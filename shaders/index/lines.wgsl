@@ -4,8 +4,8 @@ Folds the sources of a few short lines into cells in workgroup memory, and then 
 A workgroup has one slot, whose lanes are its lines, and one piece of their span. It reads its sources in bundles that
 follow the list, or else lie across the lines, and rewrites its part of the table in rows.
 
-A cell is marked with the highest bid for it. For a sum, the mark has the count of the terms and, in its top byte, the
-largest of their exponents, which a pass of its own finds first; the total is in two further words.
+A cell is marked with the highest bid for it. For a sum, the mark counts the terms if that is needed, and its top byte
+is the largest of their exponents, which a pass of its own finds first; the total is in two further words.
 #}
 #set kind = operator.kind.name
 #set sums = kind in ["sum", "integer"]

@@ -1,6 +1,6 @@
 {#
 Looks for the first index that names no input of its window. Round 0 settles the high word of its position, round 1 the
-rest and its value. The grid is small, since after a pass that found nothing there is nothing to do.
+rest and its value. After a pass that has checked them the grid is small, since there is seldom anything to do.
 #}
 #set t = traversal
 #include "backward/placement.wgsl"

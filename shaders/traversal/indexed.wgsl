@@ -1,7 +1,7 @@
 {#
 Walks a box of slots for one pass of an index operation; each pass is a file in `index/` that defines `visit`.
 
-A slot is LANES elements that share one index. An invocation visits BATCH slots, WORKGROUP apart. A tile addresses only
+A slot is LANES elements that share one index. An invocation takes BATCH turns, WORKGROUP apart. A tile addresses only
 a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest.
 #}
 #from "lib/convert.wgsl" import to_i64

@@ -105,7 +105,9 @@ impl<'a> Tiler<'a> {
     fn cut_to_run_narrow(&self, job: &Job) -> Option<Cut> {
         let cut = Cut::at_middle_seam(job)?;
         let states = if cut.side == Side::Taps { job.results().saturating_mul(job.operator.state_bytes()) } else { 0 };
-        (job.bytes() > self.target.tuning.wide_bytes && states < job.bytes() / CHEAP_STATES).then_some(cut)
+        // Each load chooses its chunk, so windows that overlap pay more often.
+        let loaded = job.bytes().max(job.visits().saturating_mul(job.x().size()));
+        (loaded > self.target.tuning.wide_bytes && states < job.bytes() / CHEAP_STATES).then_some(cut)
     }
 
     /// With seams in one operand only, the pieces are as many as its chunks, not as the pairs of chunks.

@@ -11,7 +11,7 @@ pub struct Tuning {
     pub specialize_from: u64,
     /// The most elements that one dispatch visits, which keeps indices below 2^31 and watchdogs asleep.
     pub dispatch_visits: u64,
-    /// A tile of up to this many bytes runs wide across a seam; cutting it would cost more in dispatches.
+    /// A tile that loads up to this many bytes runs wide across a seam; cutting it would cost more in dispatches.
     pub wide_bytes: u64,
     /// From this size, an output's ragged end is worth a dispatch of its own, so that the rest is stored in whole units.
     pub peeled_bytes: u64,
@@ -58,7 +58,7 @@ impl Default for Tuning {
         Self {
             specialize_from: 1 << 17,
             dispatch_visits: (1 << 31) - 1,
-            wide_bytes: 128 << 20,
+            wide_bytes: 640 << 20,
             peeled_bytes: 1 << 20,
             scratch_bytes: 32 << 20,
             workgroup: 256,

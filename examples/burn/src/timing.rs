@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use burn::tensor::{Device, Distribution, Tensor};
+use burn::tensor::{DType, Device, Distribution, Tensor};
 
 use crate::network::{Batch, CHANNELS, Kernels, Network, POOLS};
 
@@ -11,25 +11,44 @@ const ROUNDS: usize = 5;
 const POOLS_PER_ROUND: usize = 10;
 const STEPS_PER_ROUND: usize = 3;
 
+/// A name, a type, and the dimensions in memory order.
+type Format = (&'static str, DType, [usize; 4]);
+
+/// The first is the network's: burn's convolutions leave their outputs channels-last, and its pools prefer that.
+const FORMATS: [Format; 3] = [
+    ("channels-last f32", DType::F32, [0, 2, 3, 1]),
+    ("channels-last f16", DType::F16, [0, 2, 3, 1]),
+    ("row-major f32", DType::F32, [0, 1, 2, 3]),
+];
+
 pub fn compare(device: &Device, arms: &[Kernels; 2], batch: usize, side: usize) -> Result<()> {
     println!("{:<64} {:>9} {:>14} {:>7}", "forward and backward", "burn (ms)", "longstride (ms)", "ratio");
+    for format in FORMATS.into_iter().filter(|format| device.supports_dtype(format.1)) {
+        compare_pools(device, arms, format, batch, side)?;
+    }
+    let (batch, mut network) = (Batch::new(batch, side, device), Network::new(device));
+    report("the whole training step", race(device, arms, STEPS_PER_ROUND, |kernels| network.step(&batch, kernels))?);
+    Ok(())
+}
+
+fn compare_pools(device: &Device, arms: &[Kernels; 2], format: Format, batch: usize, side: usize) -> Result<()> {
+    let (name, dtype, order) = format;
     let mut total = [0.0; 2];
     let inputs = [(side, CHANNELS[1]), (side.div_ceil(2), CHANNELS[2]), (side.div_ceil(2) / 2, CHANNELS[2])];
     for (pool, (side, channels)) in POOLS.into_iter().zip(inputs) {
-        // Inputs and gradients are channels-last, as burn's convolutions leave them and its pools prefer them.
-        let x = Tensor::<4>::random([batch, side, side, channels], Distribution::Default, device).permute([0, 3, 1, 2]);
+        let stored = order.map(|dim| [batch, channels, side, side][dim]);
+        let inverse = [0, 1, 2, 3].map(|dim| order.iter().take_while(|&&other| other != dim).count());
+        let x = Tensor::<4>::random(stored, Distribution::Default, (device, dtype)).permute(inverse);
         let times = race(device, arms, POOLS_PER_ROUND, |kernels| {
             let x = x.clone().autodiff().require_grad();
-            let grads = kernels.pool(pool, x.clone())?.permute([0, 2, 3, 1]).backward();
+            // The permutation lays the gradient out as the input is.
+            let grads = kernels.pool(pool, x.clone())?.permute(order).backward();
             Ok(x.grad(&grads))
         })?;
         report(&format!("{pool:?} of {:?}", x.dims()), times);
         total = [total[0] + times[0], total[1] + times[1]];
     }
-    report("the pooling layers together", total);
-
-    let (batch, mut network) = (Batch::new(batch, side, device), Network::new(device));
-    report("the whole training step", race(device, arms, STEPS_PER_ROUND, |kernels| network.step(&batch, kernels))?);
+    report(&format!("the pooling layers together, {name}"), total);
     Ok(())
 }
 

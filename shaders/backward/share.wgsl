@@ -59,26 +59,29 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     let x = value_of(element);
     let norm = real_from_bits(norm_bits);
     let size = abs(x);
-    let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};
     var vanishes = !real_is_nan(x) & (size == 0.0);
-#if t.share.lp in ["one", "infinite"]
-    let slope = Real(1.0);
-#elif t.share.lp is mapping
-    // A window's terms share the reciprocal, which is of the scaled norm so that it is in range.
+#if t.share.lp is mapping
+    // A window's terms share the reciprocal, which is of the scaled norm so that it is in range. Where the derivative is
+    // undefined, the reciprocal is a NaN, or a zero that meets an infinity.
     let scale = power_of_two(-scale_exponent(norm));
-    let ratio = settled(size * scale) * select(Real(), 1.0 / settled(norm * scale), real_is_finite(norm));
-    let slope = {{ (["ratio"] * (t.share.lp.whole - 1)) | join(" * ") }};
+    let beyond = real_from_bits(select(RealBits(), params.nan, real_is_nan(norm)));
+    let ratio = settled(x * scale) * settled(select(beyond, 1.0 / settled(norm * scale), real_is_finite(norm)));
+    let term = grad * ({{ (["ratio"] + ["abs(ratio)"] * (t.share.lp.whole - 2)) | join(" * ") }});
 #else
-    var slope = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
+    let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};
+#if t.share.lp == "other"
+    let ratio = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
+    let power = real_from_bits(params.power);
+    let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
+    let slope = select(real_exp((power - 1.0) * real_log(ratio)), at_zero, ratio == 0.0);
+#else
+    let slope = Real(1.0);
 #endif
 #if t.share.lp == "infinite"
     vanishes |= !undefined & (!real_is_finite(norm) | (size < norm));
-#elif t.share.lp == "other"
-    let power = real_from_bits(params.power);
-    let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
-    slope = select(real_exp((power - 1.0) * real_log(slope)), at_zero, slope == 0.0);
 #endif
     let term = select(select(grad, -grad, x < 0.0) * slope, real_from_bits(params.nan), undefined);
+#endif
     return select(term, Real(), vanishes);
 }
 #endif

@@ -91,7 +91,7 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::scatter_reduce(1, Combine::Amax, true), vec![matrix(F32), matrix(U32), matrix(F32)]),
         (Operation::scatter(1), vec![matrix(F16), matrix(I32), matrix(F16)]),
         (Operation::scatter_add(1), vec![matrix(BF16), matrix(I64), matrix(BF16)]),
-        (Operation::max_unpool(&[64]), vec![matrix(F32), matrix(I64)]),
+        (Operation::max_unpool(&[128]), vec![matrix(F32), matrix(I64)]),
         (Operation::scatter(0), vec![matrix(F16), matrix(I64), matrix(F16)]),
         (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
     ]

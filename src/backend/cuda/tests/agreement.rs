@@ -6,7 +6,7 @@ use crate::{Backend, DType, Device, DeviceOptions, Error, Operation, Tensor};
 
 /// Scattered whole numbers, or indices that are valid along every dimension of the tests' tables.
 fn filled(device: &Device, name: &str, View { dtype, layout }: &View) -> Tensor {
-    let values = if name == "index" { 99 } else { 256 };
+    let values = if name.starts_with("ind") { 99 } else { 256 };
     let block =
         Vec::from_iter((0..1_000_003u64).map(|at| ((at.pow(2).wrapping_mul(0x9e37_79b9) >> 24) % values) as u8));
     let bytes = Tensor::from_pieces(device, DType::I8, &[layout.span().end], |_, bytes| {

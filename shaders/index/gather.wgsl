@@ -2,23 +2,30 @@
 Reads by index, and checks while it does. Where rows are short, an invocation takes a bundle of neighbouring slots,
 which fill one word of the output.
 #}
+#set packed = t.lanes > 1 and types[operator.input].size < 4
+#macro write(i, row)
+y_write(slot{{ i }}.y, {{ lane_stride("y") }}, slot{{ i }}.lanes, {{ row }});
+{%- endmacro %}
 fn visit(first: u32, end: u32) {
 {{ look_up() }}
 #for i in range(t.batch * t.bundle)
-    let row{{ i }} = table_read(slot{{ i }}.table + found{{ i }}.table, {{ lane_stride("table") }}, slot{{ i }}.lanes);
+    var row{{ i }} = table_read(slot{{ i }}.table + found{{ i }}.table, {{ lane_stride("table") }}, slot{{ i }}.lanes);
+#endfor
+#for i in range(t.batch * t.bundle) if not packed
+    if !found{{ i }}.inside { row{{ i }} = {{ Row }}(); }
 #endfor
 #for i in range(0, t.batch * t.bundle, t.bundle)
 #if t.bundle > 1
     if slot{{ i }}.present {
-        let bundle = array<{{ bits }}, {{ t.bundle }}>({% for j in range(i, i + t.bundle) %}{{ ", " if not loop.first }}select({{ bits }}(), row{{ j }}[0], found{{ j }}.inside){% endfor %});
+        let bundle = array<{{ bits }}, {{ t.bundle }}>({% for j in range(i, i + t.bundle) %}{{ ", " if not loop.first }}row{{ j }}[0]{% endfor %});
         y_write(slot{{ i }}.y, 1u, min({{ t.bundle }}u, end - slot{{ i }}.number), bundle);
     }
-#else
+#elif packed
     // With no choice for each lane in between, a row is never unpacked.
-    if slot{{ i }}.present & found{{ i }}.inside { y_write(slot{{ i }}.y, {{ lane_stride("y") }}, slot{{ i }}.lanes, row{{ i }}); }
-    if slot{{ i }}.present & (found{{ i }}.ignored | found{{ i }}.bad) {
-        y_write(slot{{ i }}.y, {{ lane_stride("y") }}, slot{{ i }}.lanes, {{ Row }}());
-    }
+    if slot{{ i }}.present & found{{ i }}.inside { {{ write(i, "row" ~ i) }} }
+    if slot{{ i }}.present & (found{{ i }}.ignored | found{{ i }}.bad) { {{ write(i, Row ~ "()") }} }
+#else
+    if slot{{ i }}.present & (found{{ i }}.inside | found{{ i }}.ignored | found{{ i }}.bad) { {{ write(i, "row" ~ i) }} }
 #endif
 #endfor
 {{ check_all() -}}

@@ -22,6 +22,8 @@ fn outcome_of(slot: Slot, lane: u32, old: Input) -> Outcome {
     let winner = bid - 1u - params.list_first;
     let along = select(0u, winner, winner < params.list_len) * params.source_list;
     return Outcome(winner < params.list_len, source_read(slot.source + lane * params.source_axis0 + along, 0u, 1u)[0]);
+#elif operator.kind.name == "cast"
+    return Outcome(bid != 0u, params.scalar{{ ".x" if bits == "u32" }});
 #else
     return Outcome(bid != 0u, updated(old, state_of(bid), count_from(1u)));
 #endif

@@ -44,7 +44,7 @@ fn results_alike(axis: &Axis, operator: Kind) -> bool {
 /// Covers `job`. Results that repeat are folded once, into scratch, and copied from there.
 pub(super) fn cover(tiler: &mut Tiler, job: Job, target: &Target) {
     let axes = repeating(&job, |axis| results_alike(axis, job.operator.kind), &target.tuning);
-    if axes.is_empty() || job.backward.is_some() || job.taps_per_result() == 1 {
+    if axes.is_empty() || job.backward.is_some() || job.operator.kind == Kind::Cast {
         return tiler.cover(job);
     }
     let mut once = job.clone();

@@ -6,6 +6,7 @@ use crate::DType;
 use crate::kernel::{Holds, Kind, Operator, Pass, Updating, WORD};
 use crate::plan::cut::Cut;
 use crate::plan::job::{Axis, Home, Job, Operand, Side};
+use crate::plan::launch::SECTOR;
 
 /// Clearing and reading this many cells costs about as much as sorting one index.
 pub(super) const CELLS_PER_INDEX: u64 = 32;
@@ -24,6 +25,12 @@ const CLAIMED_ROW_BYTES: u64 = 256;
 
 /// Up to this many elements for each index, a destination fetches its sources in order.
 const SWEPT_PER_INDEX: u64 = 12;
+
+/// A fill that names one in this many rows, and would store parts of sectors, rewrites the table in order.
+const SWEPT_PER_FILLED: u64 = 4;
+
+/// Cells that do not fit in scratch are taken in up to this many passes over the list, which cost less than a sort.
+const MOST_PASSES: u64 = 8;
 
 /// Bids for an extreme that each cell gets before the first floors are found.
 const BIDS_BEFORE_FLOORS: u64 = 7;
@@ -53,6 +60,7 @@ impl Planner<'_> {
         let (dtype, Updating { scaled, include_self, mean }) = (job.operator.input, self.update);
         let elementwise = dtype.size() <= WORD && self.count(job, Role::Column) < GROUPED_ROW;
         let order_free = match job.operator.kind {
+            Kind::Cast if self.sweeps_fill(job) => true,
             // A constant needs no order. Bids only save writing a long row once for each time that it is named.
             Kind::Cast if !job.has("source") => {
                 self.count(job, Role::Column) * dtype.size() >= CLAIMED_ROW_BYTES
@@ -67,7 +75,31 @@ impl Planner<'_> {
         };
         let (span, room) = (self.count(job, Role::Span), self.scratch_bytes() / WORD);
         let few = span.saturating_mul(self.count(job, Role::Line)) <= room / CELLS_PER_INDEX;
-        order_free && span <= room && (few || span / CELLS_PER_INDEX <= self.count(job, Role::List))
+        let per_index = if span <= room { CELLS_PER_INDEX } else { SWEPT_PER_INDEX };
+        order_free && span <= MOST_PASSES * room && (few || span / per_index <= self.count(job, Role::List))
+    }
+
+    fn sweeps_fill(&self, job: &Job) -> bool {
+        let (columns, size) = (self.count(job, Role::Column), job.operator.input.size());
+        let row = job.results() / self.accesses(job) * size;
+        !job.has("source")
+            && columns > 1
+            && row < CLAIMED_ROW_BYTES
+            && !row.is_multiple_of(SECTOR)
+            && (self.indexing.len / SWEPT_PER_FILLED..u32::MAX.into()).contains(&self.count(job, Role::List))
+            && job.results() >= self.target.tuning.busy_invocations * INVOCATION_ELEMENTS
+    }
+
+    /// A cut for a tile whose `cells` do not fit. Lines that share their sectors of the table stay together if they can.
+    fn cut_for_cells(&self, job: &Job, cells: &Operand) -> Option<Cut> {
+        let (table, passes) = (job.operand("table"), cells.bytes(&job.axes).div_ceil(self.scratch_bytes()));
+        let roles: &[Role] = if job.operator.kind == Kind::Cast { &[Role::Line] } else { &[Role::Line, Role::Column] };
+        let apart = |cut: &Cut| table.strides[cut.axis].unsigned_abs() * table.size() * (job.extent(cut.axis) / 2);
+        let between_lines = self.halve(job, roles).filter(|cut| apart(cut) >= 2 * SECTOR || passes > MOST_PASSES);
+        between_lines
+            .or_else(|| self.halve(job, &[Role::Span]))
+            .or_else(|| self.halve(job, roles))
+            .filter(|_| passes > 1)
     }
 
     pub(super) fn claim(&mut self, job: Job) {
@@ -79,9 +111,7 @@ impl Planner<'_> {
             cells.strides = self.strides_on(&cells, |role| role != Role::Column);
         }
         (cells.name, cells.holds) = ("cells", Holds::Plain("atomic<u32>", WORD));
-        if cells.bytes(&job.axes) > self.scratch_bytes()
-            && let Some(cut) = self.halve(&job, &[Role::Line, Role::Column])
-        {
+        if let Some(cut) = self.cut_for_cells(&job, &cells) {
             self.check_first();
             return cut.apply(&job).into_iter().for_each(|half| self.claim(half));
         }
@@ -90,7 +120,7 @@ impl Planner<'_> {
         let cells = Operand { holds: WORDS, writes: false, ..cells };
         match by_position {
             false => self.settle(&job.without("source"), &[cells]),
-            true if self.suits_sweep(&job) => self.settle(&job, &[cells]),
+            true if self.suits_sweep(&job) || self.sweeps_fill(&job) => self.settle(&job, &[cells]),
             true => {
                 self.clear_if_unpooling(&job);
                 self.cover(job.with(cells), Pass::Store);
@@ -105,7 +135,7 @@ impl Planner<'_> {
         let innermost = job.axes_by_span(table).into_iter().rfind(|&axis| table.strides[axis] != 0);
         job.has("source")
             && innermost.is_some_and(|axis| self.roles[axis] != Role::Column)
-            && self.count(job, Role::Span) <= SWEPT_PER_INDEX * job.extent(list)
+            && self.indexing.len <= SWEPT_PER_INDEX * job.extent(list)
     }
 
     /// Once each cell has had a few bids for an extreme, most later ones lose. So a long list bids in growing rounds,

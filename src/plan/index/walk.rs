@@ -57,7 +57,7 @@ impl Planner<'_> {
         let mut walk = Walker::new(self, job, bounds, pass, &lens);
         job.operands.iter().for_each(|operand| walk.bind(operand.name, &operand.strides));
         walk.launch.status(matches!(pass, Pass::Check | Pass::Search | Pass::Gather | Pass::Claim));
-        if job.operator.kind == Kind::Cast && job.has("cells") {
+        if job.operator.kind == Kind::Cast && job.has("cells") && (pass != Pass::Settle || job.has("source")) {
             walk.describe_order();
         }
         if let Some(floors) = self.floors {

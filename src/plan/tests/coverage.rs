@@ -63,7 +63,7 @@ fn check_indices(plan: &Plan, indexing: &Indexing, indices: u64) {
             Pass::Gather | Pass::Lines => true,
             Pass::Store => copies,
             Pass::Claim => !copies,
-            Pass::Settle => binds("source"),
+            Pass::Settle => copies,
             Pass::Groups => binds("ranges"),
             _ => false,
         };

@@ -169,6 +169,9 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
     let routes = [
         ("Gather skewed", select, F16, [2, 9, 37], 20, roomy),
         ("Store cells", fill.clone(), F32, [1, 9, 64], 20, roomy),
+        ("Settle skewed", fill.clone(), F16, [1, 40, 21], 30, roomy),
+        ("Settle source", copy.clone(), F32, [1, 3000, 1], 2000, cramped),
+        ("extreme Settle", reduce(Combine::Amax, false), F16, [1, 900, 3], 2000, cramped),
         ("Store skewed", fill, U8, [2, 90, 37], 9, roomy),
         ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
         ("Settle skewed source", copy.clone(), F16, [3, 1001, 1], 900, roomy),
@@ -180,7 +183,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("sum Lines interleaved Across", Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
         ("cast Lines interleaved Across", Operation::scatter(1), I8, [2, 9, 400], 7, roomy),
         ("Gather banded", Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
-        ("cast Groups", copy, I64, [1, 3000, 2], 900, cramped),
+        ("cast Groups", copy, I64, [1, 5000, 2], 900, cramped),
         ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
         ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
         ("Sort Scan", reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),

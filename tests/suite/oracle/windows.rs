@@ -171,5 +171,11 @@ fn a_window_folds_a_broadcast_axis_once() -> longstride::Result<()> {
         assert_eq!(plan.matches("workgroups").count(), 1, "{plan}");
         assert_eq!(outputs?[0].to_vec::<f32>()?, expected);
     }
+    // Windows that are all alike are folded once too, and copied.
+    let pool = Operation::avg_pool(&Window::new([100, 1]).stride([100, 1]), Divisor::Fixed(50));
+    let rows = row.broadcast(&[4_000_000, 4])?;
+    let (outputs, plan) = explain(|| pool.run(&[&rows]));
+    assert!(plan.contains("scratch"), "{plan}");
+    assert_eq!(outputs?[0].to_vec::<f32>()?, [2.0, 10.0, -4.0, 8.0].repeat(40_000));
     Ok(())
 }

@@ -36,45 +36,58 @@ fn assert_agreement(devices: &[Device; 2], run: impl Fn(&Device) -> Vec<Tensor>)
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn on_cuda_every_family_runs_and_selects_as_on_wgpu() {
-    compare_families(1);
+    // Most of the time goes on compiling, which threads share.
+    for wide in [false, true] {
+        let devices = &devices(wide);
+        std::thread::scope(|threads| {
+            calls(1).for_each(|call| drop(threads.spawn(move || assert_agreement(devices, call))))
+        });
+    }
 }
 
-/// The race checker follows every access to workgroup memory, which takes too long on the whole tensors.
+// The race checker follows every access to workgroup memory, which takes too long on the whole tensors. It also loses
+// track of launches while other threads use the driver.
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
-fn on_cuda_small_tensors_of_every_family_select_as_on_wgpu() {
-    compare_families(32);
+fn on_cuda_small_tensors_of_every_narrow_family_select_as_on_wgpu() {
+    let devices = devices(false);
+    calls(32).for_each(|call| assert_agreement(&devices, call));
 }
 
-/// On tensors that are `shrinking` times shorter, where their first dimension allows that.
-fn compare_families(shrinking: u64) {
-    let shrunk = |mut view: View| {
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_cuda_small_tensors_of_every_wide_family_select_as_on_wgpu() {
+    let devices = devices(true);
+    calls(32).for_each(|call| assert_agreement(&devices, call));
+}
+
+fn devices(wide: bool) -> [Device; 2] {
+    let open = |backend| Device::open(&DeviceOptions { backend: Some(backend), wide, ..Default::default() });
+    [Backend::Cuda, Backend::Wgpu].map(|backend| open(backend).unwrap())
+}
+
+type Call = Box<dyn Fn(&Device) -> Vec<Tensor> + Send>;
+
+/// Each family, on tensors that are `shrinking` times shorter where their first dimension allows that.
+fn calls(shrinking: u64) -> impl Iterator<Item = Call> {
+    let shrunk = move |mut view: View| {
         let len = &mut view.layout.shape[0];
         *len /= if len.is_multiple_of(shrinking) { shrinking } else { 1 };
         view
     };
-    for wide in [false, true] {
-        let open = |backend| Device::open(&DeviceOptions { backend: Some(backend), wide, ..Default::default() });
-        let devices = &[Backend::Cuda, Backend::Wgpu].map(|backend| open(backend).unwrap());
-        // Most of the time goes on compiling, which threads share.
-        std::thread::scope(|threads| {
-            for (operation, views) in operations() {
-                let views = Vec::from_iter(views.into_iter().map(shrunk));
-                let run = move |device: &Device| {
-                    let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
-                    results(&operation, &Vec::from_iter(inputs))
-                };
-                threads.spawn(move || assert_agreement(devices, run));
-            }
-            for (pool, view) in differentiated() {
-                let view = shrunk(view);
-                let run = move |device: &Device| {
-                    let input = filled(device, "input", &view);
-                    let (operation, inputs) = backward(&pool, &view, &input, &pool.run(&[&input]).unwrap());
-                    results(&operation, &inputs)
-                };
-                threads.spawn(move || assert_agreement(devices, run));
-            }
-        });
-    }
+    let forward = operations().into_iter().map(move |(operation, views)| -> Call {
+        let views = Vec::from_iter(views.into_iter().map(shrunk));
+        Box::new(move |device| {
+            let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
+            results(&operation, &Vec::from_iter(inputs))
+        })
+    });
+    forward.chain(differentiated().into_iter().map(move |(pool, view)| -> Call {
+        let view = shrunk(view);
+        Box::new(move |device| {
+            let input = filled(device, "input", &view);
+            let (operation, inputs) = backward(&pool, &view, &input, &pool.run(&[&input]).unwrap());
+            results(&operation, &inputs)
+        })
+    }))
 }

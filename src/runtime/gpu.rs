@@ -49,9 +49,11 @@ pub(crate) struct Gpu<D: Driver> {
 /// A target, and the programs that were planned for it.
 struct Planner<D: Driver> {
     target: Target,
-    /// By request, and by which of its regions share a buffer, if any can.
-    programs: Cache<(Request, Option<Vec<u32>>), Arc<Program<D>>>,
+    programs: Cache<ProgramKey, Arc<Program<D>>>,
 }
+
+/// A request, and which of its regions share a buffer, if any can.
+type ProgramKey = (Request, Option<Vec<u32>>);
 
 impl<D: Driver> Planner<D> {
     fn new(target: Target) -> Arc<Self> {

@@ -18,6 +18,7 @@ pub(super) enum Engine {
     Cuda(Arc<Gpu<Cuda>>),
 }
 
+#[allow(clippy::large_enum_variant, reason = "a box would cost every call on a GPU an allocation")]
 pub(super) enum Data {
     Cpu(cpu::Storage),
     Wgpu(runtime::Storage<Wgpu>),
@@ -26,6 +27,7 @@ pub(super) enum Data {
 }
 
 /// What a prepared operation runs.
+#[allow(clippy::large_enum_variant, reason = "a box would cost every call on a GPU an allocation")]
 pub(super) enum Work {
     Cpu(Box<Task>),
     Wgpu(Call<Wgpu>),

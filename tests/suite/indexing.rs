@@ -117,7 +117,11 @@ fn neighbours_in_a_word_are_kept() {
         [Operation::index_fill(0, 3), Operation::index_copy(0), Operation::index_reduce(0, Combine::Mean, false)];
     // Two of every three elements are written, by invocations that are far apart.
     let indices = Vec::from_iter([0, 1].into_iter().flat_map(|first| (first..3000).step_by(3)));
-    for (device, dtype) in devices().into_iter().flat_map(|device| [(device, DType::U8), (device, DType::F16)]) {
+    // A short line is rewritten in whole words, so one device is kept off that route.
+    let scattering = open(DeviceOptions::default());
+    scattering.set_tuning(Tuning { line_list: 0, ..Tuning::default() });
+    let devices = Vec::from_iter(devices().into_iter().cloned().chain([scattering]));
+    for (device, dtype) in devices.iter().flat_map(|device| [(device, DType::U8), (device, DType::F16)]) {
         let before = noise(3000 * dtype.size());
         let source = Tensor::from_slice(device, &[2000], &[3u8; 2000]).unwrap().cast(dtype).unwrap();
         let three = &source.to_bytes().unwrap()[..dtype.size() as usize];

@@ -7,7 +7,8 @@ use super::job::{Job, Operand, Status};
 use super::{Binding, Dispatch, STATUS_WORDS, Slot, Target};
 use crate::kernel::{Accessor, Holds, Kernel, Packing, Param, Params, QUAD, Traversal, WORD};
 
-/// The bytes that memory serves at once.
+/// The bytes that the cache serves at once, and that memory does.
+pub(super) const CACHE_LINE: u64 = 128;
 pub(super) const SECTOR: u64 = 32;
 
 /// A traversal, fitted to one tile.

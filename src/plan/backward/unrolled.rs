@@ -7,7 +7,7 @@ use super::{Backward, WORKGROUP, describe_windows, line_order};
 use crate::kernel::{Blocking, Holds, Param, Power, QUAD, Read, Run, Share, Traversal, Unrolled, WORD, WindowTerm};
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, Status, len};
-use crate::plan::launch::{Launch, Runs, SECTOR, Walk, alignment};
+use crate::plan::launch::{CACHE_LINE, Launch, Runs, SECTOR, Walk, alignment};
 use crate::plan::{Dispatch, Target, Tuning};
 
 /// Limits on what a block unrolls, beyond which it takes too long to compile.
@@ -24,9 +24,8 @@ const FEW_WINDOWS: u64 = 18;
 /// The most elements of a block along one line.
 const WIDEST: u64 = 10;
 
-/// Invocations whose accesses reach memory together, and the bytes that the cache serves at once.
+/// Invocations whose accesses reach memory together.
 const WARP: u64 = 32;
-const CACHE_LINE: u64 = 128;
 
 /// What the atomics on a word that two rows share cost, in instructions.
 const SHARED_WORD: u64 = 200;

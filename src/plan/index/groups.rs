@@ -101,7 +101,7 @@ impl Planner<'_> {
             self.axes(Role::Line).into_iter().any(|axis| axis > self.axes(Role::List)[0] && job.extent(axis) > 1);
         let count = if interleaved { 1 } else { lines };
         let segments = Segments { count, entries: entries / count, keys: lines / count * keys_per_line };
-        let Sorted { entries: sorted, ranges } = self.sort(segments);
+        let Sorted { entries: sorted, ranges, by_entry } = self.sort(segments);
         let fan = self.fan(job);
         let (levels, partials) = (self.levels(job, fan), self.partials(job, fan));
         let tree = (levels > 0).then(|| Slot::Scratch(self.slot("partials")));
@@ -132,7 +132,7 @@ impl Planner<'_> {
             }
             if last {
                 walk.launch.array("ranges", ENTRY, ranges, lines * groups_per_line, false);
-                walk.launch.params.set("by_entry", Param::Word((list < keys_per_line).into()));
+                walk.launch.params.set("by_entry", Param::Word(by_entry.into()));
                 job.outputs().for_each(|output| walk.bind(output.name, &output.strides));
             }
             let params = &mut walk.launch.params;

@@ -31,6 +31,8 @@ pub(super) struct Segments {
 pub(super) struct Sorted {
     pub entries: Slot,
     pub ranges: Slot,
+    /// Whether there is a range for each entry, and not for each key.
+    pub by_entry: bool,
 }
 
 impl Planner<'_> {
@@ -73,11 +75,11 @@ impl Planner<'_> {
             (full, spare) = (spare, full);
         }
 
-        let groups = entries.min(keys);
+        let (groups, by_entry) = (entries.min(keys), entries < keys);
         let arrays = [("entries", ENTRY, full, entries, false), ("ranges", WORDS, spare, 2 * groups, true)];
-        let params = [("by_entry", (groups < keys).into())];
+        let params = [("by_entry", by_entry.into())];
         self.sort_step(SortStep::Ranges, None, &arrays, &params, entries, entries.div_ceil(RANGE_ROUNDS * WORKGROUP));
-        Sorted { entries: full, ranges: spare }
+        Sorted { entries: full, ranges: spare, by_entry }
     }
 
     fn sort_step(

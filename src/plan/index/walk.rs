@@ -302,8 +302,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Where the list is walked, if the lines before it reach more of the table than the cache holds.
-    fn banded_list(&self) -> Option<usize> {
+    /// Where the list is walked and the slots before it, if their lines reach more of the table than the cache holds.
+    fn banded_list(&self) -> Option<(usize, u64)> {
         let list = self.walked.iter().position(|&(axis, _)| self.planner.roles[axis] == Role::List)?;
         let row: u64 = (0..list).map(|nth| self.steps(nth)).product();
         let reached = row.saturating_mul(self.planner.count(self.job, Role::Span) * self.job.operator.input.size());
@@ -311,14 +311,13 @@ impl<'a> Walker<'a> {
             && self.planner.roles[self.walked[0].0] == Role::Line
             && row >= FEWEST_BANDS * BAND * self.key.bundle
             && reached > self.planner.target.tuning.cache_bytes;
-        suits.then_some(list)
+        suits.then_some((list, row))
     }
 
     /// `elements` is about how many the kernel moves.
     pub fn finish(mut self, elements: u64) -> Dispatch {
         let mut turns = self.slots().div_ceil(self.key.bundle);
-        if let Some(list) = self.banded_list() {
-            let row: u64 = (0..list).map(|nth| self.steps(nth)).product();
+        if let Some((list, row)) = self.banded_list() {
             let (rows, bands) = (self.slots() / row, row.div_ceil(BAND * self.key.bundle));
             (self.key.band, turns) = (BAND, rows * bands * BAND);
             self.launch.params.set("row_slots", Param::word(row));

@@ -4,7 +4,7 @@ use super::Tile;
 use super::shape::{Shape, WORKGROUP};
 use crate::kernel::{QUAD, WORD};
 use crate::plan::job::Reach;
-use crate::plan::launch::{SECTOR, alignment};
+use crate::plan::launch::{CACHE_LINE, SECTOR, alignment};
 
 /// The numbers that a block's taps can have, which is what `rank.wgsl` has room for.
 const TAP_NUMBERS: u64 = 1 << 14;
@@ -37,9 +37,6 @@ const PER_PARTIAL_STORE: u64 = 64;
 
 /// Two atomics, where a word is shared with a neighbour.
 const PER_MASKED_STORE: u64 = 256;
-
-/// The bytes that the cache serves at once.
-const CACHE_LINE: u64 = 128;
 
 /// Workgroup memory is spread over this many banks.
 const BANKS: u64 = 32;

@@ -1,23 +1,37 @@
 //! The examples as a user runs them, at small sizes.
 
+use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde_json::json;
 
-/// What the example prints, without the lines that depend on the device. An error starts with its exit status.
+/// What the example prints, without the lines that depend on the device. An error starts with its exit code.
 pub fn run(example: &str, arguments: &[&str]) -> String {
     run_with_input(example, arguments, Stdio::null())
 }
 
-fn run_with_input(example: &str, arguments: &[&str], input: impl Into<Stdio>) -> String {
+/// Cargo builds and starts the example, unless `LONGSTRIDE_TEST_EXAMPLES` names a folder of examples that are built.
+fn command(example: &str) -> Command {
+    if let Some(folder) = env::var_os("LONGSTRIDE_TEST_EXAMPLES") {
+        return Command::new(Path::new(&folder).join(example).with_extension(env::consts::EXE_EXTENSION));
+    }
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("RUST_BACKTRACE", "0");
-    cargo.args(["run", "--quiet", "--example", example]).args((!cfg!(debug_assertions)).then_some("--release"));
-    let output = cargo.arg("--").args(arguments).stdin(input).output().unwrap();
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).args(["run", "--quiet", "--example", example]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release")).arg("--");
+    cargo
+}
+
+fn run_with_input(example: &str, arguments: &[&str], input: impl Into<Stdio>) -> String {
+    let output = command(example).env("RUST_BACKTRACE", "0").args(arguments).stdin(input).output();
+    let output = output.expect("cargo must be there, or LONGSTRIDE_TEST_EXAMPLES name the folder of built examples");
     let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     if !output.status.success() {
-        return format!("{}\n{}", output.status, &errors[errors.find("Error").unwrap_or(0)..]);
+        // Each system words an exit status in its own way.
+        let status = output.status.code().map_or_else(|| output.status.to_string(), |code| format!("exit code {code}"));
+        let message = &errors[errors.find("Error").unwrap_or(0)..];
+        return format!("{status}\n{}", message.replace("\r\n", "\n"));
     }
     let varies = |line: &&str| ["device", "time", "memory", "wrote"].iter().any(|label| line.starts_with(label));
     printed.lines().filter(|line| !varies(line)).flat_map(|line| [line, "\n"]).collect()

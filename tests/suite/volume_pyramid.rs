@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Cursor;
+use std::path::MAIN_SEPARATOR;
 
 use npyz::{AutoSerialize, Order, WriteOptions, WriterBuilder};
 use safetensors::tensor::{Dtype, TensorView};
@@ -29,8 +30,10 @@ fn pyramid(name: &str, file: &[u8]) -> (String, Vec<(u32, Vec<u8>)>) {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join(name), folder.path().to_str().unwrap());
     fs::write(&input, file).unwrap();
-    let printed = run("volume_pyramid", &[input.to_str().unwrap(), "--output", output]).replace(output, "");
-    let images = (0..).map_while(|level| fs::read(format!("{output}/level-{level}.png")).ok()).map(|image| {
+    let printed = run("volume_pyramid", &[input.to_str().unwrap(), "--output", output]);
+    let printed = printed.replace(&format!("{output}{MAIN_SEPARATOR}"), "");
+    let images = (0..).map_while(|level| fs::read(folder.path().join(format!("level-{level}.png"))).ok());
+    let images = images.map(|image| {
         let mut reader = png::Decoder::new(Cursor::new(image)).read_info().unwrap();
         let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
         (reader.next_frame(&mut pixels).unwrap().width, pixels)

@@ -87,7 +87,7 @@ pub(crate) fn copy_in_parallel(to: &mut [u8], from: &[u8]) {
 /// `held` bytes are ours already, although the system counts as free those that nothing has touched yet.
 #[cfg(not(target_family = "wasm"))]
 fn free_host_bytes(held: u64) -> Option<u64> {
-    let mut system = sysinfo::System::new();
+    let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory();
     let (mut total, mut free) = (system.total_memory(), system.available_memory());
     if total == 0 {

@@ -20,6 +20,9 @@ const RELEASES: [(c_int, &str, &str); 2] = [
 const OPTIONS: [&str; 6] =
     ["--std=c++17", "--ftz=false", "--fmad=false", "--prec-div=false", "--prec-sqrt=false", "--disable-warnings"];
 
+/// The compute capabilities of Tegra chips, whose machine code is not compatible with that of any other GPU.
+const TEGRA: [c_int; 6] = [53, 62, 72, 87, 101, 110];
+
 type Status = c_int;
 type Program = *mut c_void;
 type Texts = *const *const c_char;
@@ -43,14 +46,12 @@ impl Nvrtc {
         let mut wanted = Vec::new();
         for ((_, file, package), library) in RELEASES.iter().zip(&LIBRARIES).filter(|(it, _)| it.0 <= driver / 1000) {
             // SAFETY: NVRTC may be loaded at any time, and this never unloads it.
-            if let Some(library) = library.get_or_init(|| unsafe { Library::new(*file) }.ok()) {
-                // Machine code also runs on the later GPUs of its generation.
-                let runs = |&architecture: &c_int| architecture <= capability && architecture / 10 == capability / 10;
-                if let Some(architecture) = architectures(library)?.into_iter().filter(runs).max() {
-                    // Before CUDA 12.3, a graph cannot capture such a launch.
-                    let starts_early = architecture >= 90 && driver >= 12_030;
-                    return Ok(Self { library, architecture, unguarded, starts_early });
-                }
+            if let Some(library) = library.get_or_init(|| unsafe { Library::new(*file) }.ok())
+                && let Some(architecture) = best_architecture(&architectures(library)?, capability)
+            {
+                // Before CUDA 12.3, a graph cannot capture such a launch.
+                let starts_early = architecture >= 90 && driver >= 12_030;
+                return Ok(Self { library, architecture, unguarded, starts_early });
             }
             wanted.push(format!("{file} (`pip install {package}`)"));
         }
@@ -111,6 +112,16 @@ impl Nvrtc {
     }
 }
 
+/// The newest of the `known` architectures whose machine code runs on a GPU of compute `capability`.
+fn best_architecture(known: &[c_int], capability: c_int) -> Option<c_int> {
+    let runs = |architecture: &c_int| match TEGRA.contains(architecture) || TEGRA.contains(&capability) {
+        true => *architecture == capability,
+        // It also runs on the later GPUs of its generation.
+        false => *architecture <= capability && architecture / 10 == capability / 10,
+    };
+    known.iter().copied().filter(runs).max()
+}
+
 fn architectures(library: &'static Library) -> Result<Vec<c_int>> {
     type Get = unsafe extern "C" fn(*mut c_int) -> Status;
     let mut count = 0;
@@ -133,4 +144,17 @@ unsafe fn symbol<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
 
 fn check(status: Status) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(Error::Driver(format!("NVRTC ended with status {status}"))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_that_is_newer_than_nvrtc_gets_no_code_for_tegra() {
+        let cuda_12_8 = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 120];
+        let chosen = [87, 90, 101, 103, 110, 121].map(|capability| best_architecture(&cuda_12_8, capability));
+        assert_eq!(chosen, [Some(87), Some(90), Some(101), Some(100), None, Some(120)]);
+        assert_eq!(best_architecture(&[90, 100], 101), None);
+    }
 }

@@ -2,11 +2,24 @@
 
 use super::engine::Engine;
 use super::{Backend, Device, DeviceKind, DeviceOptions};
-use crate::backend::wgpu::{request_device, start};
+use crate::backend::wgpu::{Wgpu, request_device, start};
 use crate::{Error, Result};
 
+type Handles = (wgpu::Device, wgpu::Queue);
+
+/// One thing to try in the search for a device.
+enum Step<Request> {
+    /// Nothing is asked of the adapter until `request` is awaited.
+    Adapter {
+        name: String,
+        kind: DeviceKind,
+        request: Request,
+    },
+    Cuda,
+}
+
 impl Device {
-    /// Takes a real GPU through wgpu, else through CUDA, else a software adapter, else the CPU.
+    /// Takes the first that works of: a real GPU through wgpu, one through CUDA, a software adapter, and the CPU.
     /// [`info`](Self::info) says which, and why.
     #[cfg(not(target_family = "wasm"))]
     pub fn best() -> Result<Self> {
@@ -30,23 +43,63 @@ impl Device {
             Some(Backend::Dx12) => wgpu::Backends::DX12,
             Some(Backend::Wgpu) | None => wgpu::Backends::PRIMARY.with_env(),
         };
-        let found = request_device(apis, options.portable).await;
-        let mut reason = match &found {
-            Ok((device, _)) if kind(device) == DeviceKind::Gpu => "the preferred GPU".into(),
-            Ok(_) => "a software adapter, since no GPU was found".into(),
-            Err(reason) => reason.clone(),
+        let (candidates, failures) = match Wgpu::candidates(apis).await {
+            Ok(candidates) => (candidates, Vec::new()),
+            Err(reason) => (Vec::new(), vec![reason]),
         };
-        if options.backend.is_none() && !found.as_ref().is_ok_and(|(device, _)| kind(device) == DeviceKind::Gpu) {
-            match Self::open_cuda(options, "CUDA, since wgpu found no GPU") {
+        let mut steps = Vec::new();
+        for candidate in candidates {
+            let name = match candidate.compiler {
+                Some(compiler) => format!("{} with {compiler}", name(&candidate.info)),
+                None => name(&candidate.info),
+            };
+            let kind = kind(&candidate.info);
+            steps.push(Step::Adapter { name, kind, request: request_device(candidate, options.portable) });
+        }
+        if options.backend.is_none() {
+            let gpus = steps.partition_point(|step| matches!(step, Step::Adapter { kind: DeviceKind::Gpu, .. }));
+            steps.insert(gpus, Step::Cuda);
+        }
+        Self::open_first(steps, failures, options).await.or_else(|reason| match options.backend {
+            Some(backend) => Err(Error::BackendUnavailable { backend: backend.name(), reason }),
+            None => Ok(Self::on_cpu(reason)),
+        })
+    }
+
+    /// The device of the first of `steps` that works. Its reason, or the error, tells of all `failures` before it.
+    async fn open_first(
+        steps: Vec<Step<impl Future<Output = Result<Handles, String>>>>,
+        mut failures: Vec<String>,
+        options: &DeviceOptions,
+    ) -> Result<Self, String> {
+        for step in steps {
+            let reason = |reason: &str| match failures.is_empty() {
+                true => reason.into(),
+                false => format!("{reason} ({})", failures.join("; ")),
+            };
+            let opened = match step {
+                Step::Cuda => Self::open_cuda(options, &reason("CUDA, since wgpu found no usable GPU"))
+                    .map_err(|it| it.to_string()),
+                Step::Adapter { name, kind, request } => {
+                    let reason = reason(match kind {
+                        DeviceKind::Gpu => "the preferred GPU",
+                        _ => "a software adapter, since no usable GPU was found",
+                    });
+                    let started = request.await.and_then(|(device, queue)| {
+                        start(device, queue, options.settings(), false).map_err(|error| error.to_string())
+                    });
+                    match started {
+                        Ok(gpu) => Ok(Self::new(Engine::Wgpu(gpu), name, kind, reason)),
+                        Err(error) => Err(format!("{name}: {error}")),
+                    }
+                }
+            };
+            match opened {
                 Ok(device) => return Ok(device),
-                Err(error) => reason = format!("{reason} ({error})"),
+                Err(failure) => failures.push(failure),
             }
         }
-        match (found, options.backend) {
-            (Ok((device, queue)), _) => Self::on_wgpu(device, queue, options, false, reason),
-            (Err(_), Some(backend)) => Err(Error::BackendUnavailable { backend: backend.name(), reason }),
-            (Err(_), None) => Ok(Self::on_cpu(reason)),
-        }
+        Err(failures.join("; "))
     }
 
     /// The CPU device, which runs the reference that the shaders are tested against.
@@ -59,6 +112,7 @@ impl Device {
         Self::new(Engine::Cpu(Default::default()), name, DeviceKind::Cpu, reason)
     }
 
+    /// Its name has no DX12 compiler, since a device does not tell which one it has.
     pub(super) fn on_wgpu(
         device: wgpu::Device,
         queue: wgpu::Queue,
@@ -66,9 +120,9 @@ impl Device {
         adopted: bool,
         reason: String,
     ) -> Result<Self> {
-        let (adapter, kind) = (device.adapter_info(), kind(&device));
+        let adapter = device.adapter_info();
         let engine = Engine::Wgpu(start(device, queue, options.settings(), adopted)?);
-        Ok(Self::new(engine, format!("{} on {:?}", adapter.name, adapter.backend), kind, reason))
+        Ok(Self::new(engine, name(&adapter), kind(&adapter), reason))
     }
 
     #[cfg(not(all(feature = "cuda", any(target_os = "linux", windows))))]
@@ -78,6 +132,53 @@ impl Device {
     }
 }
 
-fn kind(device: &wgpu::Device) -> DeviceKind {
-    if device.adapter_info().device_type == wgpu::DeviceType::Cpu { DeviceKind::Software } else { DeviceKind::Gpu }
+fn name(adapter: &wgpu::AdapterInfo) -> String {
+    format!("{} on {:?}", adapter.name, adapter.backend)
+}
+
+fn kind(adapter: &wgpu::AdapterInfo) -> DeviceKind {
+    if adapter.device_type == wgpu::DeviceType::Cpu { DeviceKind::Software } else { DeviceKind::Gpu }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A real device that has no more than `limits`.
+    async fn limited(limits: wgpu::Limits) -> Result<Handles, String> {
+        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+        let adapter = instance.request_adapter(&Default::default()).await.unwrap();
+        let descriptor = wgpu::DeviceDescriptor { required_limits: limits, ..Default::default() };
+        Ok(adapter.request_device(&descriptor).await.unwrap())
+    }
+
+    #[test]
+    fn a_gpu_below_webgpus_limits_is_passed_over() {
+        let step =
+            |name: &str, limits| Step::Adapter { name: name.into(), kind: DeviceKind::Gpu, request: limited(limits) };
+        let weak = || step("weak", wgpu::Limits { max_compute_invocations_per_workgroup: 128, ..Default::default() });
+        let open = |steps| pollster::block_on(Device::open_first(steps, Vec::new(), &DeviceOptions::default()));
+        let lack = "weak: this device has no workgroups of 256 invocations";
+
+        let info = open(vec![weak(), step("able", Default::default())]).unwrap().info().to_string();
+        assert!(info.starts_with(&format!("able: the preferred GPU ({lack}")), "{info}");
+        assert!(open(vec![weak()]).unwrap_err().starts_with(lack));
+    }
+
+    #[test]
+    fn only_a_dx12_device_that_we_opened_names_its_compiler() {
+        let options = DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() };
+        let opening = Device::open_async(&options);
+        // An executor may move the future to another thread.
+        let opened = std::thread::scope(|scope| scope.spawn(|| pollster::block_on(opening)).join()).unwrap().unwrap();
+        let (device, queue) = opened.as_wgpu().unwrap();
+        let adapter = device.adapter_info();
+        let endings: &[_] = match (adapter.backend, device.features().contains(wgpu::Features::SHADER_INT64)) {
+            (wgpu::Backend::Dx12, true) => &[" with DXC"],
+            (wgpu::Backend::Dx12, false) => &[" with DXC", " with FXC"],
+            _ => &[""],
+        };
+        assert!(endings.iter().any(|ending| opened.info().name == name(&adapter) + ending), "{}", opened.info());
+        assert_eq!(Device::from_wgpu(device, queue, &options).unwrap().info().name, name(&adapter));
+    }
 }

@@ -99,7 +99,8 @@ pub enum DeviceKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// The adapter and its API, or the CPU and its threads.
+    /// The adapter and its API, or the CPU and its threads. On DX12 it ends in `with FXC` or `with DXC`, the shader
+    /// compiler, unless the device was adopted.
     pub name: String,
     /// What does the work.
     pub kind: DeviceKind,

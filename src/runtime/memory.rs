@@ -1,15 +1,19 @@
-//! The account of a device's memory, and the guard against overcommitting the host's.
+//! The account of a device's memory, and the guard against overcommitting it.
 
-use std::sync::Arc;
+#[cfg(target_os = "linux")]
+mod cgroup;
+mod host;
+
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::COPY_BYTES;
+use super::{COPY_BYTES, PIECE_BYTES, Shareable};
 use crate::{Error, Result};
 
 /// Asking the system takes tens of microseconds, so it is done once per this many bytes.
-const HOST_CHECK_BYTES: u64 = 64 << 20;
+const CHECK_BYTES: u64 = 64 << 20;
 
 /// The bytes that a device has allocated for tensors, scratch and staging. Adopted buffers are not counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +31,38 @@ pub struct MemoryStats {
 pub(crate) struct Ledger {
     held: AtomicU64,
     peak: AtomicU64,
+    /// Without one, the memory is the host's.
+    source: OnceLock<Source>,
+}
+
+/// Where a GPU's memory comes from.
+enum Source {
+    /// What its driver lets this process use. Beyond that, the system pages, or work fails after it was accepted.
+    Budget(Box<dyn Gauge>),
+    /// The host's memory, and a part of the RAM that the firmware has set aside and the host does not count.
+    CarveOut(Box<dyn Gauge>),
+}
+
+/// Reads the size of some memory and how much of it is used, in bytes.
+pub(crate) trait Gauge: Fn() -> Option<(u64, u64)> + Shareable {}
+
+impl<T: Fn() -> Option<(u64, u64)> + Shareable> Gauge for T {}
+
+/// Some memory, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Space {
+    total: u64,
+    free: u64,
+}
+
+impl Space {
+    fn new((total, used): (u64, u64)) -> Self {
+        Self { total, free: total.saturating_sub(used) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { total: self.total + other.total, free: self.free + other.free }
+    }
 }
 
 /// Bytes that count in a [`Ledger`] until this is dropped.
@@ -49,16 +85,41 @@ impl Ledger {
         self.peak.store(self.held.load(Relaxed), Relaxed);
     }
 
-    /// Refuses `requested` further bytes of host memory unless they are there. The allocator would grant them, and the
-    /// process be killed on touching them.
+    /// Has [`Self::check_host`] ask a driver's budget instead of the host.
+    pub fn set_budget(&self, gauge: impl Gauge) {
+        self.source.get_or_init(|| Source::Budget(Box::new(gauge)));
+    }
+
+    /// Has [`Self::check_host`] add a carve-out to the host's memory.
+    pub fn set_carve_out(&self, gauge: impl Gauge) {
+        self.source.get_or_init(|| Source::CarveOut(Box::new(gauge)));
+    }
+
+    /// Refuses `requested` further bytes unless they are there. The allocator would grant them, and the process be
+    /// killed on touching them.
     pub fn check_host(&self, requested: u64) -> Result<()> {
+        self.check(requested, host::space)
+    }
+
+    fn check(&self, requested: u64, host: impl Fn() -> Option<Space>) -> Result<()> {
         let held = self.held.load(Relaxed);
-        if held % HOST_CHECK_BYTES + requested < HOST_CHECK_BYTES {
+        if held % CHECK_BYTES + requested < CHECK_BYTES {
             return Ok(());
         }
-        match free_host_bytes(held) {
+        let (owner, space) = match self.source.get() {
+            None => ("the host", host()),
+            // It may be for staging, and tensors must stay readable when the budget is spent or has shrunk.
+            Some(Source::Budget(_)) if requested <= PIECE_BYTES => return Ok(()),
+            Some(Source::Budget(gauge)) => ("the GPU's budget", gauge().map(Space::new)),
+            Some(Source::CarveOut(gauge)) => {
+                let carved = gauge().map(Space::new).unwrap_or_default();
+                ("the host, with the GPU's own share,", host().map(|host| host.plus(carved)))
+            }
+        };
+        // `held` bytes are ours already, although the system counts as free those that nothing has touched yet.
+        match space.map(|space| space.free.min(space.total.saturating_sub(held))) {
             Some(free) if requested > free => {
-                Err(Error::OutOfMemory { requested, reason: format!("the host has {free} bytes free") })
+                Err(Error::OutOfMemory { requested, reason: format!("{owner} has {free} bytes free") })
             }
             _ => Ok(()),
         }
@@ -84,24 +145,50 @@ pub(crate) fn copy_in_parallel(to: &mut [u8], from: &[u8]) {
     to.par_chunks_mut(COPY_BYTES).zip(from.par_chunks(COPY_BYTES)).for_each(|(to, from)| to.copy_from_slice(from));
 }
 
-/// `held` bytes are ours already, although the system counts as free those that nothing has touched yet.
-#[cfg(not(target_family = "wasm"))]
-fn free_host_bytes(held: u64) -> Option<u64> {
-    let mut system = sysinfo::System::new().ok()?;
-    system.refresh_memory();
-    let (mut total, mut free) = (system.total_memory(), system.available_memory());
-    if total == 0 {
-        return None;
-    }
-    if let Some(container) = system.cgroup_limits() {
-        total = total.min(container.total_memory);
-        free = free.min(total.saturating_sub(container.rss));
-    }
-    Some(free.min(total.saturating_sub(held)))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// WebAssembly does not overcommit.
-#[cfg(target_family = "wasm")]
-fn free_host_bytes(_held: u64) -> Option<u64> {
-    None
+    const GIB: u64 = 1 << 30;
+
+    /// Checks that `ledger` grants `most` bytes and no more, on a host with 6 of 32 GiB free.
+    #[track_caller]
+    fn assert_grants(ledger: &Ledger, most: u64) {
+        let check = |requested| ledger.check(requested, || Some(Space { total: 32 * GIB, free: 6 * GIB }));
+        assert_eq!(check(most), Ok(()));
+        let error = check(most + 1).unwrap_err().to_string();
+        assert!(error.ends_with(&format!("has {most} bytes free")), "{error}");
+    }
+
+    #[test]
+    fn memory_that_is_held_but_untouched_is_not_free() {
+        let ledger = Arc::<Ledger>::default();
+        assert_grants(&ledger, 6 * GIB);
+        let _held = ledger.charge(30 * GIB);
+        assert_grants(&ledger, 2 * GIB);
+    }
+
+    #[test]
+    fn a_carve_out_adds_to_the_hosts_memory() {
+        let ledger = Arc::<Ledger>::default();
+        ledger.set_carve_out(|| Some((96 * GIB, 40 * GIB)));
+        let _held = ledger.charge(40 * GIB);
+        assert_grants(&ledger, 62 * GIB);
+    }
+
+    #[test]
+    fn a_budget_takes_the_hosts_place() {
+        let ledger = Ledger::default();
+        ledger.set_budget(|| Some((24 * GIB, 4 * GIB)));
+        assert_grants(&ledger, 20 * GIB);
+    }
+
+    #[test]
+    fn a_spent_budget_leaves_room_for_staging() {
+        let ledger = Arc::<Ledger>::default();
+        ledger.set_budget(|| Some((2 * GIB, 8 * GIB)));
+        let _held = ledger.charge(8 * GIB - 1);
+        assert_eq!(ledger.check_host(PIECE_BYTES), Ok(()));
+        assert!(matches!(ledger.check_host(GIB), Err(Error::OutOfMemory { .. })));
+    }
 }

@@ -6,8 +6,10 @@ use std::process::Command;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 
-use super::families::{families, portable};
+use super::families::{accelerated, families, portable};
 use super::module::{Shader, check_all};
+use crate::kernel::Features;
+use crate::{Backend, Device, DeviceOptions};
 
 /// As wgpu asks for.
 pub(super) fn clamped() -> BoundsCheckPolicies {
@@ -68,4 +70,31 @@ fn chromium_accepts_every_family() {
     let refused = kernels.iter().zip(answers.lines()).filter(|&(_, messages)| messages != "[]");
     let refused = String::from_iter(refused.map(|(kernel, messages)| format!("{}: {messages}\n", kernel.label())));
     assert!(refused.is_empty(), "{refused}");
+}
+
+/// Mesa's compilers can print statistics, which `scripts/test-portability` reads between the labels printed here.
+#[test]
+#[ignore = "needs a Vulkan driver with 64-bit integers and large workgroups"]
+fn mesa_compiles_every_family() {
+    let opened = Device::open(&DeviceOptions { backend: Some(Backend::Vulkan), ..Default::default() }).unwrap();
+    let (device, _) = opened.as_wgpu().unwrap();
+    eprintln!("{}", opened.info());
+    for kernel in families(&accelerated(Features { int64: true, ..Features::default() })) {
+        eprintln!("kernel {}", kernel.label());
+        let errors = [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal].map(|it| device.push_error_scope(it));
+        let source = wgpu::ShaderSource::Wgsl(kernel.source().unwrap().into());
+        _ = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+            entry_point: None,
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        let errors = Vec::from_iter(errors.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())));
+        assert!(errors.is_empty(), "{}: {errors:?}", kernel.label());
+    }
 }

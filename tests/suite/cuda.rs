@@ -124,17 +124,21 @@ fn on_cuda_a_graph_replays_prepared_operations() {
     let scratch = Tensor::zeros(&engine.device, DType::U8, &[count.scratch_bytes() + pool.scratch_bytes()]).unwrap();
     [&mut count, &mut pool].into_iter().for_each(|prepared| prepared.set_scratch(&scratch).unwrap());
 
-    // In this mode the driver ends the capture if this thread allocates or waits.
-    let before = engine.device.memory();
+    let mut unused = Operation::index_add(0, 2).prepare(&[&table, &index, &ones], &[]).unwrap();
+    unused.set_scratch(&Tensor::zeros(&engine.device, DType::U8, &[unused.scratch_bytes()]).unwrap()).unwrap();
+
+    // In this mode the driver ends the capture if this thread allocates, frees or waits.
+    let before = engine.device.memory().peak;
     engine.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
     count.run().unwrap();
+    drop(unused);
     pool.run().unwrap();
     for refused in [table.sum(0).map(drop), table.to_bytes().map(drop), engine.device.wait()] {
         assert!(matches!(refused, Err(Error::InvalidArgument { argument: "stream", .. })), "{refused:?}");
     }
     let graph = engine.stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
     let graph = graph.unwrap().unwrap();
-    assert_eq!(engine.device.memory(), before);
+    assert_eq!(engine.device.memory().peak, before);
     assert_eq!(engine.read::<u32>(&totals), [0; 4], "capturing runs nothing");
 
     let bad = Err(Error::IndexOutOfRange { operation: "index_add", value: 4, position: 4, valid: 0..4 });

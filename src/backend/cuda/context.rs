@@ -20,10 +20,20 @@ const OLDEST_VERSION: c_int = 12_000;
 #[derive(Clone, Copy)]
 pub(super) struct Handle<T>(pub T);
 
+impl<T> Handle<T> {
+    /// A closure that calls this takes the whole handle along, and so can go to another thread.
+    pub fn raw(self) -> T {
+        self.0
+    }
+}
+
 // SAFETY: the driver's calls are thread-safe, and its handles are tied to a context, not to a thread.
 unsafe impl<T> Send for Handle<*mut T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T> Sync for Handle<*mut T> {}
+
+/// Frees something that the stream has finished with.
+type Release = Box<dyn FnOnce() -> CUresult + Send>;
 
 pub(crate) struct Context {
     pub(super) context: Handle<sys::CUcontext>,
@@ -32,6 +42,8 @@ pub(crate) struct Context {
     retained: Option<sys::CUdevice>,
     lost: OnceLock<String>,
     pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent>>>,
+    /// What was dropped during a capture, which waiting or freeing would have ended.
+    deferred: Mutex<Vec<Release>>,
 }
 
 /// Starts the driver and returns its version of CUDA. Without one, any other call into cudarc would panic.
@@ -85,8 +97,8 @@ impl Context {
     }
 
     fn new(context: sys::CUcontext, stream: sys::CUstream, retained: Option<sys::CUdevice>) -> Self {
-        let (lost, spare_events) = Default::default();
-        Self { context: Handle(context), stream: Handle(stream), retained, lost, spare_events }
+        let (lost, spare_events, deferred) = Default::default();
+        Self { context: Handle(context), stream: Handle(stream), retained, lost, spare_events, deferred }
     }
 
     /// Makes a `call`, which is given our stream, in our context. The thread's own context is put back after it.
@@ -146,9 +158,19 @@ impl Context {
     }
 
     /// Frees something once the stream has finished with it. Nobody can be told of a failure, and later calls meet it.
-    pub fn release(&self, free: impl FnOnce() -> CUresult) {
+    pub fn release(&self, free: impl FnOnce() -> CUresult + Send + 'static) {
+        self.deferred.lock().push(Box::new(free));
+        self.release_deferred();
+    }
+
+    /// Frees all that waits for it, unless a graph is being captured.
+    pub fn release_deferred(&self) {
+        if self.deferred.lock().is_empty() || self.is_capturing() == Ok(true) {
+            return;
+        }
+        let releases = std::mem::take(&mut *self.deferred.lock());
         _ = self.synchronize();
-        _ = self.call(|_| free());
+        releases.into_iter().for_each(|free| _ = self.call(|_| free()));
     }
 
     pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<c_int> {
@@ -170,14 +192,18 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        self.release_deferred();
+        // Work from before a capture that is still open may use the rest.
+        std::mem::forget(std::mem::take(self.deferred.get_mut()));
         for event in std::mem::take(self.spare_events.get_mut()) {
             // SAFETY: we made it, and the driver keeps it for as long as the stream needs it.
             _ = self.call(|_| unsafe { sys::cuEventDestroy_v2(event.0) });
         }
         let Some(device) = self.retained else { return };
         if !self.stream.0.is_null() {
+            _ = self.synchronize();
             // SAFETY: we made the stream, and nothing is left that could use it.
-            self.release(|| unsafe { sys::cuStreamDestroy_v2(self.stream.0) });
+            _ = self.call(|stream| unsafe { sys::cuStreamDestroy_v2(stream) });
         }
         // SAFETY: this undoes our one retain.
         _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(device) };

@@ -28,8 +28,9 @@ struct Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
+        let handle = self.handle;
         // SAFETY: we loaded it, and its one function goes with it.
-        self.context.release(|| unsafe { sys::cuModuleUnload(self.handle.0) });
+        self.context.release(move || unsafe { sys::cuModuleUnload(handle.raw()) });
     }
 }
 

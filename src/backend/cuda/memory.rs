@@ -54,9 +54,10 @@ impl Buffer {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        let Self { address, host_bytes, .. } = *self;
         // SAFETY: we allocated this, and the last handle to it is gone.
-        self.context.release(|| unsafe {
-            if self.host_bytes == 0 { sys::cuMemFree_v2(self.address) } else { sys::cuMemFreeHost(self.address as _) }
+        self.context.release(move || unsafe {
+            if host_bytes == 0 { sys::cuMemFree_v2(address) } else { sys::cuMemFreeHost(address as _) }
         });
     }
 }

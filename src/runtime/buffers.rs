@@ -31,13 +31,13 @@ impl<D: Driver> Buffers<D> {
         self.ledger.stats(self.pool.lock().cached())
     }
 
-    pub fn reuse(&self, purpose: Purpose, bytes: u64) -> Option<Block<D>> {
-        let (mut pool, bytes) = (self.pool.lock(), size_class(bytes));
+    pub fn reuse(&self, driver: &D, purpose: Purpose, bytes: u64) -> Option<Block<D>> {
+        let (mut pool, bytes) = (self.pool.lock(), buffer_bytes(driver, bytes));
         if purpose == Purpose::Storage { pool.take_rested(purpose, bytes) } else { pool.take(purpose, bytes) }
     }
 
     fn create(&self, driver: &D, purpose: Purpose, bytes: u64) -> Result<Block<D>> {
-        let bytes = size_class(bytes);
+        let bytes = buffer_bytes(driver, bytes);
         let _span = tracing::debug_span!("allocate", ?purpose, bytes).entered();
         Ok(Block { buffer: driver.create_buffer(purpose, bytes)?, bytes, purpose, _charge: self.ledger.charge(bytes) })
     }
@@ -58,6 +58,11 @@ impl<D: Driver> Buffers<D> {
             evicted.into_iter().for_each(|block| driver.destroy_buffer(block.buffer));
         }
     }
+}
+
+/// The size of the buffer that serves `bytes`, which is all that the driver takes for it.
+fn buffer_bytes(driver: &impl Driver, bytes: u64) -> u64 {
+    size_class(bytes).next_multiple_of(driver.granularity())
 }
 
 /// Storage buffers that go back to the pool when dropped. All their uses are in one ordered stream, so the next holder
@@ -89,12 +94,12 @@ impl<D: Driver> Drop for Lease<D> {
 
 impl<D: Driver> Gpu<D> {
     /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
-    pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64>, total: u64) -> Result<Lease<D>> {
+    pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64> + Clone, total: u64) -> Result<Lease<D>> {
         let mut lease = Lease { gpu: self.clone(), blocks: Few::new() };
         // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
-        let mut unasked = total;
+        let mut unasked = sizes.clone().map(|bytes| buffer_bytes(&*self.driver, bytes)).sum::<u64>();
         for bytes in sizes {
-            let reused = self.buffers.reuse(Purpose::Storage, bytes);
+            let reused = self.buffers.reuse(&self.driver, Purpose::Storage, bytes);
             let fresh = || self.create(Purpose::Storage, bytes, bytes.max(std::mem::take(&mut unasked)));
             match reused.map_or_else(fresh, Ok) {
                 Ok(block) => lease.blocks.push(block),
@@ -104,7 +109,7 @@ impl<D: Driver> Gpu<D> {
                     return Err(error.for_request(total));
                 }
             }
-            unasked = unasked.saturating_sub(bytes);
+            unasked = unasked.saturating_sub(buffer_bytes(&*self.driver, bytes));
         }
         Ok(lease)
     }

@@ -32,6 +32,8 @@ impl<D: Driver> Call<D> {
     }
 
     /// Uses [`Self::scratch_bytes`] of `storage` from byte `start` on as scratch.
+    ///
+    /// All that shares a buffer with scratch is bound as writable. If such bindings would overlap, the pool serves instead.
     pub fn set_scratch(&mut self, storage: &Storage<D>, start: u64) -> Result<()> {
         let mut scratch = Vec::new();
         if self.scratch_bytes() > 0 {
@@ -48,7 +50,12 @@ impl<D: Driver> Call<D> {
         }
         let mut plan = self.program.plan.clone();
         let slots = Slots { buffers: &self.buffers, scratch: &scratch, status: &self.gpu.status, adopted: true };
-        if !D::FLAT_MEMORY && plan.share(|slot| slots.get(slot).0) {
+        let changed = !D::FLAT_MEMORY && plan.share(|slot| slots.get(slot).0);
+        if !D::FLAT_MEMORY && plan.aliases(|slot| slots.get(slot)) {
+            self.scratch = None;
+            return Ok(());
+        }
+        if changed {
             self.program = Program::compile(&self.gpu, &plan)?;
         }
         (self.scratch, self.adopted) = (Some(scratch), true);

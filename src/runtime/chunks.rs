@@ -109,13 +109,16 @@ impl<B: Ord> Chunked<B> {
 
 /// The request for `task`, and the regions that its numbers stand for.
 ///
-/// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool.
+/// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool. With
+/// `whole_buffers`, each buffer is one region, so the planner sees all that is shared.
 pub(crate) fn request<B: Clone + Ord>(
     task: Task,
     operands: [&[(&View, &Chunked<B>)]; 2],
     fresh: bool,
+    whole_buffers: bool,
 ) -> (Request, Few<Region<B>>) {
-    let starts = region_starts(operands.iter().copied().flatten().map(|(_, storage)| *storage));
+    let storages = operands.iter().copied().flatten().map(|(_, storage)| *storage);
+    let starts = if whole_buffers { BTreeMap::new() } else { region_starts(storages) };
     let (mut regions, mut numbers) = (Few::new(), BTreeMap::new());
     let [inputs, outputs] = operands.map(|side| {
         Vec::from_iter(side.iter().map(|&(view, storage)| {

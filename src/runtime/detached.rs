@@ -66,8 +66,15 @@ impl<D: Driver> Detached<D> {
 
     /// Makes `outputs` depend on a single run, which comes after all calls so far.
     pub fn once(self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<Awaited<D>> {
-        let awaited = Awaited { detached: self, batch: Batch::of_an_engine() };
-        let Awaited { detached: Self { call, .. }, batch } = &awaited;
+        let awaited = Awaited { _counted: self.call.gpu.encoded.clone(), detached: self, batch: Batch::of_an_engine() };
+        let Awaited { detached: Self { call, .. }, batch, .. } = &awaited;
+        let limit = call.gpu.driver.max_unsubmitted_runs();
+        let too_many = || Arc::strong_count(&call.gpu.encoded) - 1 > limit;
+        // Only their end shows which runs have been submitted.
+        if too_many() && call.gpu.driver.block(None).map(|()| too_many())? {
+            let what = "the number of runs in encoders that have not been submitted".into();
+            return Err(Error::TooLarge { what, limit: limit as u64 });
+        }
         call.gpu.record(inputs, outputs, |stream, work| {
             stream.flush();
             call.gpu.driver.check_alive()?;
@@ -83,6 +90,7 @@ impl<D: Driver> Detached<D> {
 pub(crate) struct Awaited<D: Driver> {
     pub detached: Detached<D>,
     batch: Arc<Batch>,
+    _counted: Arc<()>,
 }
 
 impl<D: Driver> Awaited<D> {

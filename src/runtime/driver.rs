@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Expected;
 use crate::Result;
 use crate::plan::{Plan, Slot};
 
@@ -82,6 +83,16 @@ pub(crate) trait Driver: Shareable {
         Ok(())
     }
 
+    /// The driver rounds the memory of each buffer up to a multiple of this.
+    fn granularity(&self) -> u64 {
+        1
+    }
+
+    /// How many runs may wait in an engine's encoders before the device is in danger.
+    fn max_unsubmitted_runs(&self) -> usize {
+        usize::MAX
+    }
+
     fn create_buffer(&self, purpose: Purpose, bytes: u64) -> Result<Self::Buffer>;
 
     /// Frees the memory, as soon as submitted work has finished with it.
@@ -100,7 +111,8 @@ pub(crate) trait Driver: Shareable {
 
     fn bind(&self, plan: &Plan, program: &Self::Program, slots: &Slots<Self::Buffer>) -> Result<Self::Bindings>;
 
-    fn begin(&self) -> Result<Self::Commands>;
+    /// Starts commands that leave their marks at the start of `receipt`.
+    fn begin(&self, receipt: &Self::Buffer) -> Result<Self::Commands>;
 
     /// Adds dispatch number `at`, with its status words `status_offset` bytes into their buffer.
     fn dispatch(commands: &mut Self::Commands, run: &Run<Self>, at: usize, status_offset: u32);
@@ -111,9 +123,8 @@ pub(crate) trait Driver: Shareable {
     /// Adds a command that sets whole words to zero.
     fn clear(commands: &mut Self::Commands, buffer: &Self::Buffer, bytes: Range<u64>);
 
-    /// Submits `commands`, which end by putting the device's count of marks in the word at `offset` of `receipt`, and
-    /// fetches that up to there.
-    fn submit(&self, commands: Self::Commands, receipt: &Self::Buffer, offset: u64) -> Submitted<Self::Submission>;
+    /// Submits `commands`, which end with their last mark, and fetches the first `len` bytes of their `receipt`.
+    fn submit(&self, commands: Self::Commands, receipt: &Self::Buffer, len: u64) -> Submitted<Self::Submission>;
 
     /// Notices finished work, without waiting.
     fn poll(&self) -> Result<()>;
@@ -125,8 +136,7 @@ pub(crate) trait Driver: Shareable {
 pub(crate) struct Submitted<S> {
     pub index: Option<S>,
     pub arrival: Answer,
-    /// How much the device's count of marks grows if all the work runs. It is at least 1.
-    pub marks: u32,
+    pub marks: Expected,
 }
 
 /// A plan with all that it needs to run.

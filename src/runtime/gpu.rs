@@ -41,6 +41,8 @@ pub(crate) struct Gpu<D: Driver> {
     pub(super) status: D::Buffer,
     /// Apart from the stream, since an engine's callbacks add to it while the stream is polling.
     pub(super) inbox: Arc<Mutex<Inbox>>,
+    /// Each run in an engine's encoder holds this until it has finished or is dropped.
+    pub(super) encoded: Arc<()>,
     planner: Mutex<Arc<Planner<D>>>,
     pub(super) buffers: Arc<Buffers<D>>,
     pub driver: Arc<D>,
@@ -49,7 +51,8 @@ pub(crate) struct Gpu<D: Driver> {
 /// A target, and the programs that were planned for it.
 struct Planner<D: Driver> {
     target: Target,
-    programs: Cache<ProgramKey, Arc<Program<D>>>,
+    /// `None` where the regions that share a buffer make writable bindings overlap.
+    programs: Cache<ProgramKey, Option<Arc<Program<D>>>>,
 }
 
 /// A request, and which of its regions share a buffer, if any can.
@@ -57,7 +60,8 @@ type ProgramKey = (Request, Option<Vec<u32>>);
 
 impl<D: Driver> Planner<D> {
     fn new(target: Target) -> Arc<Self> {
-        let weigh = |program: &Arc<Program<D>>| PLAN_WEIGHT + program.plan.dispatches.len();
+        let weigh =
+            |program: &Option<Arc<Program<D>>>| PLAN_WEIGHT + program.as_ref().map_or(0, |it| it.plan.dispatches.len());
         Arc::new(Self { target, programs: Cache::new(CACHED_DISPATCHES, weigh) })
     }
 }
@@ -74,6 +78,7 @@ impl<D: Driver> Gpu<D> {
             stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone(), inbox.clone())?),
             status,
             inbox,
+            encoded: Arc::default(),
             planner: Mutex::new(Planner::new(target)),
             buffers,
             driver,
@@ -127,18 +132,30 @@ impl<D: Driver> Gpu<D> {
         let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Few::new())) };
         let [sources, destinations] =
             [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)).collect::<Few<_>>());
-        let (request, regions) = request(task, [&sources, &destinations], fresh);
-        let sharers = (adopted && !D::FLAT_MEMORY).then(|| sharers(&regions));
         let planner = self.planner.lock().clone();
-        let program = planner.programs.get_or_make((request, sharers), |(request, sharers)| {
-            let mut plan = tracing::debug_span!("plan").in_scope(|| plan(request, &planner.target))?;
-            plan.share(|slot| match (slot, sharers) {
-                (Slot::Buffer(number), Some(firsts)) => Slot::Buffer(firsts[number as usize]),
-                _ => slot,
-            });
-            Program::compile(self, &plan)
-        })?;
-        Ok(call(program, regions))
+        for whole_buffers in [false, true] {
+            let (request, regions) = request(task.clone(), [&sources, &destinations], fresh, whole_buffers);
+            let sharers = (adopted && !D::FLAT_MEMORY && !whole_buffers).then(|| sharers(&regions));
+            if let Some(program) =
+                planner.programs.get_or_make((request, sharers), |key| self.make(key, &planner.target))?
+            {
+                return Ok(call(program, regions));
+            }
+        }
+        Err(Error::Driver("the operands cannot be bound without overlap".into()))
+    }
+
+    fn make(&self, (request, sharers): &ProgramKey, target: &Target) -> Result<Option<Arc<Program<D>>>> {
+        let mut plan = tracing::debug_span!("plan").in_scope(|| plan(request, target))?;
+        let shared = plan.share(|slot| match (slot, sharers) {
+            (Slot::Buffer(number), Some(firsts)) => Slot::Buffer(firsts[number as usize]),
+            _ => slot,
+        });
+        // The bindings of two regions never meet, so only those of one slot can.
+        if shared && plan.aliases(|slot| (slot, 0)) {
+            return Ok(None);
+        }
+        Program::compile(self, &plan).map(Some)
     }
 
     /// For a task with nothing to do, or whose work runs outside our batches: its outputs still depend on its inputs.

@@ -25,6 +25,9 @@ pub(crate) use gpu::Program;
 pub(crate) use gpu::{Gpu, Operand, Settings};
 #[cfg(test)]
 pub(crate) use history::CHECKS_PER_BATCH;
+pub(crate) use marks::Expected;
+#[cfg(test)]
+pub(crate) use marks::dropped_work;
 pub use memory::MemoryStats;
 pub(crate) use memory::{Charge, Ledger, copy_in_parallel, host_vec};
 pub(crate) use storage::Storage;

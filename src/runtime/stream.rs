@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 
 use super::buffers::{Block, Buffers};
 use super::history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
-use super::marks::Marks;
+use super::marks::{Expected, MARK_BYTES, Marks};
 use super::{Answer, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Purpose, Run, Submitted, Waiting};
-use crate::kernel::WORD;
 use crate::plan::{Check, STATUS_WORDS};
 use crate::{Error, Result};
 
@@ -33,8 +32,8 @@ const MAX_BATCHES_IN_FLIGHT: usize = 8;
 const STATUS_STRIDE: u32 = 256;
 pub(super) const STATUS_BYTES: u64 = (CHECKS_PER_BATCH * STATUS_STRIDE) as u64;
 
-/// The status words of a batch's checks, and after them the count of marks.
-const RECEIPT_BYTES: u64 = STATUS_BYTES + WORD;
+/// A batch's marks, and after them the status words of its checks.
+const RECEIPT_BYTES: u64 = MARK_BYTES + STATUS_BYTES;
 
 /// Checks, each with its status slot.
 type Checks = Vec<(u32, Arc<dyn Check>)>;
@@ -53,7 +52,7 @@ struct Recording<D: Driver> {
 struct InFlight<D: Driver> {
     index: Option<D::Submission>,
     arrival: Shared<Answer>,
-    marks: u32,
+    marks: Expected,
     receipt: D::Buffer,
     batch: Arc<Batch>,
     checks: Checks,
@@ -245,7 +244,7 @@ impl<D: Driver> Stream<D> {
         let create = || self.driver.create_buffer(Purpose::Download, RECEIPT_BYTES);
         let receipt = self.spare_receipts.pop().map_or_else(create, Ok)?;
         let (batch, checks, uploads) = Default::default();
-        Ok(Recording { commands: self.driver.begin()?, receipt, batch, checks, uploads, count: 0, work: 0 })
+        Ok(Recording { commands: self.driver.begin(&receipt)?, receipt, batch, checks, uploads, count: 0, work: 0 })
     }
 
     fn submit_if_due(&mut self) {
@@ -275,20 +274,21 @@ impl<D: Driver> Stream<D> {
         let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
         let status_bytes = status_bytes(&checks);
         if status_bytes > 0 {
-            D::copy(&mut commands, &self.status, 0..status_bytes, &receipt, 0);
+            D::copy(&mut commands, &self.status, 0..status_bytes, &receipt, MARK_BYTES);
         }
-        let Submitted { index, arrival, marks } = self.driver.submit(commands, &receipt, status_bytes);
+        let Submitted { index, arrival, marks } = self.driver.submit(commands, &receipt, MARK_BYTES + status_bytes);
         self.last_index = index.clone();
         self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), marks, receipt, batch, checks, uploads });
         self.retire();
     }
 
     /// The checks that failed, unless the batch has not left all of its `marks`.
-    fn read_receipt(&mut self, receipt: &D::Buffer, marks: u32, checks: &Checks) -> Result<Vec<(u32, Error)>> {
-        self.driver.lend(receipt, status_bytes(checks) + WORD, |bytes| {
-            self.marks.check(bytemuck::pod_read_unaligned(&bytes[status_bytes(checks) as usize..]), marks)?;
+    fn read_receipt(&mut self, receipt: &D::Buffer, marks: Expected, checks: &Checks) -> Result<Vec<(u32, Error)>> {
+        self.driver.lend(receipt, MARK_BYTES + status_bytes(checks), |bytes| {
+            self.marks.check(bytes, marks)?;
             let failed = checks.iter().filter_map(|(slot, check)| {
-                let status = &bytes[(slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
+                let status =
+                    &bytes[MARK_BYTES as usize + (slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
                 Some((*slot, check.error(bytemuck::pod_read_unaligned(status))?))
             });
             Ok(failed.collect())

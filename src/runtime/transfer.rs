@@ -69,7 +69,7 @@ impl<D: Driver> Storage<D> {
 impl<D: Driver> Gpu<D> {
     /// A buffer for `bytes`, and whether it is fresh.
     fn staging(&self, purpose: Purpose, bytes: u64) -> Result<(Block<D>, bool)> {
-        match self.buffers.reuse(purpose, bytes) {
+        match self.buffers.reuse(&self.driver, purpose, bytes) {
             Some(block) => Ok((block, false)),
             None => Ok((self.create(purpose, bytes, bytes)?, true)),
         }

@@ -34,7 +34,7 @@ impl Capturable {
         if !cuda.context.is_capturing()? {
             return Ok(false);
         }
-        let mut commands = cuda.begin()?;
+        let mut commands = cuda.begin(&self.detached.receipt)?;
         self.detached.record(&mut commands);
         if self.detached.is_checked() {
             self.detached.record_receipt(&mut commands);

@@ -25,7 +25,7 @@ pub(crate) use open::{adopt, open};
 use crate::kernel::Kernel;
 use crate::layout::Few;
 use crate::plan::{Plan, Slot};
-use crate::runtime::{Answer, Cache, Driver, Purpose, Run, Slots, Submitted, copy_in_parallel};
+use crate::runtime::{Answer, Cache, Driver, Expected, Purpose, Run, Slots, Submitted, copy_in_parallel};
 use crate::{Error, Result};
 use context::Context;
 use event::Event;
@@ -136,7 +136,7 @@ impl Driver for Cuda {
         Ok(Addresses { buffers, scratch, status: slots.status.address })
     }
 
-    fn begin(&self) -> Result<Commands> {
+    fn begin(&self, _: &Buffer) -> Result<Commands> {
         self.check_alive().map(|()| Commands { context: self.context.clone(), outcome: Ok(()) })
     }
 
@@ -162,8 +162,8 @@ impl Driver for Cuda {
             .add(|context| context.call(|stream| unsafe { sys::cuMemsetD8Async(address, 0, len as usize, stream) }));
     }
 
-    fn submit(&self, mut commands: Commands, receipt: &Buffer, offset: u64) -> Submitted<Arc<Event>> {
-        let (address, mark) = (receipt.address + offset, self.marks.fetch_add(1, Relaxed).wrapping_add(1));
+    fn submit(&self, mut commands: Commands, receipt: &Buffer, _: u64) -> Submitted<Arc<Event>> {
+        let (address, mark) = (receipt.address, self.marks.fetch_add(1, Relaxed).wrapping_add(1));
         // SAFETY: as for a copy.
         commands
             .add(|context| context.call(|stream| unsafe { sys::cuStreamWriteValue32_v2(stream, address, mark, 0) }));
@@ -174,10 +174,11 @@ impl Driver for Cuda {
             let event = event?;
             std::future::poll_fn(|_| event.poll()).await.and(commands.outcome)
         };
-        Submitted { index, arrival: Box::pin(arrival), marks: 1 }
+        Submitted { index, arrival: Box::pin(arrival), marks: Expected { growth: 1, copies: 1 } }
     }
 
     fn poll(&self) -> Result<()> {
+        self.context.release_deferred();
         self.check_alive()
     }
 

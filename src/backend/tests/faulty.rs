@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::plan::Plan;
-use crate::runtime::{Answer, Driver, Purpose, Run, Slots, Submitted};
+use crate::runtime::{Answer, Driver, Expected, Purpose, Run, Slots, Submitted};
 use crate::{Error, Result};
 
 pub(super) struct Faulty<D> {
@@ -22,6 +22,10 @@ pub(super) struct Script {
     pub lifetime: Option<u32>,
     /// What happens to the next submission, although the driver says that it went well.
     pub mishap: Option<Mishap>,
+    /// See [`Driver::granularity`].
+    pub granularity: Option<u64>,
+    /// See [`Driver::max_unsubmitted_runs`].
+    pub unsubmitted_runs: Option<usize>,
     /// The work of each command of each submission so far.
     pub submissions: Vec<Vec<u64>>,
 }
@@ -58,6 +62,14 @@ impl<D: Driver> Driver for Faulty<D> {
         if self.script.lock().lifetime == Some(0) { Err(Error::DeviceLost("the test says so".into())) } else { Ok(()) }
     }
 
+    fn granularity(&self) -> u64 {
+        self.script.lock().granularity.unwrap_or(self.real.granularity())
+    }
+
+    fn max_unsubmitted_runs(&self) -> usize {
+        self.script.lock().unsubmitted_runs.unwrap_or(self.real.max_unsubmitted_runs())
+    }
+
     fn create_buffer(&self, purpose: Purpose, bytes: u64) -> Result<D::Buffer> {
         self.allocate().and_then(|()| self.real.create_buffer(purpose, bytes))
     }
@@ -83,11 +95,23 @@ impl<D: Driver> Driver for Faulty<D> {
     }
 
     fn bind(&self, plan: &Plan, program: &D::Program, slots: &Slots<D::Buffer>) -> Result<D::Bindings> {
+        // A browser refuses these, although native wgpu does not look.
+        for dispatch in plan.dispatches.iter().filter(|_| !D::FLAT_MEMORY) {
+            let written = dispatch.bindings.iter().filter(|binding| binding.writable).map(|binding| {
+                let (buffer, start) = slots.get(binding.slot);
+                (buffer, start + binding.bytes.start, start + binding.bytes.end)
+            });
+            let mut written = Vec::from_iter(written);
+            written.sort();
+            if written.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].2 > pair[1].1) {
+                return Err(Error::Driver(format!("writable bindings overlap in\n{plan}")));
+            }
+        }
         self.real.bind(plan, program, slots)
     }
 
-    fn begin(&self) -> Result<Self::Commands> {
-        Ok((self.real.begin()?, Vec::new()))
+    fn begin(&self, receipt: &D::Buffer) -> Result<Self::Commands> {
+        Ok((self.real.begin(receipt)?, Vec::new()))
     }
 
     fn dispatch((commands, work): &mut Self::Commands, run: &Run<Self>, at: usize, status_offset: u32) {
@@ -105,21 +129,22 @@ impl<D: Driver> Driver for Faulty<D> {
         D::clear(commands, buffer, bytes);
     }
 
-    fn submit(&self, (commands, work): Self::Commands, receipt: &D::Buffer, offset: u64) -> Submitted<D::Submission> {
+    fn submit(&self, (commands, work): Self::Commands, receipt: &D::Buffer, len: u64) -> Submitted<D::Submission> {
+        let marks = Expected { growth: 1, copies: 1 };
         let mut script = self.script.lock();
         script.submissions.push(work);
         script.lifetime = script.lifetime.map(|left| left.saturating_sub(1));
         match script.mishap.take() {
             // A lost device never answers.
             _ if script.lifetime == Some(0) => {
-                Submitted { index: None, arrival: Box::pin(std::future::pending()), marks: 1 }
+                Submitted { index: None, arrival: Box::pin(std::future::pending()), marks }
             }
-            Some(Mishap::Dropped) => Submitted { index: None, arrival: self.fetch(receipt, offset + 4), marks: 1 },
+            Some(Mishap::Dropped) => Submitted { index: None, arrival: self.fetch(receipt, len), marks },
             Some(Mishap::CutShort) => {
-                let submitted = self.real.submit(commands, receipt, offset);
-                Submitted { marks: submitted.marks + 1, ..submitted }
+                let submitted = self.real.submit(commands, receipt, len);
+                Submitted { marks: Expected { growth: submitted.marks.growth + 1, ..submitted.marks }, ..submitted }
             }
-            None => self.real.submit(commands, receipt, offset),
+            None => self.real.submit(commands, receipt, len),
         }
     }
 

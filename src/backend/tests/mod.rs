@@ -19,11 +19,15 @@ macro_rules! on_all_backends {
     };
 }
 
+mod engines;
 mod faults;
 mod faulty;
+mod killer;
 mod late_errors;
 
 use std::sync::Arc;
+
+pub(super) use killer::Killer;
 
 use super::wgpu::{Wgpu, request_device, start};
 use crate::runtime::{Gpu, Settings};

@@ -24,6 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_micros(100);
 pub(super) struct Guarded {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    pub backend: wgpu::Backend,
     /// Not in a browser, nor where the device needs the same cores.
     spins: bool,
     lost: Arc<OnceLock<String>>,
@@ -33,8 +34,9 @@ pub(super) struct Guarded {
 
 impl Guarded {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        let spins = cfg!(not(target_family = "wasm")) && device.adapter_info().device_type != wgpu::DeviceType::Cpu;
-        Self { device, queue, spins, lost: Arc::default(), unanswered: Mutex::default() }
+        let wgpu::AdapterInfo { backend, device_type, .. } = device.adapter_info();
+        let spins = cfg!(not(target_family = "wasm")) && device_type != wgpu::DeviceType::Cpu;
+        Self { device, queue, backend, spins, lost: Arc::default(), unanswered: Mutex::default() }
     }
 
     /// Takes the device's one callback for loss. Without it, loss shows when a buffer cannot be mapped.

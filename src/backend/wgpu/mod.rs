@@ -20,12 +20,17 @@ pub(crate) use encode::encode;
 pub(crate) use open::{request_device, start};
 
 use crate::Result;
-use crate::kernel::WORD;
 use crate::plan::{Dispatch, Plan, Slot};
-use crate::runtime::{Answer, COPY_BYTES, Driver, Purpose, Run, Slots, Submitted};
+use crate::runtime::{Answer, COPY_BYTES, Driver, Expected, Purpose, Run, Slots, Submitted};
 use commands::{Commands, Marks};
 use guarded::Guarded;
 use program::{BindGroups, Pipelines, Program};
+
+/// DX12 places every buffer at a multiple of this.
+const DX12_GRANULARITY: u64 = 64 << 10;
+
+/// wgpu loses a Metal device that has 4096 command buffers unsubmitted. A run takes up to four, and others need some.
+const METAL_UNSUBMITTED_RUNS: usize = 900;
 
 pub(crate) struct Wgpu {
     pipelines: Pipelines,
@@ -54,6 +59,14 @@ impl Driver for Wgpu {
 
     fn check_alive(&self) -> Result<()> {
         self.guarded.check_alive()
+    }
+
+    fn granularity(&self) -> u64 {
+        if self.guarded.backend == wgpu::Backend::Dx12 { DX12_GRANULARITY } else { 1 }
+    }
+
+    fn max_unsubmitted_runs(&self) -> usize {
+        if self.guarded.backend == wgpu::Backend::Metal { METAL_UNSUBMITTED_RUNS } else { usize::MAX }
     }
 
     fn create_buffer(&self, purpose: Purpose, bytes: u64) -> Result<Buffer> {
@@ -103,8 +116,8 @@ impl Driver for Wgpu {
         program.bind(&self.guarded, plan, slots)
     }
 
-    fn begin(&self) -> Result<Commands> {
-        Commands::new(&self.guarded, Some(self.marks.clone()))
+    fn begin(&self, receipt: &Buffer) -> Result<Commands> {
+        Commands::new(&self.guarded, Some((self.marks.clone(), receipt.clone())))
     }
 
     fn dispatch(commands: &mut Commands, run: &Run<Self>, at: usize, status_offset: u32) {
@@ -124,13 +137,14 @@ impl Driver for Wgpu {
         commands.encoder().clear_buffer(buffer, bytes.start, Some(bytes.end - bytes.start));
     }
 
-    fn submit(&self, commands: Commands, receipt: &Buffer, offset: u64) -> Submitted<Self::Submission> {
-        let ((index, marks), submitted) = self.guarded.scoped(|_| {
-            let (commands, marks) = commands.finish(receipt, offset);
-            (Some(self.guarded.queue.submit([commands])), marks)
+    fn submit(&self, commands: Commands, receipt: &Buffer, len: u64) -> Submitted<Self::Submission> {
+        let ((index, passes), submitted) = self.guarded.scoped(|_| {
+            let (commands, passes) = commands.finish();
+            (Some(self.guarded.queue.submit([commands])), passes)
         });
         let mut answers = self.guarded.take_unanswered();
-        answers.extend([submitted, self.fetch(receipt, offset + WORD)]);
+        answers.extend([submitted, self.fetch(receipt, len)]);
+        let marks = Expected { growth: passes, copies: passes as usize + 1 };
         Submitted { index, arrival: Box::pin(futures::future::join_all(answers).map(Result::from_iter)), marks }
     }
 

@@ -8,7 +8,7 @@ use crate::support::{open, ramp};
 const MIB: u64 = 1 << 20;
 
 fn resident_bytes() -> u64 {
-    let (mut system, process) = (System::new(), sysinfo::get_current_pid().unwrap());
+    let (mut system, process) = (System::new().unwrap(), sysinfo::get_current_pid().unwrap());
     system.refresh_processes(ProcessesToUpdate::Some(&[process]), false);
     system.process(process).unwrap().memory()
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Operand;
 use super::extreme::Extreme;
-use super::fold::{BLOCK, Fold, Total, Totalling, with_accumulator};
+use super::fold::{BLOCK, ExactTotal, Fold, Total, Totalling, with_accumulator};
 use super::statistics::{self, Count, Variance};
 use super::walk::{LINES, Walk, positions};
 use crate::op::{Real, Reduction};
@@ -27,7 +27,10 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
     let total = |kind, skip_nan| {
         with_accumulator!(outputs[0].dtype(), |T| reducer.run(Total::<T>::new(dtype, kind).skip_nan(skip_nan)))
     };
+    let exact = |mean| ExactTotal { dtype, mean };
+    let to_float = dtype.is_integral() && !outputs[0].dtype().is_integral();
     match reduction {
+        Sum | NanSum | Mean | NanMean if to_float => reducer.run(exact(matches!(reduction, Mean | NanMean))),
         Sum | NanSum => total(Totalling::Sum, reduction == NanSum),
         Mean | NanMean => total(Totalling::Mean, reduction == NanMean),
         Prod => total(Totalling::Product, false),
@@ -35,7 +38,11 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
         AminMax => reducer.run((extreme(true), extreme(false))),
         Max | ArgMax => reducer.run(extreme(false).with_position(false)),
         Min | ArgMin => reducer.run(extreme(true).with_position(false)),
-        Var { correction } | VarMean { correction } => reducer.run(variance(correction, false)),
+        Var { correction } => reducer.run(variance(correction, false)),
+        VarMean { correction } if to_float => reducer.run((variance(correction, false), exact(true))),
+        VarMean { correction } => with_accumulator!(dtype, |T| {
+            reducer.run((variance(correction, false), Total::<T>::new(dtype, Totalling::Mean)))
+        }),
         Std { correction } => reducer.run(variance(correction, true)),
         Norm { p } => reducer.run(statistics::Norm { dtype, p: p.get() }),
         LogSumExp => reducer.run(statistics::LogSumExp { dtype }),

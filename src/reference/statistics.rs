@@ -2,7 +2,7 @@
 
 use num_complex::Complex64;
 
-use super::fold::Fold;
+use super::fold::{Fold, Wide};
 use crate::{DType, Scalar};
 
 /// How many elements are not zero, then passed through `result`.
@@ -32,18 +32,33 @@ impl Fold for Count {
     }
 }
 
-/// The variance, or its `root`, and the mean.
+/// The variance, or its `root`.
 pub(super) struct Variance {
     pub dtype: DType,
     pub correction: f64,
     pub root: bool,
 }
 
+/// The mean is held as an offset from one of the elements, so that data far from zero loses no precision.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Moments {
     count: f64,
-    mean: Complex64,
-    squared_deviations: f64,
+    pivot: u64,
+    offset: Wide<Complex64>,
+    squared_deviations: Wide<f64>,
+}
+
+impl Variance {
+    /// Of two elements. Integers are subtracted before they are rounded.
+    #[inline]
+    fn difference(&self, a: u64, b: u64) -> Wide<Complex64> {
+        match [a, b].map(|bits| Scalar::from_bits(self.dtype, bits)) {
+            [Scalar::Integer(a), Scalar::Integer(b)] => {
+                Wide::new((a.abs_diff(b) as f64 * if a < b { -1.0 } else { 1.0 }).into())
+            }
+            [a, b] => Wide::new(a.complex()) + Wide::new(-b.complex()),
+        }
+    }
 }
 
 impl Fold for Variance {
@@ -54,29 +69,30 @@ impl Fold for Variance {
     }
 
     fn lift(&self, bits: u64, _: u64) -> Moments {
-        let mean = Scalar::from_bits(self.dtype, bits).complex();
-        Moments { count: 1.0, mean, squared_deviations: if mean.is_finite() { 0.0 } else { f64::NAN } }
+        let squares = if Scalar::from_bits(self.dtype, bits).complex().is_finite() { 0.0 } else { f64::NAN };
+        Moments { count: 1.0, pivot: bits, offset: Wide::default(), squared_deviations: Wide::new(squares) }
     }
 
     fn combine(&self, a: Moments, b: Moments) -> Moments {
         if a.count == 0.0 {
             return b;
         }
-        let (count, gap) = (a.count + b.count, b.mean - a.mean);
-        let share = b.count / count;
+        let (count, gap) = (a.count + b.count, self.difference(b.pivot, a.pivot) + (b.offset + -a.offset));
+        let (share, square) = (b.count / count, gap.product(gap, |gap, _| gap.norm_sqr()));
         Moments {
             count,
-            mean: if gap.is_finite() { a.mean + gap * share } else { a.mean * (1.0 - share) + b.mean * share },
-            squared_deviations: a.squared_deviations + b.squared_deviations + gap.norm_sqr() * a.count * share,
+            pivot: a.pivot,
+            offset: a.offset + gap * share,
+            squared_deviations: a.squared_deviations + b.squared_deviations + square * (a.count * share),
         }
     }
 
-    fn finish(&self, Moments { count, mean, squared_deviations }: Moments) -> [Scalar; 2] {
+    fn finish(&self, Moments { count, squared_deviations, .. }: Moments) -> [Scalar; 2] {
         if count == 0.0 {
-            return [Complex64::new(f64::NAN, f64::NAN).into(); 2];
+            return [f64::NAN.into(); 2];
         }
         let variance = squared_deviations / (count - self.correction).max(0.0);
-        [if self.root { variance.sqrt() } else { variance }.into(), mean.into()]
+        [if self.root { variance.sqrt() } else { variance }.get().into(); 2]
     }
 }
 
@@ -114,14 +130,23 @@ impl Fold for Norm {
         }
         let (lead, other) =
             if a.0.is_nan() || if self.p < 0.0 { a.0 < b.0 } else { a.0 > b.0 } { (a, b) } else { (b, a) };
-        (lead.0, lead.1 + other.1 * (other.0 / lead.0).powf(self.p))
+        let weight = match other.0 / lead.0 {
+            ratio if ratio.is_normal() => ratio.powf(self.p),
+            // The ratio of the fourth roots is always in range.
+            _ => (other.0.powf(0.25) / lead.0.powf(0.25)).powf(4.0 * self.p),
+        };
+        (lead.0, lead.1 + other.1 * weight)
     }
 
     fn finish(&self, (lead, sum): (f64, f64)) -> [Scalar; 2] {
         let norm = match self.p {
             0.0 => sum,
             _ if lead == 0.0 || !lead.is_finite() => lead,
-            p => lead * sum.powf(p.recip()),
+            p => match sum.powf(p.recip()) {
+                root if root.is_normal() => lead * root,
+                // A quarter of the way at a time, the product leaves the range only if the result does.
+                _ => [sum.powf(0.25 / p); 4].iter().fold(lead, |norm, step| norm * step),
+            },
         };
         [norm.into(); 2]
     }

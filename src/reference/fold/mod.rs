@@ -1,10 +1,13 @@
 //! The operators that reductions, pools and scatters fold elements with.
 
+mod wide;
+
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
 use num_complex::Complex64;
 
+pub(super) use self::wide::Wide;
 use crate::{DType, Scalar};
 
 /// Elements that are folded one after another. Longer runs are halved, so results do not depend on the threads.
@@ -86,9 +89,9 @@ impl Accumulator for f64 {
     }
 }
 
-impl Accumulator for Complex64 {
+impl Accumulator for Wide<f64> {
     fn of(value: Scalar) -> Self {
-        value.complex()
+        Self::new(value.real())
     }
 
     fn over(self, count: u64) -> Self {
@@ -96,12 +99,26 @@ impl Accumulator for Complex64 {
     }
 
     fn scalar(self) -> Scalar {
-        self.into()
+        self.get().into()
+    }
+}
+
+impl Accumulator for Wide<Complex64> {
+    fn of(value: Scalar) -> Self {
+        Self::new(value.complex())
+    }
+
+    fn over(self, count: u64) -> Self {
+        self / count as f64
+    }
+
+    fn scalar(self) -> Scalar {
+        self.get().into()
     }
 
     /// A real factor must not turn an infinity in one part into a NaN in the other.
     fn scaled(self, factor: Self) -> Self {
-        if factor.im == 0.0 { self * factor.re } else { self * factor }
+        self.product(factor, |value, factor| if factor.im == 0.0 { value * factor.re } else { value * factor })
     }
 }
 
@@ -112,10 +129,10 @@ macro_rules! with_accumulator {
             type $name = std::num::Wrapping<i64>;
             $body
         } else if $dtype.is_complex() {
-            type $name = num_complex::Complex64;
+            type $name = $crate::reference::fold::Wide<num_complex::Complex64>;
             $body
         } else {
-            type $name = f64;
+            type $name = $crate::reference::fold::Wide<f64>;
             $body
         }
     };
@@ -168,5 +185,34 @@ impl<T: Accumulator> Fold for Total<T> {
 
     fn finish(&self, (total, count): (T, u64)) -> [Scalar; 2] {
         [if self.kind == Totalling::Mean { total.over(count) } else { total }.scalar(); 2]
+    }
+}
+
+/// The exact sum of integers, or their `mean`, for a floating-point result.
+pub(super) struct ExactTotal {
+    pub dtype: DType,
+    pub mean: bool,
+}
+
+impl Fold for ExactTotal {
+    /// The total, and the number of its terms.
+    type State = (i128, u64);
+
+    fn identity(&self) -> (i128, u64) {
+        (0, 0)
+    }
+
+    #[inline]
+    fn lift(&self, bits: u64, _: u64) -> (i128, u64) {
+        (Scalar::from_bits(self.dtype, bits).integer().into(), 1)
+    }
+
+    #[inline]
+    fn combine(&self, a: (i128, u64), b: (i128, u64)) -> (i128, u64) {
+        (a.0 + b.0, a.1 + b.1)
+    }
+
+    fn finish(&self, (total, count): (i128, u64)) -> [Scalar; 2] {
+        [if self.mean { total as f64 / count as f64 } else { total as f64 }.into(); 2]
     }
 }

@@ -54,33 +54,57 @@ fn grad_of(window: Window, share: Share, lane: u32) -> Real {
 }
 
 #if t.share is mapping
+#include "lib/scale.wgsl"
+
+fn same_bits(a: RealBits, b: RealBits) -> bool {
+    return {{ "all(a == b)" if operator.accumulator == "f64" else "a == b" }};
+}
+
+fn is_zero(bits: RealBits) -> bool {
+    return same_bits(bits, RealBits());
+}
+
 // `grad` times the derivative of the norm by one of its elements.
 fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     let x = value_of(element);
-    let norm = real_from_bits(norm_bits);
-    let size = abs(x);
-    var vanishes = !real_is_nan(x) & (size == 0.0);
+    let size = magnitude_bits(element);
+    let norm = real_from_bits(norm_bits & ~REAL_SIGN);
+    let halvings = select(NORM_HALVINGS, 0, is_zero(norm_bits & REAL_SIGN));
+#if t.share.lp in ["one", "infinite"]
+    var vanishes = is_zero(size);
+#else
+    // The norm has taken a subnormal for 0 if this does.
+    let vanishes = !real_is_nan(x) & (x == 0.0);
+#endif
 #if t.share.lp is mapping
     // A window's terms share the reciprocal, which is of the scaled norm so that it is in range. Where the derivative is
     // undefined, the reciprocal is a NaN, or a zero that meets an infinity.
-    let scale = power_of_two(-scale_exponent(norm));
+    let exponent = scale_exponent(norm);
     let beyond = real_from_bits(select(RealBits(), params.nan, real_is_nan(norm)));
-    let ratio = settled(x * scale) * settled(select(beyond, 1.0 / settled(norm * scale), real_is_finite(norm)));
-    let term = grad * ({{ (["ratio"] + ["abs(ratio)"] * (t.share.lp.whole - 2)) | join(" * ") }});
+    let reciprocal = select(beyond, real_divide(Real(1.0), settled(norm * power_of_two(-exponent))), real_is_finite(norm));
+    // The ratio of `x` to the norm can be too small where its product with `grad` is not.
+    let lift = max(scale_exponent(grad) - 2, 0);
+    let weight = settled(settled(grad * power_of_two(-lift)) * reciprocal);
+    var term = settled(times_power_of_two(x, lift - exponent - halvings)) * weight;
+    let ratio = settled(settled(times_power_of_two(abs(x), -exponent - halvings)) * reciprocal);
+#for power in range(2, t.share.lp.whole)
+    term = settled(term) * ratio;
+#endfor
 #else
     let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};
 #if t.share.lp == "other"
-    let ratio = select(Real(), select(size / norm, Real(1.0), size == norm), real_is_finite(norm));
     let power = real_from_bits(params.power);
-    let at_zero = select(real_from_bits(params.infinity), Real(), power > 1.0);
-    let slope = select(real_exp((power - 1.0) * real_log(ratio)), at_zero, ratio == 0.0);
+    let logarithm = select(log_of_ratio(abs(x), norm, -halvings), Real(), same_bits(size, norm_bits));
+    let product = times_exp(grad, (power - 1.0) * logarithm);
+    let unbounded = grad * select(real_from_bits(params.infinity), Real(), power > 1.0);
+    let sloped = select(unbounded, times_power_of_two(product.fraction, product.exponent), real_is_finite(norm));
 #else
-    let slope = Real(1.0);
+    let sloped = grad;
 #endif
 #if t.share.lp == "infinite"
-    vanishes |= !undefined & (!real_is_finite(norm) | (size < norm));
+    vanishes |= !undefined & !same_bits(size, norm_bits);
 #endif
-    let term = select(select(grad, -grad, x < 0.0) * slope, real_from_bits(params.nan), undefined);
+    let term = select(select(-sloped, sloped, is_zero(real_bits(x) & REAL_SIGN)), real_from_bits(params.nan), undefined);
 #endif
     return select(term, Real(), vanishes);
 }

@@ -37,16 +37,17 @@ fn row_of(slot: Slot, payload: u32) -> {{ Row }} {
 #endif
 }
 
-fn fold_group(slot: Slot, start: u32, end: u32) -> {{ States }} {
-    var states = {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
+{# The body of a function that folds a group into `states`, `length` members at a time. Each of `lanes` is a number or a name. #}
+#macro fold_members(length, lanes)
     var ends = ends_of(start, end, 0u);
-    for (var done = 0u; done < ends.count; done += RUN) {
-#for i in range(run)
+    for (var done = 0u; done < ends.count; done += {{ length }}u) {
+#for i in range(length)
         let row{{ i }} = row_of(slot, entries[member(ends, done + {{ i }}u)].y);
 #endfor
 #for lane in lanes
-        let run{{ lane }} = {{ Run }}({% for i in range(run) %}{{ ", " if not loop.first }}row{{ i }}[{{ lane }}]{% endfor %});
-        states[{{ lane }}] = combine(states[{{ lane }}], lift(run{{ lane }}, min(RUN, ends.count - done), Count(), Count()));
+#set n = loop.index0
+        let run{{ n }} = {{ Run }}({% for i in range(run) %}lane_of(row{{ i % length }}, {{ lane }}), {% endfor %});
+        states[{{ n }}] = combine(states[{{ n }}], lift(run{{ n }}, min({{ length }}u, ends.count - done), Count(), Count()));
 #endfor
     }
 #if "partials" in bound
@@ -54,24 +55,72 @@ fn fold_group(slot: Slot, start: u32, end: u32) -> {{ States }} {
     var nodes = params.entries / FAN;
     for (var level = 1u; ends.inner_start < ends.inner_end; level++) {
         ends = ends_of(ends.inner_start, ends.inner_end, level);
-        for (var done = 0u; done < ends.count; done += RUN) {
-#for i in range(run)
+        for (var done = 0u; done < ends.count; done += {{ length }}u) {
+#for i in range(length)
             let node{{ i }} = first_node + member(ends, done + {{ i }}u);
 #endfor
 #for lane in lanes
-            var sum{{ lane }} = identity();
-#for i in range(run)
-            let partial{{ lane }}_{{ i }} = partials[partial_at(slot, node{{ i }}, {{ lane }}u)];
-            if done + {{ i }}u < ends.count { sum{{ lane }} = combine(sum{{ lane }}, partial{{ lane }}_{{ i }}); }
+#set n = loop.index0
+            var sum{{ n }} = identity();
+#for i in range(length)
+            let partial{{ n }}_{{ i }} = partials[partial_at(slot, node{{ i }}, {{ lane }})];
+            if done + {{ i }}u < ends.count { sum{{ n }} = combine(sum{{ n }}, partial{{ n }}_{{ i }}); }
 #endfor
-            states[{{ lane }}] = combine(states[{{ lane }}], sum{{ lane }});
+            states[{{ n }}] = combine(states[{{ n }}], sum{{ n }});
 #endfor
         }
         first_node += nodes;
         nodes /= FAN;
     }
 #endif
+#endmacro
+
+fn lane_of(row: {{ Row }}, lane: u32) -> Input {
+    var element = row[0];
+#for i in range(1, t.lanes)
+    element = select(element, row[{{ i }}], lane == {{ i }}u);
+#endfor
+    return element;
+}
+
+fn fold_group(slot: Slot, start: u32, end: u32) -> {{ States }} {
+    var states = {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
+{{ fold_members(run, lanes) }}
     return states;
+}
+
+{#
+The shrunk sums of "lib/total.wgsl" would crowd the loads out of the registers. So only the plain sums of `fold_group` are
+used, which makes the others dead code, and the rare lane that is not finite is folded again by itself.
+#}
+#set refolds = operator.kind.name == "sum" and operator.terms == "full_range"
+#if refolds
+fn fold_lane(slot: Slot, start: u32, end: u32, lane: u32) -> State {
+    var states = array<State, 1>(identity());
+{{ fold_members(1, ["lane"]) }}
+    return states[0];
+}
+
+#endif
+{# Replaces each of `results` whose `part` is not finite. FXC cannot store at an index that varies, so they rotate. #}
+#macro refold(Results, part, replacement)
+    let witness = {% for lane in lanes %}{{ " + " if not loop.first }}results[{{ lane }}]{{ part }}{% endfor %};
+    for (var lane = select(0u, LANES, value_is_finite(witness)); lane < LANES; lane++) {
+        var result = results[0];
+        if !value_is_finite(result{{ part }}) { result = {{ replacement }}; }
+        results = {{ Results }}({% for lane in range(1, t.lanes) %}results[{{ lane }}], {% endfor %}result);
+    }
+#endmacro
+// For a later pass.
+fn group_states(slot: Slot, start: u32, end: u32) -> {{ States }} {
+    var results = fold_group(slot, start, end);
+#if refolds
+#for lane in lanes
+    results[{{ lane }}].sum = total_of(results[{{ lane }}].sum.plain);
+#endfor
+{{ refold(States, ".sum.plain", "fold_lane(slot, start, end, lane)") }}
+#endif
+    return results;
 }
 
 fn target_of(key: u32) -> Found {
@@ -91,7 +140,7 @@ fn visit(first: u32, slots: u32) {
     let end = start + params.node_entries;
     let key = entries[start].x;
     if !slot.present | (key != entries[end - 1u].x) | !target_of(key).inside { return; }
-    let states = fold_group(slot, start, end);
+    let states = group_states(slot, start, end);
 #for lane in lanes
     if {{ lane }}u < slot.lanes { partials[partial_at(slot, params.first_node + slot.group, {{ lane }}u)] = states[{{ lane }}]; }
 #endfor
@@ -111,7 +160,7 @@ fn visit(first: u32, slots: u32) {
     let count = count_from(end - start);
 #if "counts" in bound
     // The group goes on in other tiles, so its state is carried over to `settle.wgsl`.
-    let folded = fold_group(slot, start, end);
+    let folded = group_states(slot, start, end);
 #for lane in lanes
     if {{ lane }}u < slot.lanes {
         let at = slot.carried + found.carried + {{ lane }}u * {{ lane_stride("carried") }};
@@ -125,9 +174,17 @@ fn visit(first: u32, slots: u32) {
     let at = slot.table + found.table;
     let old = {{ "table_read(at, " ~ lane_stride("table") ~ ", slot.lanes)" if t.update.include_self else Row ~ "()" }};
     let folded = fold_group(slot, {{ "end - 1u" if operator.kind.name == "cast" else "start" }}, end);
+#if refolds
+    var results = array<Value, LANES>({% for lane in lanes %}plain_update(old[{{ lane }}], folded[{{ lane }}].sum.plain, count), {% endfor %});
+{{ refold("array<Value, LANES>", "", "new_value(lane_of(old, lane), fold_lane(slot, start, end, lane), count)") }}
+#endif
     table_write(at, {{ lane_stride("table") }}, slot.lanes, {{ Row }}(
 #for lane in lanes
+#if refolds
+        output_of(results[{{ lane }}]),
+#else
         updated(old[{{ lane }}], folded[{{ lane }}], count),
+#endif
 #endfor
     ));
 #endif

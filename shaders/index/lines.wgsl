@@ -104,7 +104,7 @@ fn mark(cell: u32, bid: u32) {
 fn mark_bundle(bundle: Bundle) {
 #call(i) give_bundle("max", "mark")
 #if scales
-exponent_of(real_bits(state_in(bundle, {{ i }}u).sum)) << 24u
+exponent_of(real_bits(value_of(bundle.values[{{ i }}]))) << 24u
 #elif kind == "extreme"
 bid_of(state_in(bundle, {{ i }}u))
 #else
@@ -133,7 +133,7 @@ fn add_bundle(bundle: Bundle) {
 #if kind == "integer"
 vec3(state_in(bundle, {{ i }}u).total, 1u)
 #else
-vec3(fixed_term(real_bits(state_in(bundle, {{ i }}u).sum), atomicLoad(&marks[bundle.cells[{{ i }}] % CELLS]) >> 24u), 1u)
+vec3(fixed_term(real_bits(value_of(bundle.values[{{ i }}])), atomicLoad(&marks[bundle.cells[{{ i }}] % CELLS]) >> 24u), 1u)
 #endif
 #endcall
 }
@@ -142,7 +142,7 @@ vec3(fixed_term(real_bits(state_in(bundle, {{ i }}u).sum), atomicLoad(&marks[bun
 fn rewritten(piece: Piece, old: Input, cell: u32, mark: u32) -> Input {
 #if sums
     let total = U64(atomicLoad(&lows[cell]), atomicLoad(&highs[cell]));
-    let state = State({{ "total" if kind == "integer" else "real_from_bits(bits_of_fixed(total, mark >> 24u))" }});
+    let state = State({{ "total" if kind == "integer" else "total_of_fixed(total, mark >> 24u)" }});
     return updated(old, state, count_from(max(mark & 0xffffffu, 1u)));
 #elif kind == "extreme"
     return updated(old, state_of(mark), count_from(1u));

@@ -6,18 +6,22 @@ alias Real = {{ real.name }};
 alias Value = {{ "vec2<Real>" if value.complex else "Real" }};
 alias RealBits = {{ real.bits | upper }};
 
-#if real.name == "f64"
-#include "lib/f64.wgsl"
-#else
-const REAL_NAN = 0x7fc00000u;
-const REAL_INFINITY = 0x7f800000u;
-const EXPONENT_BIAS = 127;
-
 {#
 Fast-math takes every result for finite, and so deletes tests of its bits. Adding a zero that no compiler can know hides
 from it where the bits come from and go to.
 #}
 #set hidden = "" if features.strict_math else " + (params.grid_width >> 31u)"
+#if real.name == "f64"
+#include "lib/f64.wgsl"
+#else
+const REAL_NAN = 0x7fc00000u;
+const REAL_INFINITY = 0x7f800000u;
+const REAL_ONE = 0x3f800000u;
+const REAL_SIGN = 0x80000000u;
+const UPPER_DIGITS = 0xfffff000u;
+const EXPONENT_BIAS = 127;
+const DIGITS = 24;
+
 fn real_from_bits(bits: RealBits) -> Real { return bitcast<f32>(bits{{ hidden }}); }
 fn real_bits(x: Real) -> RealBits { return bitcast<u32>(x){{ hidden }}; }
 fn real_is_nan(x: Real) -> bool { return (real_bits(x) & 0x7fffffffu) > REAL_INFINITY; }
@@ -25,6 +29,8 @@ fn real_exponent(x: Real) -> i32 { return i32((real_bits(x) >> 23u) & 0xffu) - E
 fn power_of_two(exponent: i32) -> Real { return bitcast<f32>(u32(exponent + EXPONENT_BIAS) << 23u); }
 fn real_exp(x: Real) -> Real { return exp(x); }
 fn real_log(x: Real) -> Real { return log(x); }
+fn real_divide(x: Real, divisor: Real) -> Real { return x / divisor; }
+fn real_root(x: Real) -> Real { return sqrt(x); }
 #endif
 
 // Keeps fast-math from regrouping the operations that make `x` with those that use it.
@@ -41,30 +47,58 @@ fn scale_exponent(x: Real) -> i32 {
     return clamp(real_exponent(x), 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1);
 }
 
-// Of a value that is not negative. WGSL does not define the root of an infinity or a NaN.
-fn real_sqrt(x: Real) -> Real {
-    return select(x, sqrt(x), real_is_finite(x));
+// Like `power_of_two`, but the exponent may be below the range.
+fn power_or_zero(exponent: i32) -> Real {
+    return power_of_two(max(exponent, -EXPONENT_BIAS));
 }
 
-// For a divisor like a count, whose reciprocal is a normal number and serves many results. One correction makes the
-// mean of equal values come out as that value.
-fn quotient(x: Real, divisor: Real) -> Real {
-    let reciprocal = 1.0 / divisor;
-    let estimate = x * reciprocal;
-#if types[operator.outputs[0]].real in ["f32", "f64"]
-    let corrected = fma(fma(-estimate, divisor, x), reciprocal, estimate);
-    return select(estimate, corrected, real_is_finite(corrected));
+// Of a value that is not negative. WGSL does not define the root of an infinity or a NaN.
+fn real_sqrt(x: Real) -> Real {
+    return select(x, real_root(x), real_is_finite(x));
+}
+
+#if features.strict_math
+// `x - a * b`, for a product that is near `x`. These devices round an `fma` once.
+fn residual(x: Real, a: Real, b: Real) -> Real {
+    return fma(-a, b, x);
+}
 #else
-    return estimate;
+fn upper_half(x: Real) -> Real {
+    return real_from_bits(real_bits(x) & UPPER_DIGITS);
+}
+
+// `x - a * b`, for a product that is near `x`. An `fma` may round its product, so this multiplies halves, which is exact
+// (Dekker's method). It gives 0 where some of those products could be flushed.
+fn residual(x: Real, a: Real, b: Real) -> Real {
+    let upper = vec2(upper_half(a), upper_half(b));
+    let lower = vec2(settled(a - upper.x), settled(b - upper.y));
+    var rest = settled(x - upper.x * upper.y);
+    rest = settled(rest - upper.x * lower.y);
+    rest = settled(rest - lower.x * upper.y);
+    return select(Real(), rest - lower.x * lower.y, real_exponent(a) > 2 * DIGITS - EXPONENT_BIAS);
+}
 #endif
+
+// For a divisor like a count, whose reciprocal is a normal number and serves many results. One correction makes the
+// quotient exact wherever the type can hold it. It also turns an infinity into NaN.
+fn finite_quotient(x: Real, divisor: Real) -> Real {
+    let reciprocal = real_divide(Real(1.0), divisor);
+    let estimate = x * reciprocal;
+#set corrects = types[operator.outputs[0]].real in ["f32", "f64"]
+    return {{ "fma(residual(x, settled(estimate), divisor), reciprocal, settled(estimate))" if corrects else "estimate" }};
+}
+
+fn quotient(x: Real, divisor: Real) -> Real {
+    let result = finite_quotient(x, divisor);
+    return {{ "select(x * real_divide(Real(1.0), divisor), result, real_is_finite(result))" if corrects else "result" }};
+}
+
+fn real_from_u64(x: U64) -> Real {
+    return Real(x.y) * 4294967296.0 + Real(x.x);
 }
 
 fn real_from_count(count: Count) -> Real {
-#if operator.long
-    return Real(count.y) * 4294967296.0 + Real(count.x);
-#else
-    return Real(count);
-#endif
+    return {{ "real_from_u64" if operator.long else "Real" }}(count);
 }
 
 fn value_of(element: Input) -> Value {
@@ -78,6 +112,7 @@ fn value_settled(x: Value) -> Value { return Value(settled(x.x), settled(x.y)); 
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x.x) | real_is_nan(x.y); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x.x) & real_is_finite(x.y); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return Value(quotient(x.x, divisor), quotient(x.y, divisor)); }
+fn largest_part(x: Value) -> Real { return max(abs(x.x), abs(x.y)); }
 fn squared_magnitude(x: Value) -> Real { return dot(x, x); }
 
 fn magnitude(x: Value) -> Real {
@@ -93,12 +128,20 @@ fn value_settled(x: Value) -> Value { return settled(x); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor); }
+fn largest_part(x: Value) -> Real { return abs(x); }
 fn squared_magnitude(x: Value) -> Real { return x * x; }
 fn magnitude(x: Value) -> Real { return abs(x); }
 #endif
 
-// The mean of nothing is NaN.
-fn mean_of(sum: Value, count: Count) -> Value {
-    let mean = value_quotient(sum, real_from_count(count));
-    return select(mean, Value(real_from_bits(REAL_NAN)), count_equal(count, Count()));
+// The same for comparisons, in which a subnormal must not be flushed.
+fn magnitude_bits(element: Input) -> RealBits {
+    let bits = {{ convert(operator.input, value.name, "element") }};
+#if value.complex
+    // The bits of a subnormal count steps of one size.
+    let parts = bits & U64(~REAL_SIGN);
+    let subnormal = u32(round(sqrt(squared_magnitude(Value(parts & U64(0x7fffffu))))));
+    return select(real_bits(magnitude(value_of(element))), subnormal, (parts.x | parts.y) <= 0x7fffffu);
+#else
+    return bits & ~REAL_SIGN;
+#endif
 }

@@ -20,7 +20,7 @@ fn identity() -> State {
 }
 
 fn lift_one(element: Input) -> State {
-    let key = key_of({{ "real_bits(magnitude(value_of(element)))" if kind.magnitudes else "element" }});
+    let key = key_of({{ "magnitude_bits(element)" if kind.magnitudes else "element" }});
     return State(key{{ ", key" if both }});
 }
 

@@ -1,47 +1,91 @@
 {# Variance or standard deviation in one pass, by Chan's rule for merging, and with two outputs the mean too. #}
 #from "lib/convert.wgsl" import convert
 #include "lib/real.wgsl"
+#include "lib/scale.wgsl"
+#include "lib/total.wgsl"
 #set with_mean = operator.outputs | length == 2
+#set scaled = operator.terms == "full_range"
+#set integers = operator.terms == "long_integers"
 
-// The mean is held as an offset from one of the values, so that data far from zero loses no precision.
+// The mean is held as an offset from one of the values, so that data far from zero loses no precision. Deviations count
+// in units of 2^unit_of(state), which is exact and keeps their squares in range.
 struct State {
-    pivot: Value,
+    pivot: Term,
     offset: Value,
     squares: Real,
     count: Count,
+#if scaled
+    // That of the largest value. The pivot is in these units too.
+    unit: i32,
+#endif
 #if with_mean
-    sum: Value,
+    sum: Total,
 #endif
 }
 
+fn unit_of(state: State) -> i32 {
+    return {{ "state.unit" if scaled else 32 if integers else 0 }};
+}
+
 fn identity() -> State {
-    return State();
+    var state = State();
+#if scaled
+    state.unit = 1 - EXPONENT_BIAS;
+#endif
+    return state;
+}
+
+fn deviation(term: Term, pivot: Term) -> Value {
+#if integers
+    // Integers are subtracted before they are rounded.
+    let sign = U64(0u, 0x80000000u);
+    let below = u64_less(term ^ sign, pivot ^ sign);
+    let size = real_from_u64(u64_negate_if(u64_sub(term, pivot), below)) * power_of_two(-unit_of(State()));
+    return value_settled(select(size, -size, below));
+#else
+    return value_settled(term - pivot);
+#endif
+}
+
+fn in_units(element: Input, state: State) -> Term {
+    return {{ "value_settled(term_of(element) * power_of_two(-state.unit))" if scaled else "term_of(element)" }};
 }
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = State();
     state.count = count_from(count);
+#if scaled
+    var largest = largest_part(term_of(run[0]));
+#for i in range(1, run)
+    if {{ i }}u < count { largest = max(largest, largest_part(term_of(run[{{ i }}]))); }
+#endfor
+    state.unit = scale_exponent(largest);
+#endif
+    let leading = in_units(run[0], state);
+#if integers
+    let finite = true;
+    state.pivot = leading;
+    var total = Value();
+#else
     // The pivot is finite, so that an infinity reaches the mean as itself and the variance as NaN.
-    let leading = value_of(run[0]);
     let finite = value_is_finite(leading);
     state.pivot = select(Value(), leading, finite);
     var total = select(leading, Value(), finite);
+#endif
 #for i in range(1, run)
-    let deviation{{ i }} = value_settled(value_of(run[{{ i }}]) - state.pivot);
+    let deviation{{ i }} = deviation(in_units(run[{{ i }}], state), state.pivot);
     if {{ i }}u < count { total += deviation{{ i }}; }
 #endfor
-    state.offset = total / Real(count);
+    state.offset = {{ "total / Real(count)" if types[operator.accumulator].complex else "real_divide(total, Real(count))" }};
 #if types[types[operator.input].real].size <= 2
     // The accumulator has more digits to spare than this difference can cancel.
     var squares = select(real_from_bits(REAL_NAN), Real(), finite);
 #for i in range(1, run)
     if {{ i }}u < count { squares += squared_magnitude(deviation{{ i }}); }
 #endfor
-    // Squares that overflow stay infinite, unless a value was.
-    let excess = select(squared_magnitude(state.offset) * Real(count), Real(), value_is_finite(total) & !real_is_finite(squares));
-    state.squares = abs(squares - excess);
+    state.squares = abs(squares - squared_magnitude(state.offset) * Real(count));
 #if with_mean
-    state.sum = state.pivot * Real(count) + total;
+    state.sum = total_of_scaled(value_settled(state.pivot * Real(count) + total), unit_of(state));
 #endif
 #else
     state.squares = select(real_from_bits(REAL_NAN), squared_magnitude(state.offset), finite);
@@ -49,24 +93,39 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     if {{ i }}u < count { state.squares += squared_magnitude(deviation{{ i }} - state.offset); }
 #endfor
 #for i in range(run) if with_mean
-    if {{ i }}u < count { state.sum += value_of(run[{{ i }}]); }
+    if {{ i }}u < count { state.sum = total_add(state.sum, total_of(term_of(run[{{ i }}]))); }
 #endfor
 #endif
     return state;
 }
 
-fn combine(a: State, b: State) -> State {
+// The state in the larger of two units. What this flushes is negligible beside the value that set that unit.
+fn aligned(own: State, other: State) -> State {
+    var state = own;
+#if scaled
+    state.unit = max(own.unit, other.unit);
+    let factor = power_or_zero(own.unit - state.unit);
+    state.pivot = value_settled(own.pivot * factor);
+    state.offset *= factor;
+    state.squares *= factor * factor;
+#endif
+    return state;
+}
+
+fn combine(first: State, second: State) -> State {
+    let a = aligned(first, second);
+    let b = aligned(second, first);
     let a_empty = count_equal(a.count, Count());
     let either_empty = a_empty | count_equal(b.count, Count());
-    var state = State();
+    var state = a;
     state.count = count_add(a.count, b.count);
-    let share = real_from_count(b.count) / max(real_from_count(state.count), Real(1.0));
-    let distance = select(value_settled(b.pivot - a.pivot) + (b.offset - a.offset), Value(), either_empty);
+    let share = real_divide(real_from_count(b.count), max(real_from_count(state.count), Real(1.0)));
+    let distance = select(deviation(b.pivot, a.pivot) + (b.offset - a.offset), Value(), either_empty);
     state.pivot = select(a.pivot, b.pivot, a_empty);
     state.offset = select(a.offset + distance * share, b.offset, a_empty);
     state.squares = a.squares + b.squares + squared_magnitude(distance) * (share * real_from_count(a.count));
 #if with_mean
-    state.sum = a.sum + b.sum;
+    state.sum = total_add(a.sum, b.sum);
 #endif
     return state;
 }
@@ -75,8 +134,11 @@ fn result0(state: State) -> Output0 {
     let freedom = real_from_bits(params.divisor);
     let unbounded = select(REAL_INFINITY, REAL_NAN, real_is_nan(state.squares) | (state.squares == 0.0));
     let variance = select(quotient(state.squares, freedom), real_from_bits(unbounded), freedom == 0.0);
-    let bits = real_bits({{ "real_sqrt(variance)" if operator.kind.root else "variance" }});
-    return {{ convert(types[operator.accumulator].real, operator.outputs[0], "bits") }};
+#if operator.kind.root
+    return scaled_output(real_sqrt(variance), unit_of(state));
+#else
+    return scaled_output(variance, 2 * unit_of(state));
+#endif
 }
 
 #if with_mean

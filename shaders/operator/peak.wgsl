@@ -12,7 +12,7 @@ fn identity() -> State {
 }
 
 fn lift_one(element: Input) -> State {
-    return State(key_of(real_bits(magnitude(value_of(element)))), count_from(1u));
+    return State(key_of(magnitude_bits(element)), count_from(1u));
 }
 
 #include "operator/lift_each.wgsl"

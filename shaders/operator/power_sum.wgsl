@@ -1,6 +1,6 @@
 {# p-norms for a small whole p. Terms are scaled by a power of two, which is exact, so that none overflows. #}
-#from "lib/convert.wgsl" import convert
 #include "lib/real.wgsl"
+#include "lib/scale.wgsl"
 #set p = operator.kind.power
 
 // The sum of the powers of `term * 2^-exponent`. An infinity or a NaN stays in it, as no factor is zero.
@@ -37,8 +37,7 @@ fn combine(a: State, b: State) -> State {
 }
 
 fn result0(state: State) -> Output0 {
-    let root = {{ "sqrt(state.sum)" if p == 2 else "real_exp(real_log(state.sum) / " ~ p ~ ".0)" }};
+    let root = {{ "state.sum" if p == 1 else "real_root(state.sum)" if p == 2 else "real_exp(real_divide(real_log(state.sum), Real(" ~ p ~ ".0)))" }};
     let ordinary = real_is_finite(state.sum) & (state.sum > 0.0);
-    let bits = real_bits(select(state.sum, root * power_of_two(state.exponent), ordinary));
-    return {{ convert(types[operator.accumulator].real, operator.outputs[0], "bits") }};
+    return norm_output(select(state.sum, root, ordinary), state.exponent);
 }

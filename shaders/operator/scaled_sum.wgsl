@@ -2,6 +2,9 @@
 #from "lib/convert.wgsl" import convert
 #from "lib/order.wgsl" import order
 #include "lib/real.wgsl"
+#if operator.kind.curve != "exp"
+#include "lib/scale.wgsl"
+#endif
 #set curve = operator.kind.curve
 #set real = types[operator.accumulator].real
 {{ order(real, curve == "negative_power") }}
@@ -14,19 +17,11 @@ struct State {
 #if curve == "exp"
 fn term_of(element: Input) -> Real { return value_of(element); }
 fn weight(term: Real, peak: Real) -> Real { return real_exp(term - peak); }
-fn unscaled(sum: Real, peak: Real) -> Real { return peak + real_log(sum); }
 #else
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
-    // Exponents are taken apart, since the ratio itself can be out of range.
-    let exponents = vec2(scale_exponent(term), scale_exponent(peak));
-    let ratio = settled(term * power_of_two(-exponents.x)) / settled(peak * power_of_two(-exponents.y));
-    let logarithm = real_log(ratio) + Real(exponents.x - exponents.y) * 0.69314718055994530942;
-    let power = real_exp(real_from_bits(params.power) * logarithm);
+    let power = real_exp(real_from_bits(params.power) * log_of_ratio(term, peak, 0));
     return select(Real(), select(power, Real(1.0), term == peak), (term > 0.0) & real_is_finite(term));
-}
-fn unscaled(sum: Real, peak: Real) -> Real {
-    return select(peak * real_exp(real_log(sum) / real_from_bits(params.power)), peak, peak == 0.0);
 }
 #endif
 
@@ -69,6 +64,13 @@ fn combine(a: State, b: State) -> State {
 
 fn result0(state: State) -> Output0 {
     let peak = peak_of(state.peak);
-    let bits = real_bits(select(peak, unscaled(state.sum, peak), real_is_finite(peak)));
+#if curve == "exp"
+    let bits = real_bits(select(peak, peak + real_log(state.sum), real_is_finite(peak)));
     return {{ convert(real, operator.outputs[0], "bits") }};
+#else
+    // For a small power, the root of the sum can be far out of range.
+    let norm = times_exp(peak, real_divide(real_log(state.sum), real_from_bits(params.power)));
+    let ordinary = real_is_finite(peak) & (peak > 0.0);
+    return norm_output(select(peak, norm.fraction, ordinary), select(0, norm.exponent, ordinary));
+#endif
 }

@@ -7,19 +7,19 @@ line. Only the numbers that win are turned into positions.
 #if t.ranked
 #include "operator/rank.wgsl"
 #endif
-#set Partial = "u32" if t.ranked else "State"
-#set nothing = "0u" if t.ranked else "identity()"
+#set Partial = "u32" if t.ranked else "Bare" if bare else "State"
+#set nothing = "0u" if t.ranked else "Bare()" if bare else "identity()"
 #for line in t.lines
 #set j = loop.index0
 #set inner = line.volume // (line.results | length)
-#set Folded = "array<" ~ Partial ~ ", " ~ line.volume ~ ">"
+#set Line = "array<" ~ Partial ~ ", " ~ line.volume ~ ">"
 #set Inner = "array<" ~ Partial ~ ", " ~ inner ~ ">"
 #set identities = Inner ~ "(" ~ ([nothing] * inner) | join(", ") ~ ")"
 fn combine{{ j }}(a: {{ Inner }}, b: {{ Inner }}) -> {{ Inner }} {
-    return {{ Inner }}({% for i in range(inner) %}{{ "max" if t.ranked else "combine" }}(a[{{ i }}], b[{{ i }}]), {% endfor %});
+    return {{ Inner }}({% for i in range(inner) %}{{ "max" if t.ranked else "bare_add" if bare else "combine" }}(a[{{ i }}], b[{{ i }}]), {% endfor %});
 }
 
-fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Folded }} {
+fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Line }} {
 #if j == 0
     let run = x_read(at, params.x_line0, {{ operands[0].lanes }}u);
 #endif
@@ -31,6 +31,8 @@ fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Folded }} {
     var {{ name }} = fold{{ j - 1 }}(block, at + {{ step.tap.offset }}u * params.x_line{{ j }}, {{ number }});
 #elif t.ranked
     var {{ name }} = {{ Inner }}(rank_of(run[{{ step.tap.offset + t.lead }}], {{ number }}));
+#elif bare
+    var {{ name }} = {{ Inner }}(bare_of(run[{{ step.tap.offset + t.lead }}]));
 #else
     var {{ name }} = {{ Inner }}(take({{ Taken }}(run[{{ step.tap.offset + t.lead }}]), 1u, count_from({{ number }}), Count()));
 #endif
@@ -43,7 +45,7 @@ fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Folded }} {
     let {{ name }} = {{ identities }};
 #endif
 #endfor
-    return {{ Folded }}(
+    return {{ Line }}(
 #for result in line.results
         {% for i in range(inner) %}step{{ result.step }}[{{ i }}], {% endfor %}
 #endfor
@@ -51,6 +53,9 @@ fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Folded }} {
 }
 
 #endfor
+#if bare
+#include "stencil/average.wgsl"
+#else
 // The state of a result whose positions count from the tap `first`.
 fn placed(block: Block, partial: {{ Partial }}, first: u32) -> State {
     var state = {{ "state_of_rank(partial)" if t.ranked else "partial" }};
@@ -81,3 +86,4 @@ fn fold_block(block: Block) -> array<State, {{ volume }}> {
 #endfor
     );
 }
+#endif

@@ -9,10 +9,10 @@ fn band_start(band: u32) -> u32 {
 }
 
 #for x in outputs
-#set finish = "finish" ~ loop.index0 if t.stages_states else ""
+#set finish = finishers[loop.index0] if t.stages_states else ""
 #set rounds = (volume + x.lanes - 1) // x.lanes
 // Longer than its contents, so that a compiler can tell that the constant offsets below need no bounds checks.
-var<workgroup> {{ x.name }}_staged: array<{{ "State" if t.stages_states else x.element_type }}, {{ rounds * x.lanes }}u * WORKGROUP + {{ lanes + x.lanes }}u>;
+var<workgroup> {{ x.name }}_staged: array<{{ Folded if t.stages_states else x.element_type }}, {{ rounds * x.lanes }}u * WORKGROUP + {{ lanes + x.lanes }}u>;
 
 // `count` results, from the staged one number `first` on.
 fn {{ x.name }}_unstage(first: u32, count: u32) -> array<{{ x.element_type }}, {{ x.lanes }}> {
@@ -54,7 +54,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
         let block = find_block(index);
         let states = fold_block(block);
 #for x in outputs
-#set finish = "" if t.stages_states else "finish" ~ loop.index0
+#set finish = "" if t.stages_states else finishers[loop.index0]
 #call(at, run) each_run(x)
         let at = min({{ at }} - params.{{ x.name }}_origin - start, {{ volume }}u * WORKGROUP);
 #for state in run

@@ -13,6 +13,10 @@ const WORKGROUP = {{ t.workgroup }}u;
 
 #include "stencil/block.wgsl"
 
+{# Averages that can overflow are folded as bare sums, and a block gives its quotients instead of states. #}
+#set bare = operator.kind.name == "sum" and operator.terms == "full_range" and not merges and outputs[0].element_type != "State"
+#set Folded = "Real" if bare else "State"
+#set finishers = ["rounded_average"] if bare else ["finish0", "finish1"]
 #include "stencil/fold.wgsl"
 
 {# Calls back for each run along line 0 that holds results, with its offset in `x` and the numbers of its states. #}
@@ -41,7 +45,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let block = find_block(index);
     let states = fold_block(block);
 #for x in outputs
-#set finish = "finish" ~ loop.index0
+#set finish = finishers[loop.index0]
 #call(at, run) each_run(x)
         {{ x.name }}_write({{ at }}, params.{{ x.name }}_line0, block.results0, array<{{ x.element_type }}, {{ x.lanes }}>(
             {% for state in run %}{{ finish }}(states[{{ state }}]), {% endfor %}

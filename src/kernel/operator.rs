@@ -62,6 +62,8 @@ pub(crate) enum Term {
     Value,
     /// Values other than NaN.
     Number,
+    /// Values that an earlier pass has halved this many times.
+    Halved(u32),
     Magnitude,
     /// The result is the root of the sum.
     SquaredMagnitude,
@@ -70,10 +72,25 @@ pub(crate) enum Term {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Divide {
+    /// A bare sum of the accumulator's type, which a traversal can make by itself.
     No,
+    /// By 2 to this power, which may be 0.
+    ByHalving(u32),
     /// By the parameter `divisor`.
     ByConstant,
     ByCount,
+}
+
+/// How the elements compare with the accumulator, which decides the form of a sum, a product or a variance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Terms {
+    /// They are taken as they are.
+    Plain,
+    /// They can be as large or as small as it, so partial results need more range.
+    FullRange,
+    /// Integers that can have more digits than it.
+    LongIntegers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -137,7 +154,7 @@ impl Operator {
         match self.kind {
             Kind::Cast | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
             Kind::Extreme { magnitudes: false, .. } | Kind::HalfMax => None,
-            Kind::Sum { term: Term::Value | Term::Number, .. } | Kind::Product => {
+            Kind::Sum { term: Term::Value | Term::Number | Term::Halved(_), .. } | Kind::Product => {
                 Some(self.input.accumulator(self.outputs[0]))
             }
             // The result is real, but made from both parts of a complex input.
@@ -146,19 +163,47 @@ impl Operator {
         }
     }
 
+    pub fn terms(&self) -> Terms {
+        match (self.kind, self.input.real(), self.accumulator().map(DType::real)) {
+            (Kind::Sum { divide: Divide::No, .. }, ..) | (_, _, None) => Terms::Plain,
+            (_, DType::I32 | DType::U32 | DType::I64, _) => Terms::LongIntegers,
+            (_, DType::BF16 | DType::F32, Some(DType::F32)) | (_, DType::F64, _) => Terms::FullRange,
+            _ => Terms::Plain,
+        }
+    }
+
     /// A bound on the size of the shader's `State`: its members, each padded to the widest.
     pub fn state_bytes(&self) -> u64 {
+        self.state_bytes_for(self.terms())
+    }
+
+    /// The same without the members that only extend its range. Those add little work, so this is the measure of that.
+    pub fn bare_state_bytes(&self) -> u64 {
+        self.state_bytes_for(if self.terms() == Terms::FullRange { Terms::Plain } else { self.terms() })
+    }
+
+    fn state_bytes_for(&self, terms: Terms) -> u64 {
         let element = self.input.size().max(WORD);
         let count = if self.long { 2 * WORD } else { WORD };
         let value = self.accumulator().map_or(element, DType::size);
+        // The members of a `Total`, and their size.
+        let (total, part) = match terms {
+            Terms::Plain => (1, value),
+            Terms::FullRange => (2, value),
+            Terms::LongIntegers => (2, 2 * WORD),
+        };
         let (members, widest) = match self.kind {
-            Kind::Cast | Kind::Product | Kind::Extreme { .. } => (self.outputs.len(), value),
-            Kind::Sum { divide: Divide::ByCount, .. } | Kind::Peak => (2, value.max(count)),
-            Kind::Sum { .. } => (1, value),
+            Kind::Cast | Kind::Extreme { .. } => (self.outputs.len(), value),
+            Kind::Product => (2, 2 * WORD),
+            Kind::Peak => (2, value.max(count)),
+            Kind::Sum { divide: Divide::ByCount, .. } => (total + 1, part.max(count)),
+            Kind::Sum { .. } => (total, part),
             Kind::Integer { .. } => (1, DType::I64.size()),
             Kind::Count { .. } => (1, count),
             Kind::ArgExtreme { .. } => (1 + self.outputs.len(), element.max(count)),
-            Kind::Moments { .. } => (3 + self.outputs.len(), value.max(count)),
+            Kind::Moments { .. } => {
+                (4 + usize::from(terms == Terms::FullRange) + (self.outputs.len() - 1) * total, part.max(count))
+            }
             Kind::PowerSum { .. } | Kind::ScaledSum { .. } | Kind::HalfMax => (2, value),
         };
         members as u64 * widest

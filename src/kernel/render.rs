@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::{Accessor, Holds, Kernel, WORD};
+use super::{Accessor, Holds, Kernel, StencilLine, Step, Traversal, WORD};
 use crate::{DType, Error, Result};
 
 macro_rules! shaders {
@@ -42,7 +42,9 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "lib/integer.wgsl",
     "lib/order.wgsl",
     "lib/real.wgsl",
+    "lib/scale.wgsl",
     "lib/status.wgsl",
+    "lib/total.wgsl",
     "lib/u64.wgsl",
     "operator/arg_extreme.wgsl",
     "operator/cast.wgsl",
@@ -63,6 +65,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "sort/place.wgsl",
     "sort/ranges.wgsl",
     "sort/scan.wgsl",
+    "stencil/average.wgsl",
     "stencil/block.wgsl",
     "stencil/fold.wgsl",
     "stencil/staged.wgsl",
@@ -117,10 +120,15 @@ impl Kernel {
             accumulator => self.operator.accumulator().map(DType::name),
             outputs => Value::from_iter(self.operator.outputs.iter().map(|dtype| dtype.name())),
             long => self.operator.long,
+            terms => self.operator.terms(),
         };
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
+        let stencil_windows = match &self.traversal {
+            Traversal::Stencil(stencil) => stencil.lines.iter().map(describe_windows).collect(),
+            _ => Vec::new(),
+        };
         let values = context! {
-            operands, outputs, operator, merges,
+            operands, outputs, operator, merges, stencil_windows,
             traversal => self.traversal,
             run => self.traversal.run(),
             guarded => self.guarded,
@@ -159,6 +167,23 @@ fn describe_type(dtype: DType) -> Value {
         infinity => ((1u64 << exponent_bits) - 1) << fraction_bits,
         format => format!("{exponent_bits}u, {fraction_bits}u"),
     }
+}
+
+/// The taps of each result of a line, which are evenly spaced.
+fn describe_windows(line: &StencilLine) -> Value {
+    // The first offset, the last, and the number of taps that each step has folded.
+    let mut spans: Vec<(u64, u64, u64)> = Vec::new();
+    for &step in &line.steps {
+        spans.push(match step {
+            Step::Tap { offset, .. } => (offset, offset, 1),
+            Step::Combine(a, b) => (spans[a].0.min(spans[b].0), spans[a].1.max(spans[b].1), spans[a].2 + spans[b].2),
+            Step::Identity {} => (0, 0, 0),
+        });
+    }
+    let describe = |(first, last, count): (u64, u64, u64)| {
+        context! { first, count, step => (last - first) / count.saturating_sub(1).max(1) }
+    };
+    line.results.iter().map(|result| describe(spans[result.step])).collect()
 }
 
 fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {

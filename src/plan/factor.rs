@@ -2,7 +2,7 @@
 
 use super::job::{Axis, Job, Operand, Reach, Side, len};
 use super::window::{TileSliding, TileWindow, tighten};
-use crate::kernel::{Divide, Holds, Kind, Operator, Rule, Term};
+use crate::kernel::{Divide, Holds, Kind, Operator, Rule, Term, Terms};
 use crate::op::{AxisWindow, IndexForm, Sliding, WindowRule};
 
 /// A pass per axis must visit this many times fewer elements than one pass.
@@ -124,7 +124,8 @@ fn saves(job: &Job, first_visits: u64, second: &Job, saving: u64) -> bool {
 
 /// The job as two passes over these axes. Only the second has samples.
 fn passes(job: &Job, [first, second]: [Vec<Axis>; 2], slot: u32) -> Box<[Job; 2]> {
-    let (inner, outer, holds) = operators(job);
+    let inner_taps = first.iter().map(Axis::taps_per_result).fold(1, u64::saturating_mul);
+    let (inner, outer, holds) = operators(job, inner_taps);
     let between = Operand { name: "y", holds, ..job.y().in_scratch(&first, slot) };
     let mut operands = job.operands.clone();
     operands[0] = Operand { name: "x", side: Side::Taps, writes: false, ..between.clone() };
@@ -169,15 +170,22 @@ fn kept(job: &Job, axis: usize, side: Side) -> Axis {
 }
 
 /// The operator of each pass, and what lies between them: plain elements where those lose nothing, as they load faster.
-fn operators(job: &Job) -> (Operator, Operator, Holds) {
+fn operators(job: &Job, inner_taps: u64) -> (Operator, Operator, Holds) {
     let whole = job.operator.clone();
-    let (kind, between) = match (whole.kind, job.x().holds, whole.accumulator()) {
-        (Kind::Extreme { magnitudes: false, .. }, Holds::Elements(_), _) => (whole.kind, whole.input),
-        (Kind::Sum { term: Term::Value, divide: Divide::No | Divide::ByConstant }, Holds::Elements(_), Some(sum)) => {
-            (Kind::Sum { term: Term::Value, divide: Divide::No }, sum)
+    let (inner, outer, between) = match (whole.kind, job.x().holds, whole.accumulator()) {
+        (Kind::Extreme { magnitudes: false, .. }, Holds::Elements(_), _) => (whole.kind, whole.kind, whole.input),
+        (Kind::Sum { term: term @ (Term::Value | Term::Halved(_)), divide }, Holds::Elements(_), Some(sum))
+            if divide != Divide::ByCount =>
+        {
+            // Sums that could overflow are halved until they are no larger than a mean, which is exact.
+            let needed = (inner_taps.max(1) - 1).checked_ilog2().map_or(0, |bits| bits + 1);
+            let halvings = if whole.terms() == Terms::FullRange { needed } else { 0 };
+            let earlier = if let Term::Halved(earlier) = term { earlier } else { 0 };
+            let inner = Kind::Sum { term: Term::Value, divide: Divide::ByHalving(halvings) };
+            (inner, Kind::Sum { term: Term::Halved(earlier + halvings), divide }, sum)
         }
         _ => return (whole.clone(), whole.clone(), Holds::States(whole.state_bytes())),
     };
-    let inner = Operator { kind, outputs: vec![between], ..whole.clone() };
-    (inner, Operator { input: between, ..whole }, Holds::Elements(between.size()))
+    let inner = Operator { kind: inner, outputs: vec![between], ..whole.clone() };
+    (inner, Operator { kind: outer, input: between, ..whole }, Holds::Elements(between.size()))
 }

@@ -136,7 +136,7 @@ impl Chooser<'_> {
     fn rows(&self, space: &Space) -> BlockShape {
         let tap = space.taps[0];
         // Longer runs spread the cost of combining large states, and of shifting rows that are not aligned.
-        let (row_bytes, costly) = (tap.len * self.size, self.job.operator.state_bytes() > WORD);
+        let (row_bytes, costly) = (tap.len * self.size, self.job.operator.bare_state_bytes() > WORD);
         let shifted = !row_bytes.is_multiple_of(QUAD);
         let longest = if shifted || (costly && row_bytes > 4 * QUAD) { 2 * QUAD } else { QUAD } / self.size;
         let runs = tap.len.div_ceil(longest);
@@ -160,7 +160,7 @@ impl Chooser<'_> {
         let mut lanes = wanted.max(self.word_lanes).min(result.len.next_power_of_two());
         // Half as many lanes are better if those are aligned, or if the states of all would crowd out the loads.
         let misaligned = space.results.len() + usize::from(taps > 1) > 1 && result.len % lanes == lanes / 2;
-        let crowded = lanes * self.job.operator.state_bytes() > LANE_STATE_BYTES && taps > COLUMN_RUN;
+        let crowded = lanes * self.job.operator.bare_state_bytes() > LANE_STATE_BYTES && taps > COLUMN_RUN;
         if (misaligned || crowded) && lanes * self.size == QUAD && lanes > self.word_lanes {
             lanes /= 2;
         }

@@ -57,8 +57,8 @@ impl Teams {
         let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
         let blocks: u64 = space.run_steps(shape).map(|(count, _)| count).product();
         let block_bytes = shape.lanes * shape.run * job.x().size();
-        let handed_over = shape.lanes * job.operator.state_bytes();
-        let shared_room = u64::from(target.workgroup_bytes) / handed_over;
+        let handed_over = shape.lanes * job.operator.bare_state_bytes();
+        let shared_room = u64::from(target.workgroup_bytes) / (shape.lanes * job.operator.state_bytes());
         let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
 
         let batch = if shape.generic { 1 } else { (BATCH_BYTES / block_bytes).clamp(1, LARGEST_BATCH) };
@@ -123,7 +123,7 @@ fn smallest_team(job: &Job, space: &Space, shape: &BlockShape, blocks: u64) -> u
         _ if shape.generic => 1,
         _ if shape.adjacent_teammates && row_blocks > 1 => (row_blocks / SHORT_ROW_BLOCKS).clamp(2, ROW_TEAM),
         Block::Dense { .. } if !shape.adjacent_teammates && blocks > SHORT_ROW_BLOCKS => {
-            let cheap = job.operator.state_bytes() == WORD || job.operator.kind == Kind::HalfMax;
+            let cheap = job.operator.bare_state_bytes() == WORD || job.operator.kind == Kind::HalfMax;
             (blocks / if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS }).clamp(1, ROW_TEAM)
         }
         _ => 1,

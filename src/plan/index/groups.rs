@@ -4,7 +4,7 @@ use super::sort::{ENTRY, Segments, Sorted, WORDS};
 use super::walk::Walker;
 use super::{Planner, Role, no_operator};
 use crate::DType;
-use crate::kernel::{Holds, Kind, Param, Pass, Updating, WORD};
+use crate::kernel::{Divide, Holds, Kind, Param, Pass, Updating, WORD};
 use crate::plan::Slot;
 use crate::plan::bind::Bound;
 use crate::plan::cut::Cut;
@@ -21,6 +21,7 @@ const FAN: u64 = 16;
 
 impl Planner<'_> {
     pub(super) fn sort_and_fold(&mut self, job: Job) {
+        let job = with_headroom(job);
         self.clear_if_unpooling(&job);
         if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
             if resumes_with_self(&job, self.update) {
@@ -38,6 +39,11 @@ impl Planner<'_> {
         self.scratch_bytes() * if self.short_sorts { 1 } else { 2 } / ENTRY.size()
     }
 
+    /// Partial results also take most of the unit that the other buffers leave of the scratch bound.
+    fn partials_bytes(&self) -> u64 {
+        self.scratch_bytes() * 15 / 8
+    }
+
     /// A cut for a tile that is too large to be sorted and folded at once. The list is cut last.
     pub(super) fn cut_for_sorting(&self, job: &Job) -> Option<Cut> {
         let lines = self.count(job, Role::Line);
@@ -46,7 +52,7 @@ impl Planner<'_> {
             &[Role::Line, Role::List]
         } else if lines * self.keys_per_line(job) >= MAX_KEYS {
             &[Role::Line, Role::Span]
-        } else if self.partials(job, self.fan(job)) * job.operator.state_bytes() > self.scratch_bytes()
+        } else if self.partials(job, self.fan(job)) * job.operator.state_bytes() > self.partials_bytes()
             || job.results() > self.target.tuning.dispatch_visits
         {
             &[Role::Line, Role::Column, Role::List]
@@ -185,7 +191,7 @@ impl Planner<'_> {
     /// The children of a node of partial results. An invocation folds fewer than twice as many on each level, one run
     /// after the other, so few children make a long group quick.
     pub(super) fn fan(&self, job: &Job) -> u64 {
-        let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
+        let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.partials_bytes();
         if fits { FAN } else { WIDEST_FAN }
     }
 
@@ -212,8 +218,21 @@ impl Planner<'_> {
     }
 }
 
+/// The job with a sum that can pass the range of its type, before a division or `alpha` brings it back.
+pub(super) fn with_headroom(mut job: Job) -> Job {
+    if let Kind::Sum { divide, .. } = &mut job.operator.kind {
+        *divide = Divide::ByHalving(0);
+    }
+    job
+}
+
 /// Whether an element of the table holds all of the operator's state.
 fn resumes_with_self(job: &Job, update: Updating) -> bool {
     let rounds = matches!(job.operator.input, DType::F16 | DType::BF16 | DType::C32 | DType::Bool);
-    matches!(job.operator.kind, Kind::Cast | Kind::Extreme { .. }) || !(update.mean || rounds)
+    match job.operator.kind {
+        Kind::Cast | Kind::Extreme { .. } => true,
+        // A partial product can be out of range.
+        Kind::Product => false,
+        _ => !(update.mean || rounds),
+    }
 }

@@ -34,14 +34,15 @@ pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Req
 
 fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
     let sum = |term, divide| Kind::Sum { term, divide };
+    let numbers = if input.is_integral() { Term::Value } else { Term::Number };
     let extreme = |smallest| Kind::Extreme { smallest, magnitudes: false };
     match reduction {
         Reduction::Sum | Reduction::NanSum if output.is_integral() => Kind::Integer { multiply: false },
         Reduction::Prod if output.is_integral() => Kind::Integer { multiply: true },
-        Reduction::Sum => sum(Term::Value, Divide::No),
-        Reduction::NanSum => sum(Term::Number, Divide::No),
+        Reduction::Sum => sum(Term::Value, Divide::ByHalving(0)),
+        Reduction::NanSum => sum(numbers, Divide::ByHalving(0)),
         Reduction::Mean => sum(Term::Value, Divide::ByConstant),
-        Reduction::NanMean => sum(Term::Number, Divide::ByCount),
+        Reduction::NanMean => sum(numbers, Divide::ByCount),
         Reduction::Prod => Kind::Product,
         Reduction::Amax => extreme(false),
         Reduction::Amin | Reduction::AminMax => extreme(true),
@@ -49,6 +50,10 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
         Reduction::Min | Reduction::ArgMin => Kind::ArgExtreme { smallest: true, last_nan: false },
         Reduction::Var { .. } | Reduction::VarMean { .. } => Kind::Moments { root: false },
         Reduction::Std { .. } => Kind::Moments { root: true },
+        // The sum of complex magnitudes is held in f32, which has less range than this result.
+        Reduction::Norm { p } if p.get() == 1.0 && input == DType::C64 && output == DType::F64 => {
+            Kind::PowerSum { power: 1 }
+        }
         Reduction::Norm { p } => norm(p.get(), input),
         Reduction::LogSumExp => Kind::ScaledSum { curve: Curve::Exp },
         Reduction::Any => Kind::Count { answer: Answer::Any },

@@ -1,4 +1,4 @@
-use longstride::{Divisor, Error, Indices, Window};
+use longstride::{Divisor, Indices, Window};
 
 use super::pools::{adaptive, divisors, fractional, index_forms, outputs, sliding};
 use super::*;
@@ -16,9 +16,10 @@ struct Case {
 }
 
 impl Case {
-    fn forward(&self, device: &Device) -> longstride::Result<Vec<Tensor>> {
+    fn forward(&self, device: &Device) -> Result<Vec<Tensor>, TestCaseError> {
         let inputs: Vec<Tensor> = self.inputs.iter().map(|input| input.upload(device)).collect();
-        self.pool.run(&inputs.iter().collect::<Vec<_>>())
+        assume_valid(&self.pool, &inputs)?;
+        Ok(self.pool.run(&inputs.iter().collect::<Vec<_>>())?)
     }
 
     fn backward(&self) -> Operation {
@@ -27,9 +28,11 @@ impl Case {
 
     /// The inputs of the backward pass on `device`, given the outputs of the pool on any device.
     fn saved(&self, device: &Device, outputs: &[Tensor]) -> Vec<Tensor> {
-        let Operand { dtype, seed, special, .. } = self.inputs[0];
+        let Operand { dtype, seed, special, values, .. } = self.inputs[0];
         let operand = |name: &&str| match *name {
-            "grad" => Operand::new(dtype, outputs[0].shape(), &self.grad, !seed, special).upload(device),
+            "grad" => {
+                Operand { values, ..Operand::new(dtype, outputs[0].shape(), &self.grad, !seed, special) }.upload(device)
+            }
             "indices" => rearranged(device, &outputs[1], &self.indices),
             _ => self.inputs.last().unwrap().upload(device),
         };
@@ -37,10 +40,12 @@ impl Case {
     }
 
     fn check(&self, setup: Setup, into: Option<&Arrangement>) -> TestCaseResult {
-        let outputs = self.forward(&Device::cpu());
-        prop_assume!(outputs.is_ok());
-        let (setup, outputs) = (setup.able_to_add(self.inputs[0].dtype), outputs.unwrap());
-        let nearness = Match::Rounded { scale: 8.0 * Operand::LARGEST };
+        let (setup, outputs) = (setup.able_to_add(self.inputs[0].dtype), self.forward(&Device::cpu())?);
+        let nearness = match self.inputs[0].values {
+            Values::Ordinary => Match::Rounded { scale: 8.0 * Operand::LARGEST },
+            // A power magnifies the error of a logarithm of up to the whole range.
+            _ => Match::Ranged { roundings: 1024.0, scale: 0.0 },
+        };
         check_uploads(&setup, &self.backward(), |device| self.saved(device, &outputs), into, nearness)
     }
 }
@@ -111,14 +116,20 @@ proptest! {
         case.check(setup, into.as_ref())?;
     }
 
+    #[test]
+    fn gradients_of_wide_values_match(setup in setups(), mut case in prop_oneof![1 => average_pools(), 3 => lp_pools()]) {
+        let input = &mut case.inputs[0];
+        input.dtype = if input.dtype.size() == 2 { DType::BF16 } else { DType::F32 };
+        (input.values, input.special) = (Values::Wide, false);
+        case.check(setup, None)?;
+    }
+
     /// Every pool scales with its input, so `<pool(x), grad> = <x, backward(grad)>`. The reference plays no part.
     #[test]
     fn backward_is_the_adjoint_of_forward(setup in setups(), mut case in prop_oneof![max_pools(), average_pools(), lp_pools()]) {
         (case.inputs[0].dtype, case.inputs[0].special) = (DType::F32, false);
         let device = setup.device();
-        let outputs = case.forward(&device);
-        prop_assume!(!matches!(outputs, Err(Error::InvalidArgument { .. })));
-        let outputs = outputs.unwrap();
+        let outputs = case.forward(&device)?;
         let saved = case.saved(&device, &outputs);
         let gradient = case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap().remove(0);
         let (forward, size) = dot(&outputs[0], &saved[0]);
@@ -134,9 +145,7 @@ proptest! {
         into in prop::option::of(Arrangement::for_outputs()),
     ) {
         let (cpu, input) = (Device::cpu(), &case.inputs[0]);
-        let outputs = case.forward(&cpu);
-        prop_assume!(outputs.is_ok());
-        let mut outputs = outputs.unwrap();
+        let mut outputs = case.forward(&cpu)?;
         let mut indices: Vec<i64> = on_cpu(&outputs[1], DType::I64);
         let count = indices.len();
         faults.iter().for_each(|&(at, error)| indices[at % count] += error);
@@ -208,17 +217,27 @@ fn each_kernel_runs_in_each_mode() {
         (DeviceOptions { wide: true, ..plain.clone() }, true),
         (DeviceOptions { chunk_bytes: Some(256), ..plain }, true),
     ];
-    let pool = Operation::max_pool(&Window::new([3, 2]).stride([2, 2]).padding([1, 0]), Some(Indices::I64));
-    let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];
-    let case = Case { pool, inputs, grad: Arrangement::default(), indices: Arrangement::default() };
-    let outputs = case.forward(&Device::cpu()).unwrap();
-    for (options, wide) in modes {
-        for kernel in ["unrolled", "tallied", "spread"] {
-            let setup = Setup { options: options.clone(), tuning: favouring(kernel) };
+    let window = Window::new([3, 2]).stride([2, 2]).padding([1, 0]);
+    let max = Operation::max_pool(&window, Some(Indices::I64));
+    let average = Operation::avg_pool(&window, Divisor::TapsInPaddedInput);
+    // The favoured traversal, the pool, and the words of the labels that its plan must have.
+    let routes = [
+        ("unrolled", &max, &["unrolled", "audit"][..]),
+        ("tallied", &max, &["tallied spread", "audit"]),
+        ("spread", &max, &["spread -tallied", "audit"]),
+        ("stencil", &average, &["stencil"]),
+    ];
+    for (favoured, pool, labels) in routes {
+        let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];
+        let case = Case { pool: pool.clone(), inputs, grad: Arrangement::default(), indices: Arrangement::default() };
+        let outputs = case.forward(&Device::cpu()).unwrap();
+        for (options, wide) in modes.clone() {
+            let setup = Setup { options, tuning: favouring(favoured) };
             let saved = case.saved(&setup.device(), &outputs);
             let (_, plan) = explain(|| case.backward().run(&saved.iter().collect::<Vec<_>>()).unwrap());
-            for kernel in [kernel, "audit"] {
-                assert!(plan.lines().any(|line| line.contains(kernel) && line.contains("wide") == wide), "{plan}");
+            for label in labels {
+                let words = format!("{label} {}wide", if wide { "" } else { "-" });
+                assert!(kernels_with(&plan, &words) > 0, "no {words} in\n{plan}");
             }
             case.check(setup, None).unwrap();
         }

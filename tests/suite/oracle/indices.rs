@@ -108,6 +108,11 @@ fn accesses(wanted: fn(&DType) -> bool) -> impl Strategy<Value = Access> {
     )
 }
 
+fn strained_accesses() -> BoxedStrategy<(Access, Values)> {
+    let with_values = |access: Access| (Just(access.clone()), Values::straining(access.table.dtype));
+    accesses(range::FULL_RANGE).boxed().prop_flat_map(with_values).boxed()
+}
+
 impl Access {
     fn dim(&self) -> IndexDim {
         let dim = IndexDim::from(self.dim as isize).wrap(self.draw.wrap);
@@ -165,19 +170,19 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
     let reduce = |combine, include_self| Operation::index_reduce(1, combine, include_self);
     let (select, fill, copy) = (Operation::index_select(1), Operation::index_fill(1, 1), Operation::index_copy(1));
     let (roomy, cramped) = (Tuning::default().scratch_bytes, 2048);
-    // Words that one kernel's label must have, the call, the table, the length of the list, and the scratch size.
+    // The words of one kernel's label, the call, the table, the length of the list, and the scratch size.
     let routes = [
         ("Gather skewed", select, F16, [2, 9, 37], 20, roomy),
-        ("Store cells", fill.clone(), F32, [1, 9, 64], 20, roomy),
-        ("Settle skewed", fill.clone(), F16, [1, 40, 21], 30, roomy),
+        ("Store cells -source", fill.clone(), F32, [1, 9, 64], 20, roomy),
+        ("Settle skewed -source", fill.clone(), F16, [1, 40, 21], 30, roomy),
         ("Settle source", copy.clone(), F32, [1, 3000, 1], 2000, cramped),
         ("extreme Settle", reduce(Combine::Amax, false), F16, [1, 900, 3], 2000, cramped),
         ("Store skewed", fill, U8, [2, 90, 37], 9, roomy),
         ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
         ("Settle skewed source", copy.clone(), F16, [3, 1001, 1], 900, roomy),
         ("cast Lines masked", copy.clone(), F16, [3, 6001, 1], 700, roomy),
-        ("sum Lines", reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
-        ("sum Lines", reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
+        ("sum Lines -interleaved", reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
+        ("sum Lines -interleaved", reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
         ("integer Lines", Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
         ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
         ("sum Lines interleaved Across", Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
@@ -202,13 +207,12 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         let dense = Arrangement::default();
         let [table, moved] = [len, count].map(|len| Operand::new(dtype, &[outer, len, inner], &dense, len, false));
         let draw = Draw::spread(1, None);
-        let list = !route.contains("interleaved") && !route.contains("banded");
+        let list = !route.contains(" interleaved") && !route.contains("banded");
         let access = Access { table, moved, dim: 1, list, draw };
         for options in modes.clone() {
             let setup = Setup { options, tuning: eager(Tuning { scratch_bytes, ..Tuning::default() }) };
             let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&operation, device))?;
-            let taken = plan.lines().any(|line| route.split(' ').all(|word| line.contains(word)));
-            prop_assert!(taken, "no {} with {:?} in\n{}", route, setup.options, plan);
+            prop_assert!(kernels_with(&plan, route) > 0, "no {} with {:?} in\n{}", route, setup.options, plan);
         }
     }
     Ok(())
@@ -237,7 +241,7 @@ fn a_fresh_unpool_finds_its_first_bad_index_without_a_pass_before() -> TestCaseR
             let outputs = Operation::max_unpool(&[10, 14]).run(&inputs);
             outputs.map_or_else(|error| (inputs[0].clone(), Err(error)), |outputs| (outputs[0].clone(), Ok(())))
         })?;
-        prop_assert!(plan.contains("Lines") && !plan.contains("Check"), "{}", plan);
+        prop_assert!(kernels_with(&plan, "Lines") > 0 && kernels_with(&plan, "Check") == 0, "{}", plan);
     }
     Ok(())
 }
@@ -277,15 +281,41 @@ proptest! {
     }
 
     #[test]
-    fn extremes_and_integer_products_match(
+    fn strained_sums_and_means_match(
+        setup in setups(),
+        (mut access, values) in strained_accesses(),
+        mean: bool,
+        alpha in prop::sample::select(vec![1.0, 0.125, 2f64.powi(-12)]),
+    ) {
+        (access.table.values, access.moved.values) = (values, values);
+        let operation = match (mean, access.list) {
+            (false, true) => Operation::index_add(access.dim(), alpha),
+            _ => access.reduce(Combine::Mean, mean),
+        };
+        let nearness = Match::Ranged { roundings: 64.0, scale: values.cancelling() };
+        access.check_write(&setup.able_to_add(access.table.dtype), &operation, nearness)?;
+    }
+
+    #[test]
+    fn extremes_match(
         setup in setups(),
         access in accesses(|dtype| !dtype.is_complex()),
-        combine in prop::sample::select(vec![Combine::Amax, Combine::Amin, Combine::Prod]),
+        combine in prop::sample::select(vec![Combine::Amax, Combine::Amin]),
         include_self: bool,
     ) {
-        // Long floating-point products overflow, at a point that depends on their order.
-        let combine = if combine == Combine::Prod && access.table.dtype.is_float() { Combine::Amax } else { combine };
         access.check_write(&setup, &access.reduce(combine, include_self), Match::Exact)?;
+    }
+
+    #[test]
+    fn products_match(setup in setups(), mut access in accesses(|_| true), include_self: bool) {
+        let (list, dtype) = (access.moved.shape[access.dim], access.table.dtype);
+        let typical = list / access.table.shape[access.dim].min(access.draw.hot) + 1;
+        for operand in [&mut access.table, &mut access.moved] {
+            operand.values = Values::Factors(typical);
+            operand.special &= !dtype.is_complex();
+        }
+        let nearness = Match::Ranged { roundings: 3.0 * (list + 1) as f64, scale: 0.0 };
+        access.check_write(&setup.able_to_add(dtype), &access.reduce(Combine::Prod, include_self), nearness)?;
     }
 
     #[test]
@@ -303,7 +333,8 @@ proptest! {
             let (storage, output) = guarded(input.dtype, &shape, into.as_ref().unwrap_or(&Arrangement::default()), device);
             match into.is_none().then(|| operation.run(&inputs)) {
                 Some(Ok(mut fresh)) => (fresh.remove(0), Ok(())),
-                _ => (storage, operation.run_into(&inputs, &[&output])),
+                Some(Err(error)) => (storage, Err(error)),
+                None => (storage, operation.run_into(&inputs, &[&output])),
             }
         })?;
     }

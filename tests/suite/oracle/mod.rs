@@ -7,7 +7,9 @@ mod copies;
 mod indices;
 mod operand;
 mod pools;
+mod range;
 mod reductions;
+mod values;
 mod windows;
 
 use longstride::{DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
@@ -16,6 +18,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestCaseResult};
 
 pub use operand::*;
+pub use values::*;
 
 /// Each case compiles a shader or two, which is slow on a software driver.
 const CASES: u32 = 40;
@@ -91,6 +94,9 @@ pub enum Match {
     Exact,
     /// Within the rounding of the output type, and that of f32 arithmetic on terms of this size.
     Rounded { scale: f64 },
+    /// Within the rounding of the output type, and so many of the accumulator on the result's magnitude plus `scale`.
+    /// Steps near the smallest normal number may be flushed, and those near the largest may round to infinity.
+    Ranged { roundings: f64, scale: f64 },
 }
 
 /// Runs `operation` on the device and on the CPU. With `into`, the outputs are views among guard elements.
@@ -123,19 +129,34 @@ pub fn check_uploads(
         operation.run_into(&inputs, &views.iter().collect::<Vec<_>>())?;
         Ok(storages)
     };
-    let expected = run(&Device::cpu());
-    prop_assume!(expected.is_ok());
+    assume_valid(operation, &upload(&Device::cpu()))?;
+    let expected = run(&Device::cpu())?;
     let (actual, plan) = explain(|| run(&setup.device()));
     prop_assume!(!matches!(actual, Err(longstride::Error::MissingFeature { .. })) || has_f64());
     let plan: String = plan.lines().take(40).flat_map(|line| [line, "\n"]).collect();
     let actual = actual.map_err(|error| TestCaseError::fail(format!("{error}\n{plan}")))?;
-    for (actual, expected) in actual.iter().zip(&expected.unwrap()) {
+    for (actual, expected) in actual.iter().zip(&expected) {
         prop_assert_eq!((actual.shape(), actual.strides()), (expected.shape(), expected.strides()));
         if let Some(difference) = first_difference(actual, expected, nearness) {
             return Err(TestCaseError::fail(format!("{difference}\n{plan}")));
         }
     }
     Ok(())
+}
+
+/// Draws again if the arguments make no operation. That is decided without a device, so no device may refuse the rest.
+pub fn assume_valid(operation: &Operation, inputs: &[Tensor]) -> TestCaseResult {
+    let specs = Vec::from_iter(inputs.iter().map(Tensor::spec));
+    prop_assume!(operation.outputs(&Vec::from_iter(&specs)).is_ok());
+    Ok(())
+}
+
+/// The number of dispatches in a plan whose label has each of these whole words, and none of those after a `-`.
+pub fn kernels_with(plan: &str, words: &str) -> usize {
+    let has = |label: &str, word: &str| label.split(|it: char| !it.is_alphanumeric()).any(|it| it == word);
+    let suits = |label: &str, word: &str| word.strip_prefix('-').map_or(has(label, word), |word| !has(label, word));
+    let labels = plan.lines().filter(|line| line.ends_with("workgroups"));
+    labels.filter(|label| words.split(' ').all(|word| suits(label, word))).count()
 }
 
 /// Metal and DX12 have no f64 arithmetic, so there a case that needs it is drawn again.
@@ -154,15 +175,30 @@ pub fn first_difference(actual: &Tensor, expected: &Tensor, nearness: Match) -> 
         DType::F64 => (0.0, 2f64.powi(-44)),
         _ => (0.0, 2f64.powi(-18)),
     };
-    let same_bits = actual_bytes.chunks(size).zip(expected_bytes.chunks(size)).map(|(a, b)| a == b);
-    let agrees = |((&a, &e), same_bits): ((&f64, &f64), bool)| match nearness {
-        _ if same_bits || (a.is_nan() && e.is_nan()) => true,
-        Match::Rounded { scale } if !dtype.is_integral() && e.is_finite() => {
-            (a - e).abs() <= rounding * e.abs() + arithmetic * (e.abs() + scale)
-        }
-        _ => false,
+    let top = largest_exponent(dtype);
+    let (epsilon, largest) = match dtype {
+        DType::F64 => (f64::EPSILON / 2.0, f64::MAX),
+        _ => (2f64.powi(-24), 2f64.powi(top + 1)),
     };
-    let at = actual.iter().zip(&expected).zip(same_bits).position(|pair| !agrees(pair))?;
+    let flushed = 2f64.powi(if dtype.real() == DType::F16 { -24 } else { 4 - top });
+    let agrees = |at: usize| {
+        let (a, e) = (actual[at], expected[at]);
+        let same_bits = actual_bytes[at * size..][..size] == expected_bytes[at * size..][..size];
+        match nearness {
+            _ if same_bits || (a.is_nan() && e.is_nan()) => true,
+            Match::Rounded { scale } if !dtype.is_integral() && e.is_finite() => {
+                (a - e).abs() <= rounding * e.abs() + arithmetic * (e.abs() + scale)
+            }
+            Match::Ranged { roundings, scale } if !dtype.is_integral() => {
+                let other = if dtype.is_complex() { expected[at ^ 1] } else { 0.0 };
+                let [a, e, other] = [a, e, other].map(|it| it.clamp(-largest, largest));
+                let relative = roundings * epsilon;
+                (a - e).abs() <= rounding * e.abs() + relative * e.abs().max(other.abs()) + relative * scale + flushed
+            }
+            _ => false,
+        }
+    };
+    let at = (0..actual.len().min(expected.len())).find(|&at| !agrees(at))?;
     Some(format!("{dtype} part {at} of {} is {:e}, not {:e}", actual.len(), actual[at], expected[at]))
 }
 

@@ -4,6 +4,8 @@ use longstride::{DType, Device, Tensor};
 use num_complex::Complex;
 use proptest::prelude::*;
 
+use super::Values;
+
 /// How a shape is laid out in its storage. Entries beyond the rank are not used.
 #[derive(Clone, Debug, Default)]
 pub struct Arrangement {
@@ -64,6 +66,7 @@ pub struct Operand {
     pub seed: u64,
     /// Whether some elements are NaN, infinite or negative zero.
     pub special: bool,
+    pub values: Values,
 }
 
 pub fn mix(value: u64) -> u64 {
@@ -73,7 +76,7 @@ pub fn mix(value: u64) -> u64 {
 }
 
 impl Operand {
-    /// No finite element is larger.
+    /// No finite, ordinary element is larger.
     pub const LARGEST: f64 = 16.0;
 
     pub fn new(dtype: DType, shape: &[u64], arrangement: &Arrangement, seed: u64, special: bool) -> Self {
@@ -94,7 +97,7 @@ impl Operand {
             pitch *= room;
         }
         let storage_len = pitch + 2 * arrangement.offset;
-        Self { dtype, shape: shape.into(), strides, offset, storage_len, seed, special }
+        Self { dtype, shape: shape.into(), strides, offset, storage_len, seed, special, values: Values::Ordinary }
     }
 
     pub fn upload(&self, device: &Device) -> Tensor {
@@ -103,23 +106,43 @@ impl Operand {
 
     /// The whole storage, and the view of it.
     pub fn upload_with_storage(&self, device: &Device) -> (Tensor, Tensor) {
-        let values = (0..self.storage_len).map(|at| Complex::new(self.value(2 * at), self.value(2 * at + 1)));
-        let values = Tensor::from_slice(&Device::cpu(), &[self.storage_len], &values.collect::<Vec<_>>()).unwrap();
-        let bytes = values.cast(self.dtype).unwrap().to_bytes().unwrap();
+        let (cpu, shape, places) = (Device::cpu(), [self.storage_len], 0..self.storage_len);
+        let values = if self.dtype.is_integral() {
+            Tensor::from_slice(&cpu, &shape, &Vec::from_iter(places.map(|at| self.integer(at))))
+        } else if self.dtype.is_complex() {
+            let numbers = places.map(|at| self.number(at)).map(|it| Complex::new(it.re as f32, it.im as f32));
+            Tensor::from_slice(&cpu, &shape, &Vec::from_iter(numbers))
+        } else {
+            Tensor::from_slice(&cpu, &shape, &Vec::from_iter(places.map(|at| self.number(at).re)))
+        };
+        let bytes = values.unwrap().cast(self.dtype).unwrap().to_bytes().unwrap();
         let storage = Tensor::from_bytes(device, self.dtype, &[self.storage_len], &bytes).unwrap();
         let view = storage.as_strided(&self.shape, &self.strides, self.offset).unwrap();
         (storage, view)
     }
 
-    /// Few distinct values, so that there are ties and sums are exact.
-    fn value(&self, at: u64) -> f32 {
-        let hash = mix(mix(at) ^ self.seed);
+    fn hashes(&self, at: u64) -> [u64; 2] {
+        [2 * at, 2 * at + 1].map(|part| mix(mix(part) ^ self.seed))
+    }
+
+    fn special_value(&self, hash: u64) -> Option<f64> {
         match (hash >> 8) % 64 {
-            0 if self.special => [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY][hash as usize % 4],
-            1..8 if self.special => [0.0, -0.0][hash as usize % 2],
-            _ if self.dtype.is_integral() => (hash % 16) as f32 - 4.0,
-            _ => (hash % 64) as f32 / 4.0 - 8.0,
+            0 if self.special => Some([f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY][hash as usize % 4]),
+            1..8 if self.special => Some([0.0, -0.0][hash as usize % 2]),
+            _ => None,
         }
+    }
+
+    /// Special values become the ends of the range, or 0.
+    fn integer(&self, at: u64) -> i64 {
+        let [hash, _] = self.hashes(at);
+        self.special_value(hash).map_or(self.values.integer(self.dtype, hash), |special| special as i64)
+    }
+
+    fn number(&self, at: u64) -> Complex<f64> {
+        let hashes = self.hashes(at);
+        let (number, [re, im]) = (self.values.number(self.dtype, hashes), hashes.map(|it| self.special_value(it)));
+        Complex::new(re.unwrap_or(number.re), im.unwrap_or(number.im))
     }
 }
 

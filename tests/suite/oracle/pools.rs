@@ -28,18 +28,18 @@ pub fn windows(rank: usize) -> impl Strategy<Value = Window> {
 }
 
 /// Windows of up to hundreds of taps that overlap, over a longer input.
-fn long_windows() -> impl Strategy<Value = (Operand, Window)> {
+pub fn long_windows(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {
     let axis = (40..400u64, 1..3u64, 1..3u64, any::<[u64; 2]>(), 0..900u64);
-    (axis, 1..5u64).prop_flat_map(|((kernel, stride, dilation, padding, slack), channels)| {
+    (axis, 1..5u64).prop_flat_map(move |((kernel, stride, dilation, padding, slack), channels)| {
         let extent = dilation * (kernel - 1) + 1;
         let window = Window::new([kernel]).stride([stride]).dilation([dilation]);
-        let input = operands(dtypes(|dtype| dtype.is_float()), Just(vec![1, channels, extent + slack]));
+        let input = operands(dtypes(wanted), Just(vec![1, channels, extent + slack]));
         (input, Just(window.asymmetric_padding([padding.map(|pad| pad % extent)])))
     })
 }
 
 /// Stencils take most small windows, so some setups rule them out, and some prefer passes.
-fn setups() -> impl Strategy<Value = Setup> {
+pub fn setups() -> impl Strategy<Value = Setup> {
     (super::setups(), prop::bool::weighted(0.75), prop::bool::weighted(0.2)).prop_map(
         |(mut setup, stencils, in_passes)| {
             setup.tuning.stencil_loads *= u64::from(stencils);
@@ -140,7 +140,7 @@ proptest! {
     #![proptest_config(Config { cases: config().cases / 4, ..config() })]
 
     #[test]
-    fn long_windows_match(setup in setups(), (input, window) in long_windows(), divisor in prop::option::of(divisors()), indices in prop::option::of(index_forms())) {
+    fn long_windows_match(setup in setups(), (input, window) in long_windows(|dtype| dtype.is_float()), divisor in prop::option::of(divisors()), indices in prop::option::of(index_forms())) {
         let (operation, nearness) = match divisor.filter(|_| indices.is_none()) {
             Some(divisor) => (Operation::avg_pool(&window, divisor), AVERAGE),
             None => (Operation::max_pool(&window, indices), Match::Exact),

@@ -3,7 +3,7 @@ use longstride::Dims;
 use super::*;
 
 /// An input, a choice of its dimensions, and the number of elements in them.
-fn reduced(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Dims, f64)> {
+pub fn reduced(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Dims, f64)> {
     (operands(dtypes(wanted), shapes()), any::<u8>(), any::<bool>()).prop_map(|(input, mask, keepdim)| {
         let mut dims: Vec<isize> = (0..input.shape.len() as isize).filter(|dim| mask >> dim & 1 == 1).collect();
         dims.extend(dims.is_empty().then_some(-1));
@@ -80,13 +80,10 @@ proptest! {
 
     #[test]
     fn products_match(setup in setups(), (mut input, dims, count) in reduced(|_| true), into in outputs()) {
-        // Longer floating-point products overflow, at a point that depends on their order.
-        if count > 24.0 && !input.dtype.is_integral() {
-            input.dtype = DType::I32;
-        }
+        input.values = Values::Factors(count as u64);
+        // Which part of a complex product an infinity turns into NaN depends on the order of the factors.
         input.special &= !input.dtype.is_complex();
-        let scale = if input.dtype.is_complex() { Operand::LARGEST.powf(count) } else { 0.0 };
-        let nearness = Match::Rounded { scale };
+        let nearness = Match::Ranged { roundings: 3.0 * count, scale: 0.0 };
         check(&setup.able_to_add(input.dtype), &Operation::prod(dims), &[&input], into.as_ref(), nearness)?;
     }
 }

@@ -9,8 +9,13 @@ fn u64_add(a: U64, b: U64) -> U64 {
     return U64(low, a.y + b.y + u32(low < a.x));
 }
 
+// `a - b` for a `b` that is a long sum. If FXC has to negate such a sum, it drops all the shader's barriers.
+fn subtract(a: u32, b: u32) -> u32 {
+    return a + ~b + 1u;
+}
+
 fn u64_sub(a: U64, b: U64) -> U64 {
-    return U64(a.x - b.x, a.y - b.y - u32(a.x < b.x));
+    return U64(subtract(a.x, b.x), subtract(a.y, b.y) - u32(a.x < b.x));
 }
 
 fn u64_negate_if(a: U64, negate: bool) -> U64 {

@@ -76,7 +76,7 @@ fn visit(tile: u32, invocation: u32) {
     workgroupBarrier();
 
 #if t.after
-    let shifted = sum_before(total, invocation) + in_earlier_tiles - start;
+    let shifted = subtract(sum_before(total, invocation) + in_earlier_tiles, start);
     atomicStore(&cells[invocation], shifted);
     workgroupBarrier();
 #for i in rounds

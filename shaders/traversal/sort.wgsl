@@ -23,7 +23,7 @@ fn sum_before(value: u32, invocation: u32) -> u32 {
         if invocation >= reach { sum += atomicLoad(&cells[invocation - reach]); }
         workgroupBarrier();
     }
-    return sum - value;
+    return subtract(sum, value);
 }
 
 fn row_of(digit: u32) -> u32 {

@@ -19,7 +19,7 @@ Max pools with many colours are tallied instead: all windows give at once, and t
 #endif
 const WORKGROUP = {{ t.workgroup }}u;
 
-#if t.tallied
+#if t.tally_turns
 #include "backward/tally.wgsl"
 #else
 var<workgroup> sums: array<Real, {{ t.capacity }}>;
@@ -47,7 +47,7 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
     let split = {{ "Division(slot_number, 0u)" if t.indices else "divide(slot_number, params.pieces)" }};
     let slot = by_slots(split.quotient);
     let piece = by_pieces(split.remainder);
-    let colour = by_colours({{ "0u" if t.tallied else "turn" }});
+    let colour = by_colours({{ "0u" if t.tally_turns else "turn" }});
     var at: array<u32, {{ rank }}>;
     var cell = 0u;
 #for i in range(rank)
@@ -114,6 +114,15 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
 #endif
 }
 
+// Returns 1 if it met a bad index. That is not a `bool`, which FXC can lose on its way round a loop.
+fn take_turn(box: array<u32, {{ rank }}>, turn: u32, invocation: u32) -> u32 {
+    var failed = 0u;
+    for (var slot = invocation; slot < params.slots; slot += WORKGROUP) {
+        failed |= u32(!give(box, slot, turn));
+    }
+    return failed;
+}
+
 // Neighbours store neighbouring units of the output. Those at the ends of a run can be partly another's.
 fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
     const LANES = {{ outputs[0].lanes }}u;
@@ -131,11 +140,12 @@ fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
         let start = corner{% for i in lines[t.run_rank:] %} + offsets[{{ i }}] * params.y_line{{ i }}{% endfor %};
         let present = true{% for i in lines[t.run_rank:] %} & (box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}] < params.line{{ i }}_len){% endfor %};
         let at = (start / LANES + run.remainder) * LANES;
-        let cell = run.quotient * params.run_cells + at - start;
-        if present & (at >= start) & (at - start + LANES <= run_len) {
+        let into_run = subtract(at, start);
+        let cell = run.quotient * params.run_cells + into_run;
+        if present & (at >= start) & (into_run + LANES <= run_len) {
             y_write(at, 1u, LANES, {{ Unit }}({% for lane in range(outputs[0].lanes) %}finish0(State(sum_in(cell + {{ lane }}u))), {% endfor %}));
 #if outputs[0].masked and outputs[0].lanes > 1
-        } else if present & (max(at, start) - start < run_len) {
+        } else if present & (subtract(max(at, start), start) < run_len) {
             y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sum_in(cell + u32(at < start)))), 0u));
 #endif
         }
@@ -154,16 +164,22 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
         clear(first + {{ i }}u * WORKGROUP);
 #endfor
     }
-    var valid = true;
+    var failed = 0u;
+#if t.tally_turns
+    {# Not a loop: FXC takes one whose counter decides a branch among the atomics to vary, and refuses its barrier. #}
+#for turn in range(t.tally_turns)
+    workgroupBarrier();
+    failed |= take_turn(box, {{ turn }}u, invocation);
+#endfor
+#else
     let end = min((part + 1u) * params.colours_per_part, params.colours);
     for (var colour = part * params.colours_per_part; colour < end; colour++) {
         workgroupBarrier();
-        for (var slot = invocation; slot < params.slots; slot += WORKGROUP) {
-            valid &= give(box, slot, colour);
-        }
+        failed |= take_turn(box, colour, invocation);
     }
+#endif
 #if t.checks
-    if !valid { note_failure(); }
+    if failed != 0u { note_failure(); }
 #endif
     workgroupBarrier();
     flush(box, params.y_origin + part * params.part_stride, invocation);

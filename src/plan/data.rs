@@ -23,6 +23,8 @@ pub(crate) struct Target {
     /// The most invocations that a workgroup with much memory should have, a power of two from 256 up.
     pub largest_workgroup: u32,
     pub features: Features,
+    /// The shader compiler is FXC, whose time grows with the square of a kernel's length.
+    pub slow_compiler: bool,
     /// Address through u32 pairs even where a u32 would do.
     pub force_wide: bool,
     pub tuning: Tuning,
@@ -32,6 +34,11 @@ pub(crate) struct Target {
 const SHARED_BYTES_PER_INVOCATION: u64 = 32;
 
 impl Target {
+    /// The most taps that a kernel should unroll, as far as its compiler is concerned.
+    pub(super) fn most_unrolled_taps(&self) -> u64 {
+        if self.slow_compiler { self.tuning.slow_compiler_taps } else { u64::MAX }
+    }
+
     /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
     pub(super) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
         let most = u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup);

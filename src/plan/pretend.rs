@@ -18,6 +18,7 @@ pub(super) fn desktop() -> Target {
         workgroup_bytes: 16 << 10,
         largest_workgroup: 256,
         features: Features::default(),
+        slow_compiler: false,
         force_wide: false,
         tuning: Tuning::default(),
     }

@@ -49,6 +49,8 @@ pub struct Tuning {
     pub favoured_backward: Option<String>,
     /// The most loads for a stencil's block, which are all unrolled.
     pub stencil_loads: u64,
+    /// The most taps in a block for FXC, which took 62 s for a stencil of 600 in f16.
+    pub slow_compiler_taps: u64,
     /// Two passes are faster than a stencil that takes more instructions than this for each byte that they move.
     pub stencil_instructions: u64,
 }
@@ -77,6 +79,7 @@ impl Default for Tuning {
             block_windows: 128,
             favoured_backward: None,
             stencil_loads: 96,
+            slow_compiler_taps: 96,
             stencil_instructions: 16,
         }
     }

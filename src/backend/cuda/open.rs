@@ -60,6 +60,7 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         // A multiprocessor has enough workgroup memory here, so larger ones only lose time at barriers.
         largest_workgroup: 256,
         features: Features { int64: true, float64: true, native_half: true, strict_math: true },
+        slow_compiler: false,
         force_wide: wide,
         tuning: Tuning::default(),
     };

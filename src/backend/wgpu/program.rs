@@ -65,11 +65,12 @@ fn compile(device: &wgpu::Device, label: Option<&str>, source: &str, accesses: &
         [(BufferBindingType::Uniform, false)].into_iter().chain(storage).zip(0..).map(entry).collect();
     let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
     let layouts = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
-    let source = wgpu::ShaderSource::Wgsl(source.into());
+    // The module has no label, since DXC takes that for the name of a file and fails on many.
+    let module = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.into()) };
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label,
         layout: Some(&device.create_pipeline_layout(&layouts)),
-        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+        module: &device.create_shader_module(module),
         entry_point: Some("main"),
         compilation_options: wgpu::PipelineCompilationOptions {
             zero_initialize_workgroup_memory: false,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::kernel::{Features, Kernel};
 use crate::layout::{Layout, View};
 use crate::plan::tests::pretend_request;
-use crate::plan::{Request, Target, plan};
+use crate::plan::{Plan, Request, Target, plan};
 use crate::{Combine, DType, DType::*, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
 
 pub(super) const EVERY_FEATURE: Features =
@@ -22,6 +22,7 @@ pub(super) fn portable() -> Target {
         workgroup_bytes: 16 << 10,
         largest_workgroup: 256,
         features: Features::default(),
+        slow_compiler: false,
         force_wide: false,
         tuning: Tuning::default(),
     }
@@ -37,13 +38,21 @@ pub(crate) fn dense(dtype: DType, shape: &[u64]) -> View {
     View { dtype, layout: Layout::dense(shape).unwrap() }
 }
 
-/// The kernels of one operation. It has none if it needs f64 arithmetic and `target` has not.
-pub(crate) fn kernels(operation: &Operation, inputs: &[View], target: &Target) -> Vec<Arc<Kernel>> {
+/// The plan of one operation. It has none if it needs f64 arithmetic and `target` has not.
+fn plan_of(operation: &Operation, inputs: &[View], target: &Target) -> Option<Plan> {
     let request = Request { fresh: false, ..pretend_request(operation, inputs).0 };
     match plan(&request, target) {
-        Err(Error::MissingFeature { .. }) if inputs[0].dtype == F64 && !target.features.float64 => Vec::new(),
-        plan => plan.unwrap().dispatches.into_iter().map(|dispatch| dispatch.kernel).collect(),
+        Err(Error::MissingFeature { .. }) if inputs[0].dtype == F64 && !target.features.float64 => None,
+        plan => Some(plan.unwrap()),
     }
+}
+
+pub(super) fn kernels_in(plans: impl IntoIterator<Item = Plan>) -> impl Iterator<Item = Arc<Kernel>> {
+    plans.into_iter().flat_map(|plan| plan.dispatches).map(|dispatch| dispatch.kernel)
+}
+
+pub(crate) fn kernels(operation: &Operation, inputs: &[View], target: &Target) -> Vec<Arc<Kernel>> {
+    kernels_in(plan_of(operation, inputs, target)).collect()
 }
 
 fn planes(dtype: DType) -> View {
@@ -124,14 +133,72 @@ pub(crate) fn backward<T: Clone>(pool: &Operation, view: &View, input: &T, outpu
 
 /// Every family, narrow and wide.
 pub(crate) fn families(target: &Target) -> HashSet<Arc<Kernel>> {
+    kernels_in(family_plans(target)).collect()
+}
+
+pub(super) fn family_plans(target: &Target) -> Vec<Plan> {
+    narrow_and_wide(operations(), differentiated(), target)
+}
+
+/// The plans of `operations`, and of the backward passes of `pools`.
+fn narrow_and_wide(
+    mut operations: Vec<(Operation, Vec<View>)>,
+    pools: Vec<(Operation, View)>,
+    target: &Target,
+) -> Vec<Plan> {
     let widths = [false, true].map(|force_wide| Target { force_wide, ..target.clone() });
-    let mut operations = operations();
-    for (pool, input) in differentiated() {
+    for (pool, input) in pools {
         let outputs = Vec::from_iter(pool.lower(&[&input]).unwrap().outputs.into_iter().map(|(_, view)| view));
         operations.push(backward(&pool, &input, &input, &outputs));
     }
-    let planned = |target| operations.iter().flat_map(move |(operation, inputs)| kernels(operation, inputs, target));
+    let planned = |target| operations.iter().filter_map(move |(operation, inputs)| plan_of(operation, inputs, target));
     widths.iter().flat_map(planned).collect()
+}
+
+/// Each traversal, small and large, on eight dimensions of which no two can be merged.
+pub(super) fn highest_rank_plans(target: &Target) -> Vec<Plan> {
+    let cube = |side| Window::new([side; 3]).stride([2; 3]).padding([1; 3]);
+    // Its coordinates are u32 pairs.
+    let far_apart = Window::new([2; 3]).stride([1, 1, 1 << 30]).dilation([2; 3]);
+    let (mut operations, mut pools) = (Vec::new(), Vec::new());
+    for (shape, dtype) in [([2, 2, 2, 2, 2, 3, 3, 3], F32), ([2, 3, 2, 3, 2, 33, 35, 37], F16)] {
+        let sliced = |dtype| {
+            let layout = Layout::dense(&shape.map(|len| len + 1)).unwrap();
+            View { dtype, layout: Layout { shape: shape.into(), ..layout } }
+        };
+        let reversed = View { dtype, layout: sliced(dtype).layout.permute(&[7, 6, 5, 4, 3, 2, 1, 0]).unwrap() };
+        let (x, index) = (sliced(dtype), sliced(I64));
+        operations.extend([
+            (Operation::cast(U8), vec![x.clone()]),
+            (Operation::cast(dtype), vec![reversed]),
+            (Operation::sum([0, 2, 4, 6]), vec![x.clone()]),
+            (Operation::argmax([0, 1, 2, 3, 4, 5, 6, 7]), vec![x.clone()]),
+            (Operation::gather(7), vec![x.clone(), index.clone()]),
+            (Operation::index_select(0), vec![x.clone(), dense(I64, &[9])]),
+        ]);
+        for dim in [0, 7] {
+            for write in [
+                Operation::scatter(dim),
+                Operation::scatter_add(dim),
+                Operation::scatter_reduce(dim, Combine::Prod, true),
+            ] {
+                operations.push((write, vec![x.clone(), index.clone(), x.clone()]));
+            }
+        }
+        for pool in [
+            Operation::max_pool(&cube(3), Some(Indices::I64)),
+            Operation::max_pool(&cube(3), Some(Indices::Compact)),
+            Operation::max_pool(&far_apart, Some(Indices::I64)),
+            Operation::avg_pool(&cube(3), Divisor::TapsInInput),
+            Operation::avg_pool(&far_apart, Divisor::TapsInInput),
+            Operation::lp_pool(&cube(4), 3.0),
+            Operation::adaptive_max_pool(&[2, 4, 5], Some(Indices::I32)),
+        ] {
+            operations.push((pool.clone(), vec![x.clone()]));
+            pools.push((pool, x.clone()));
+        }
+    }
+    narrow_and_wide(operations, pools, target)
 }
 
 #[test]

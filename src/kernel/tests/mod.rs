@@ -1,7 +1,10 @@
 mod compilers;
 pub(crate) mod families;
 mod integers;
+mod length;
 mod module;
+mod negation;
+mod pipelines;
 mod rules;
 mod translations;
 mod uniformity;

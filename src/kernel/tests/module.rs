@@ -54,23 +54,32 @@ impl Shader {
     }
 }
 
-/// The statements of `block` at any depth.
-pub(super) fn statements(block: &Block) -> Vec<&Statement> {
-    fn inner(statement: &Statement) -> Vec<&Block> {
-        match statement {
-            Statement::Block(block) => vec![block],
-            Statement::If { accept, reject, .. } => vec![accept, reject],
-            Statement::Loop { body, continuing, .. } => vec![body, continuing],
-            Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
-            _ => Vec::new(),
-        }
+/// The blocks that `statement` holds.
+pub(super) fn blocks_in(statement: &Statement) -> Vec<&Block> {
+    match statement {
+        Statement::Block(block) => vec![block],
+        Statement::If { accept, reject, .. } => vec![accept, reject],
+        Statement::Loop { body, continuing, .. } => vec![body, continuing],
+        Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+        _ => Vec::new(),
     }
-    block.iter().chain(block.iter().flat_map(inner).flat_map(statements)).collect()
 }
 
-/// Fails with what `faults` finds, and for each fault one kernel that has it.
+/// The statements of `block` at any depth.
+pub(super) fn statements(block: &Block) -> Vec<&Statement> {
+    block.iter().chain(block.iter().flat_map(blocks_in).flat_map(statements)).collect()
+}
+
+/// Fails with what `faults` finds in any family, and for each fault one kernel that has it.
 pub(super) fn check_all(faults: impl Fn(&Shader) -> Vec<String> + Sync) {
-    let labelled = |shader: &'static Shader| faults(shader).into_iter().map(|fault| (fault, shader.kernel.label()));
-    let found: std::collections::BTreeMap<_, _> = SHADERS.par_iter().flat_map_iter(labelled).collect();
+    check_each(&SHADERS, faults);
+}
+
+pub(super) fn check_each(shaders: &[Shader], faults: impl Fn(&Shader) -> Vec<String> + Sync) {
+    let labelled = |shader: &Shader| {
+        let label = shader.kernel.label();
+        faults(shader).into_iter().map(move |fault| (fault, label.clone()))
+    };
+    let found: std::collections::BTreeMap<_, _> = shaders.par_iter().flat_map_iter(labelled).collect();
     assert!(found.is_empty(), "{found:#?}");
 }

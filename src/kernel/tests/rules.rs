@@ -2,7 +2,7 @@
 
 use naga::valid::FunctionInfo;
 use naga::{AddressSpace, AtomicFunction, BinaryOperator, Expression, Function, Handle, Literal, MathFunction};
-use naga::{ScalarKind, Statement, TypeInner};
+use naga::{LocalVariable, Module, ScalarKind, Span, Statement, Type, TypeInner};
 
 use super::module::{Shader, check_all, statements};
 use crate::kernel::Kind;
@@ -162,6 +162,48 @@ fn only_memory_is_indexed_at_run_time_for_a_store_or_a_table() {
     no_expression(
         |scope, it| matches!(*it, Expression::Access { base, .. } if matches!(scope.function.expressions[base], Expression::Constant(_))),
     );
+}
+
+/// FXC takes `valid = valid & test` in a loop to leave `valid` as it was. `scripts/dx12/carried_and.hlsl` shows that.
+#[test]
+fn no_bool_is_carried_round_a_loop() {
+    fn holds_bool(module: &Module, ty: Handle<Type>) -> bool {
+        match module.types[ty].inner {
+            TypeInner::Array { base, .. } => holds_bool(module, base),
+            TypeInner::Struct { ref members, .. } => members.iter().any(|member| holds_bool(module, member.ty)),
+            ref other => other.scalar_kind() == Some(ScalarKind::Bool),
+        }
+    }
+    fn variable(function: &Function, pointer: Handle<Expression>) -> Option<Handle<LocalVariable>> {
+        match function.expressions[pointer] {
+            Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => variable(function, base),
+            Expression::LocalVariable(name) => Some(name),
+            _ => None,
+        }
+    }
+    no_statement(|Scope { shader, function, .. }, statement| {
+        let Statement::Loop { body, continuing, .. } = statement else { return false };
+        let body_span = Span::total_span(body.span_iter().map(|(_, span)| *span));
+        let stored = [body, continuing].into_iter().flat_map(statements).filter_map(|statement| match *statement {
+            Statement::Store { pointer, .. } => variable(function, pointer),
+            _ => None,
+        });
+        // The variables without a name are naga's own, for `&&` and `||`.
+        stored.filter(|&name| function.local_variables[name].name.is_some()).any(|name| {
+            let declared_outside =
+                Span::total_span([body_span, function.local_variables.get_span(name)].into_iter()) != body_span;
+            declared_outside && holds_bool(&shader.module, function.local_variables[name].ty)
+        })
+    });
+}
+
+/// The same fault strikes a word that starts as 1.
+#[test]
+fn no_word_is_masked_by_a_bool() {
+    no_expression(|scope, expression| {
+        let of_bool = |value: Handle<Expression>| matches!(scope.function.expressions[value], Expression::As { expr, .. } if scope.type_of(expr).scalar_kind() == Some(ScalarKind::Bool));
+        matches!(*expression, Expression::Binary { op: BinaryOperator::And, left, right } if of_bool(left) || of_bool(right))
+    });
 }
 
 /// naga writes an HLSL function for the zero of each type, and gives the same name to those of two aliases.

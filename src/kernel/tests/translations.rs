@@ -1,11 +1,9 @@
-//! Every family as Metal and DX12 get it. Neither Apple's compiler nor Microsoft's is at hand, but glslang reads HLSL.
-
-use std::process::Command;
+//! Every family as naga translates it for Metal and DX12.
 
 use naga::back::{hlsl, msl};
 use naga::{AddressSpace, StorageAccess};
 
-use super::compilers::{clamped, run};
+use super::compilers::clamped;
 use super::families::{dense, kernels, portable};
 use super::module::{Shader, check_all};
 use crate::{DType, Operation};
@@ -41,36 +39,12 @@ fn hlsl(shader: &Shader) -> Result<String, String> {
     info.entry_point_names.remove(0).map(|_| code).map_err(|error| error.to_string())
 }
 
-/// Only Vulkan has f64 and native halves.
-fn check_on_metal_and_dx12(check: impl Fn(&Shader) -> Result<String, String> + Sync) {
-    check_all(|shader| {
-        Vec::from_iter((!shader.target.features.float64).then(|| check(&shader.whole()).err()).flatten())
-    });
-}
-
 #[test]
 fn every_family_is_translated() {
-    check_on_metal_and_dx12(|shader| msl(shader).and(hlsl(shader)));
-}
-
-#[test]
-#[ignore = "needs glslang"]
-fn tool_glslang_compiles_the_hlsl_of_every_family() {
-    check_on_metal_and_dx12(|shader| {
-        // glslang lacks two things that FXC or DXC have: 64-bit casts, and casts of zero to an array.
-        let arguments =
-            ["--stdin", "-Duint64_t=uint", "-D", "-V", "-Od", "-S", "comp", "-e", "main", "-o", "/dev/null"];
-        let without_cast = |line: &str| match line.strip_suffix("])0;").and_then(|line| line.rsplit_once('(')) {
-            Some((start, array)) if start.ends_with("return ") => {
-                array.replacen('[', " zero[", 1) + "]; return zero;\n"
-            }
-            Some((start, _)) => format!("{};\n", start.trim_end_matches(" = ")),
-            None => format!("{line}\n"),
-        };
-        run(
-            Command::new("glslang").args(arguments),
-            String::from_iter(hlsl(shader)?.lines().map(without_cast)).as_bytes(),
-        )
+    check_all(|shader| {
+        // Only Vulkan has f64 and native halves.
+        let whole = (!shader.target.features.float64).then(|| shader.whole());
+        Vec::from_iter(whole.and_then(|whole| msl(&whole).and(hlsl(&whole)).err()))
     });
 }
 

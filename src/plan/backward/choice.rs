@@ -16,8 +16,7 @@ pub(super) fn cheapest(job: &Job, backward: Backward, bounds: &[Bound], target: 
     let offer = |name: &str, cost: u64, walk: Box<dyn Walk>| (if favoured(name) { 0 } else { cost }, walk);
     let spread = |name: &str, it: Spreading| offer(name, it.cost(job, &bounds[bounds.len() - 1]), Box::new(it));
     let offers = [
-        Unrolling::choose(job, backward, bounds, &target.tuning)
-            .map(|(cost, it)| offer("unrolled", cost, Box::new(it))),
+        Unrolling::choose(job, backward, bounds, target).map(|(cost, it)| offer("unrolled", cost, Box::new(it))),
         as_stencil(job, backward, bounds, target).map(|(it, cost)| offer("stencil", cost, Box::new(it))),
         Spreading::tallied(job, backward, target).map(|it| spread("tallied", it)),
         Spreading::coloured(job, backward, target).map(|it| spread("spread", it)),

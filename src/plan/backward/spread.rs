@@ -267,7 +267,7 @@ impl Walk for Spreading {
             checks: job.status == Some(Status::Reports),
             workgroup: self.workgroup,
             capacity: self.capacity,
-            tallied: self.tally_turns.is_some(),
+            tally_turns: self.tally_turns,
             run_rank,
             one_run: run_rank > 0 && run_cells == cells,
             by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),

@@ -8,7 +8,7 @@ use crate::kernel::{Blocking, Holds, Param, Power, QUAD, Read, Run, Share, Trave
 use crate::plan::bind::Bound;
 use crate::plan::job::{Job, Operand, Side, Status, len};
 use crate::plan::launch::{CACHE_LINE, Launch, Runs, SECTOR, Walk, alignment};
-use crate::plan::{Dispatch, Target, Tuning};
+use crate::plan::{Dispatch, Target};
 
 /// Limits on what a block unrolls, beyond which it takes too long to compile.
 const MOST_TERMS: u64 = 512;
@@ -17,7 +17,7 @@ const MOST_LP_TERMS: u64 = 48;
 /// Each window of an Lp pool keeps several values in registers.
 const MOST_LP_WINDOWS: u64 = 48;
 
-/// A tile under this many times [`Tuning::specialize_from`] is not worth compiling more than a few windows for.
+/// A tile under this many times [`Tuning::specialize_from`](crate::Tuning::specialize_from) is not worth compiling more than a few windows for.
 const MODEST_TILE: u64 = 64;
 const FEW_WINDOWS: u64 = 18;
 
@@ -76,9 +76,9 @@ impl Line {
 
 impl Unrolling {
     /// The cheapest way to unroll a tile, and its cost, if the tile is large enough and there is any.
-    pub fn choose(job: &Job, backward: Backward, bounds: &[Bound], tuning: &Tuning) -> Option<(u64, Self)> {
+    pub fn choose(job: &Job, backward: Backward, bounds: &[Bound], target: &Target) -> Option<(u64, Self)> {
         let (y, bound, order) = (job.y(), bounds.last()?, line_order(job, job.y()));
-        let suits = job.visits() >= tuning.specialize_from
+        let suits = job.visits() >= target.tuning.specialize_from
             && !job.operator.long
             && matches!(y.holds, Holds::Elements(_))
             && y.strides[order[0]] == 1
@@ -92,7 +92,7 @@ impl Unrolling {
                 let row: u64 = (0..run_rank).map(length).product();
                 let outer = (run_rank..order.len()).filter(|&line| length(line) > 1).map(|line| y.strides[order[line]]);
                 let unit = alignment(y.size(), outer.chain([row as i64, y.origin(&job.axes) - bound.base]));
-                Self::cheapest(job, backward, &order, run_rank, unit, tuning)
+                Self::cheapest(job, backward, &order, run_rank, unit, target)
             });
         candidates.min_by_key(|(cost, _)| *cost)
     }
@@ -104,8 +104,9 @@ impl Unrolling {
         order: &[usize],
         run_rank: usize,
         unit: u64,
-        tuning: &Tuning,
+        target: &Target,
     ) -> Option<(u64, Self)> {
+        let tuning = &target.tuning;
         let (size, sampled) = (job.y().size(), job.operands.iter().any(|it| it.name.starts_with("samples")));
         let modest = job.visits() / MODEST_TILE < tuning.specialize_from;
         let most_windows = if modest { FEW_WINDOWS } else { tuning.block_windows };
@@ -125,7 +126,9 @@ impl Unrolling {
             let run_bytes = lines[..run_rank].iter().map(|line| line.width).product::<u64>() * size;
             let store_lanes = alignment(run_bytes, [1]).min(unit.max(WORD)) / size;
             let block = Unrolling { backward, lines: lines.to_vec(), run_rank, store_lanes };
-            let cost = block.cost(job, most_windows).filter(|_| run_bytes.is_multiple_of(WORD));
+            let suits =
+                run_bytes.is_multiple_of(WORD) && block.product(|line| line.cover.terms) <= target.most_unrolled_taps();
+            let cost = block.cost(job, most_windows).filter(|_| suits);
             if let Some(cost) = cost.filter(|&cost| best.as_ref().is_none_or(|best| cost < best.0)) {
                 best = Some((cost, block));
             }

@@ -50,7 +50,11 @@ impl Shape<'_> {
         let shares_nothing =
             self.lines[1..].iter().any(|it| it.width > 1 && job.axes[it.line.axis].reach == Reach::Kept);
         let most_loads = target.tuning.stencil_loads.min(if shares_nothing { FEW_LOADS } else { u64::MAX });
-        if loads > most_loads || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS) {
+        let taps = self.lines.iter().fold(1, |taps, line| line.taps.saturating_mul(taps));
+        if loads > most_loads
+            || taps > target.most_unrolled_taps()
+            || (self.tile.numbered() && self.numbers_below(u64::MAX) > TAP_NUMBERS)
+        {
             return None;
         }
         let (words, per_combine) = (job.operator.state_bytes() / WORD, (self.tile.partial_bytes() / WORD).pow(2));

@@ -26,6 +26,8 @@ fn binding_bytes(limits: &Limits) -> u64 {
 
 pub(super) fn target(info: &AdapterInfo, offered: Offered, limits: Limits, settings: Settings) -> Result<Target> {
     let baseline = Limits::default();
+    // An adopted device does not name its compiler, but only DXC has 64-bit integers.
+    let slow_compiler = info.backend == wgpu::Backend::Dx12 && !offered.contains(Offered::SHADER_INT64);
     let (offered, limits) = match settings.portable {
         true => (Offered::empty(), limits.or_worse_values_from(&baseline)),
         false => (offered, limits),
@@ -58,6 +60,7 @@ pub(super) fn target(info: &AdapterInfo, offered: Offered, limits: Limits, setti
             native_half: nvidia_vulkan,
             strict_math: nvidia_vulkan,
         },
+        slow_compiler,
         force_wide: settings.wide,
         tuning: Tuning::default(),
     })

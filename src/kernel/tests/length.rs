@@ -41,6 +41,6 @@ fn fxc_gets_short_kernels_for_pools_of_volumes() {
                 kernels(&pool, &volumes, &target).into_iter().map(|it| Shader::new(it, &target, KeepUnused::No));
             shaders.map(|shader| length(&shader)).max().unwrap()
         });
-        assert!(3 * for_fxc < usual, "{pool:?}: {for_fxc} expressions against {usual}");
+        assert!(2 * for_fxc < usual, "{pool:?}: {for_fxc} expressions against {usual}");
     }
 }

@@ -89,7 +89,7 @@ pub enum Error {
         /// The narrowest type that can address them.
         use_instead: DType,
     },
-    /// An index names no position. The destination is as it was.
+    /// An index names no position. A destination that was to be updated in place is as it was.
     #[error("{operation}: index {value} at position {position} is outside the valid range {valid:?}")]
     IndexOutOfRange {
         /// The operation's name.
@@ -108,6 +108,14 @@ pub enum Error {
         value: i64,
         /// Its row-major position in the index tensor.
         position: u64,
+    },
+    /// More late errors came than the device keeps. It follows those that were kept.
+    #[error("{count} further late errors were dropped, since the device keeps only {kept} until they are taken")]
+    ErrorsDropped {
+        /// How many were dropped, and not returned by any read either.
+        count: u64,
+        /// The most that the device keeps.
+        kept: u64,
     },
     /// The device lacks something that the operation needs.
     #[error("this device has no {feature}; {remedy}")]

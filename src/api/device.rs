@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::engine::{Engine, by_backend};
 use super::{DeviceInfo, DeviceKind};
-use crate::runtime::Waiting;
+use crate::runtime::{Waiting, host_vec};
 use crate::{Error, MemoryStats, Result, Tuning};
 
 /// Where tensors live and operations run. Clones are handles to the same device, and threads may share it.
 ///
 /// On a GPU, calls are recorded and submitted in batches, so they return before their work is done. An error that only
-/// the work itself can find comes later: from reading any tensor that depends on it, and once from [`flush`],
-/// [`wait`] or [`take_errors`] unless a read has returned it before.
+/// the work itself can find comes later: once from [`flush`], [`wait`] or [`take_errors`] unless a read has returned
+/// it, and from every read of elements that came from it, until those are overwritten. All other elements stay readable.
 ///
 /// [`flush`]: Self::flush
 /// [`wait`]: Self::wait
@@ -57,7 +57,9 @@ impl Device {
         self.flush()
     }
 
-    /// Takes the late errors that are known by now, oldest first, without submitting or waiting. The device keeps 256.
+    /// Takes the late errors that are known by now, oldest first, without submitting or waiting.
+    ///
+    /// The device keeps 256. If there were more, [`Error::ErrorsDropped`] follows them.
     pub fn take_errors(&self) -> Vec<Error> {
         by_backend!(Engine, self.engine(), Cpu(_) => Vec::new(), Gpu(gpu) => gpu.take_errors())
     }
@@ -75,12 +77,12 @@ impl Device {
     /// Limits the bytes of freed buffers that are kept for reuse.
     ///
     /// The default is the most that has been in use at once, and at least 1 GiB. Whatever the limit, the cache is given
-    /// back before an allocation fails.
+    /// back before an allocation fails. This call waits for any work that still uses what no longer fits.
     pub fn set_cache_limit(&self, bytes: u64) {
         by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_cache_limit(bytes));
     }
 
-    /// Gives the cached buffers back to the driver.
+    /// Gives the cached buffers back to the driver, and waits for any work that still uses them.
     pub fn trim_cache(&self) {
         by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.trim_cache());
     }
@@ -89,6 +91,11 @@ impl Device {
     #[doc(hidden)]
     pub fn set_tuning(&self, tuning: Tuning) {
         by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_tuning(tuning));
+    }
+
+    /// `len` zeros on the host. The cache goes first where memory is short, since it may lie there too.
+    pub(super) fn host_vec<T: bytemuck::Zeroable>(&self, len: u64) -> Result<Vec<T>> {
+        by_backend!(Engine, self.engine(), Cpu(_) => host_vec(len), Gpu(gpu) => gpu.with_room(|| host_vec(len)))
     }
 
     pub(super) fn engine(&self) -> &Engine {

@@ -1,4 +1,4 @@
-//! Tensors in messages. Elements are left out: reading them would wait for the device, and use up its late errors.
+//! Tensors in messages. Elements are left out: reading them would wait for the device, and could use up a late error.
 
 use std::fmt;
 

@@ -7,12 +7,13 @@ use super::engine::by_backend;
 #[cfg(not(target_family = "wasm"))]
 use super::upload::check_len;
 use crate::layout::Layout;
-use crate::runtime::{self, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Readback, Waiting, copy_in_parallel, host_vec};
+use crate::runtime::{self, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Readback, Waiting, copy_in_parallel};
 use crate::{Element, Error, Result};
 
 #[cfg(not(target_family = "wasm"))]
 impl Tensor {
-    /// The elements in row-major order. Fails unless `T` is their type, or if work that they depend on failed.
+    /// The elements in row-major order. Fails unless `T` is their type, or with a late error that
+    /// [concerns them](crate::Device).
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         pollster::block_on(self.read_elements(Waiting::Block))
     }
@@ -66,7 +67,7 @@ impl Tensor {
     }
 
     async fn read_all<T: bytemuck::Pod>(&self, waiting: Waiting) -> Result<Vec<T>> {
-        let mut values = host_vec(self.len() * self.dtype().size() / size_of::<T>() as u64)?;
+        let mut values = self.device().host_vec(self.len() * self.dtype().size() / size_of::<T>() as u64)?;
         self.read_to(waiting, bytemuck::cast_slice_mut(&mut values)).await?;
         Ok(values)
     }
@@ -120,33 +121,32 @@ impl Tensor {
         waiting: Waiting,
         mut consume: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let storage = self.stored_on::<D>()?;
+        // This covers all pieces, so that none is handed out if a later one has failed.
+        let inquiry = self.stored_on::<D>()?.inquire(&self.view().layout)?;
         if self.is_empty() {
             gpu.settle(waiting).await?;
-            return Ok(storage.report()?);
+            return Ok(inquiry.report()?);
         }
         let mut under_way = VecDeque::new();
         loop {
             for layout in layouts.by_ref().take(PIECES_IN_FLIGHT - under_way.len()) {
                 under_way.push_back(self.start_piece::<D>(layout)?);
             }
-            let Some((piece, readback)) = under_way.pop_front() else { return Ok(()) };
+            let Some(readback) = under_way.pop_front() else { return Ok(()) };
             let deliver = |bytes: &[u8]| {
-                // Our own report comes first: an error that is told once must not be told by a copy instead.
-                storage.report().and_then(|()| piece.stored_on::<D>()?.report())?;
+                inquiry.report()?;
                 consume(bytes)
             };
             readback.finish(waiting, deliver).await??;
         }
     }
 
-    /// A piece as consecutive elements of our own storage, and its download.
-    fn start_piece<D: Driver>(&self, layout: Layout) -> Result<(Tensor, Readback<D>)> {
+    /// Starts to download a piece, as consecutive elements of our own storage.
+    fn start_piece<D: Driver>(&self, layout: Layout) -> Result<Readback<D>> {
         let piece = self.with_layout(layout);
         let piece = if self.stored_on::<D>()?.is_adopted() { piece.cast(self.dtype())? } else { piece.contiguous()? };
         let (span, size) = (piece.view().layout.span(), self.dtype().size());
-        let readback = piece.stored_on()?.start_read(span.start * size..span.end * size)?;
-        Ok((piece, readback))
+        piece.stored_on()?.start_read(span.start * size..span.end * size)
     }
 
     pub(super) fn stored_on<D: Driver>(&self) -> Result<&runtime::Storage<D>> {

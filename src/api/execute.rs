@@ -21,6 +21,7 @@ thread_local! {
 }
 
 /// Runs `calls`, and returns with their result the printed plan of each operation that they made on this thread.
+/// A [`Prepared`](crate::Prepared) shows its plan each time that it is run or encoded.
 ///
 /// The text is for people, and may change between versions.
 ///
@@ -45,7 +46,7 @@ pub fn explain<T>(calls: impl FnOnce() -> T) -> (T, String) {
     (calls(), EXPLANATION.take().unwrap_or_default())
 }
 
-fn note_plan(plan: &dyn Display) {
+pub(super) fn note_plan(plan: &dyn Display) {
     EXPLANATION.with_borrow_mut(|text| {
         if let Some(text) = text {
             text.extend([plan.to_string().trim_end(), "\n"]);

@@ -11,8 +11,12 @@ use crate::{Combine, IndexDim, Operation, Result, Scalar};
 ///
 /// Each fails for shapes or types that do not match, for a destination that overlaps an operand or itself, and with
 /// [`IndexTypeTooNarrow`](crate::Error::IndexTypeTooNarrow). An index that names no position gives
-/// [`IndexOutOfRange`](crate::Error::IndexOutOfRange), on a GPU no later than the next read or wait, and leaves the
-/// destination as it was. There, an output that was given is filled with zeros, and reading it fails.
+/// [`IndexOutOfRange`](crate::Error::IndexOutOfRange), and a write in place then leaves its destination as it was.
+///
+/// The CPU device returns that error from the call. A GPU finds it later, and returns it from a read of the destination
+/// or the output, or else from the [`Device`](crate::Device). By then it has written the output of `index_select`,
+/// `gather` or `max_unpool`, so reading that fails until it is overwritten. If the caller gave that output to
+/// [`Operation::run_into`], it holds zeros.
 impl Tensor {
     /// The slices along `dim` that the list `index` names.
     ///

@@ -1,10 +1,9 @@
 //! Operations that are planned and compiled once, and run many times.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::engine::{Storage, Work, by_backend};
-use super::execute::{Named, check_operands, is_idle, operands};
+use super::execute::{Named, check_operands, is_idle, note_plan, operands};
 use super::{Tensor, execute};
 use crate::backend::wgpu::encode;
 use crate::layout::Few;
@@ -49,7 +48,7 @@ impl Operation {
                 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
                 capturable: None,
                 work,
-                tensors: Arc::new(tensors),
+                tensors,
             })
         })
     }
@@ -58,15 +57,14 @@ impl Operation {
 /// An operation that is compiled and bound to its tensors, which it keeps alive.
 ///
 /// However it is run, a bad index comes back as from any call: from a read of an output, or else from the
-/// [`Device`](crate::Device), once the work has finished.
+/// [`Device`](crate::Device), once the work has finished. It does not affect later runs.
 pub struct Prepared {
     #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
     capturable: Option<Box<crate::backend::cuda::Capturable>>,
     work: Work,
-    tensors: Arc<Tensors>,
+    tensors: Tensors,
 }
 
-#[derive(Clone, Debug)]
 struct Tensors {
     inputs: Vec<(&'static str, Tensor)>,
     outputs: Vec<(&'static str, Tensor)>,
@@ -90,7 +88,8 @@ impl Prepared {
     }
 
     /// Makes all further runs work in `scratch`, instead of memory from the device's pool. It holds nothing between
-    /// runs, so operations may share it.
+    /// runs, so operations may share it. The pool still serves if `scratch` shares a wgpu buffer with the operands in a
+    /// way that WebGPU cannot bind.
     ///
     /// On CUDA, a graph can then capture [`run`](Self::run). This value must outlive that graph, and keep its scratch.
     ///
@@ -108,12 +107,12 @@ impl Prepared {
             Cpu(_) => (),
             Gpu(call) => call.set_scratch(scratch.stored_on()?, scratch.offset())?,
         );
-        Arc::make_mut(&mut self.tensors).scratch = Some(scratch.clone());
+        self.tensors.scratch = Some(scratch.clone());
         #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
         if let Work::Cuda(call) = &self.work {
-            let tensors = self.tensors.clone();
-            let report = move |it: &Detached<_>| it.report(tensors.operands()[1].iter().map(|output| output.1));
-            self.capturable = Some(crate::backend::cuda::Capturable::new(Detached::new(call)?, Box::new(report)));
+            let [inputs, outputs] = self.tensors.operands();
+            let replays = crate::runtime::Replays::new(call, &inputs, &outputs);
+            self.capturable = Some(crate::backend::cuda::Capturable::new(Detached::new(call)?, replays)?);
         }
         Ok(())
     }
@@ -127,8 +126,8 @@ impl Prepared {
         if let (Some(capturable), Work::Cuda(call)) = (&self.capturable, &self.work)
             && capturable.capture()?
         {
-            let [inputs, outputs] = self.tensors.operands();
-            return call.gpu.skip(&inputs, &outputs);
+            note_plan(&call.program.plan);
+            return Ok(());
         }
         by_backend!(Work, &self.work,
             Cpu(task) => {
@@ -137,6 +136,7 @@ impl Prepared {
             },
             Gpu(call) => {
                 let [inputs, outputs] = self.tensors.operands();
+                note_plan(&call.program.plan);
                 call.run(&inputs, &outputs)
             },
         )
@@ -145,23 +145,27 @@ impl Prepared {
     /// Records a run into an engine's `encoder`, which must belong to the same wgpu device and have no open pass.
     ///
     /// The device's earlier calls are submitted now, so they come first. Submit `encoder` before further calls on the
-    /// outputs. Scratch from the pool and the tensors are held until the encoder is dropped, or until a poll of the
+    /// outputs. The memory of scratch and of the tensors is held until the encoder is dropped, or until a poll of the
     /// device finds its work finished; a bad index is known from then on.
     ///
     /// # Errors
-    /// A device of another back end, a lost one, or a lack of memory.
+    /// A device of another back end, a lost one, or a lack of memory. On Metal, [`Error::TooLarge`] while 900 runs wait
+    /// in encoders that have not been submitted.
     pub fn encode(&self, encoder: &mut wgpu::CommandEncoder) -> Result<()> {
         let Work::Wgpu(call) = &self.work else {
             return Err(Error::invalid("encoder", "only a device of the wgpu back end can record into one"));
         };
         let [inputs, outputs] = self.tensors.operands();
-        encode(Detached::new(call)?.once(&inputs, &outputs)?, encoder, self.tensors.clone())
+        let scratch = self.tensors.scratch.as_ref().map(Tensor::stored_on).transpose()?;
+        let detached = Detached::new(call)?;
+        note_plan(&call.program.plan);
+        encode(&detached, detached.once(&inputs, &outputs, scratch)?, encoder)
     }
 }
 
 impl fmt::Debug for Prepared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tensors { inputs, outputs, scratch } = &*self.tensors;
+        let Tensors { inputs, outputs, scratch } = &self.tensors;
         f.debug_struct("Prepared").field("inputs", inputs).field("outputs", outputs).field("scratch", scratch).finish()
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::engine::by_backend;
 use super::{Device, Tensor};
 use crate::layout::Layout;
-use crate::runtime::{PIECE_BYTES, host_vec};
+use crate::runtime::PIECE_BYTES;
 use crate::{DType, Element, Error, Result};
 
 impl Tensor {
@@ -64,7 +64,7 @@ impl Tensor {
 
     /// Host memory for one piece, aligned for any element.
     pub(super) fn room_for_piece(&self) -> Result<Vec<u64>> {
-        host_vec(PIECE_BYTES.min(self.len() * self.dtype().size()).div_ceil(8))
+        self.device().host_vec(PIECE_BYTES.min(self.len() * self.dtype().size()).div_ceil(8))
     }
 
     fn byte_pieces(&self) -> impl Iterator<Item = Range<u64>> {

@@ -1,5 +1,6 @@
 //! Where the elements of a view lie in its storage.
 
+mod difference;
 mod overlap;
 mod views;
 
@@ -60,6 +61,12 @@ impl Layout {
     /// The row-major layout of `shape`.
     pub fn dense(shape: &[u64]) -> Result<Self> {
         Self::dense_in_order(shape, 0..shape.len())
+    }
+
+    /// Consecutive `elements` of a storage.
+    pub fn run(elements: Range<u64>) -> Self {
+        let (shape, strides) = [(elements.end - elements.start, 1)].into_iter().unzip();
+        Self { shape, strides, offset: elements.start }
     }
 
     /// A layout of `shape` without gaps, in the memory order of `like`; row-major if their ranks differ.

@@ -28,6 +28,14 @@ impl Layout {
         };
         !self.is_empty() && (0..dims.len()).any(differ_from)
     }
+
+    /// Whether `other`, in the same storage, may address one of our elements.
+    pub fn overlaps(&self, other: &Layout) -> bool {
+        let (ours, theirs) = (self.span(), other.span());
+        ours.start < theirs.end
+            && theirs.start < ours.end
+            && may_sum_to(self.dims().chain(other.dims()).map(Term::of_dim), (theirs.end - 1 - ours.start) as i64)
+    }
 }
 
 impl View {
@@ -119,6 +127,6 @@ fn search(terms: &[Term], target: i64, steps_left: &mut u32) -> bool {
     (fewest..=most).any(|count| search(rest, target - count * largest.step, steps_left))
 }
 
-fn gcd(a: i64, b: i64) -> i64 {
+pub(super) fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -1,13 +1,17 @@
 //! The buffers that we allocate, and their way through the pool.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::flights::MAX_BATCHES_IN_FLIGHT;
 use super::pool::{Pool, size_class};
 use super::{Charge, Driver, Gpu, Ledger, Purpose};
 use crate::layout::Few;
 use crate::{Error, MemoryStats, Result};
+
+/// Evicted buffers that unfinished work still uses may come to this much before an allocation waits for them.
+const LINGERING_BYTES: u64 = 32 << 20;
 
 /// One of our buffers. In the pool it is never mapped.
 pub(super) struct Block<D: Driver> {
@@ -44,18 +48,17 @@ impl<D: Driver> Buffers<D> {
 
     pub fn give_back(&self, blocks: impl IntoIterator<Item = Block<D>>) {
         let mut pool = self.pool.lock();
-        let in_use = self.ledger.stats(pool.cached()).in_use;
+        let in_use = self.ledger.stats(pool.cached() + pool.evicted()).in_use;
         pool.note_in_use(in_use);
         for block in blocks {
             pool.put(block.purpose, block.bytes, block);
         }
     }
 
-    /// Only for when nothing is recorded but not submitted.
+    /// Frees the evicted buffers that no unfinished work uses. The others stay in the accounts.
     pub fn destroy_evicted(&self, driver: &D) {
-        if self.pool.lock().has_evicted() && driver.check_available().is_ok() {
-            let evicted = self.pool.lock().take_evicted();
-            evicted.into_iter().for_each(|block| driver.destroy_buffer(block.buffer));
+        if self.pool.lock().has_unused() && driver.check_available().is_ok() {
+            std::iter::from_fn(|| self.pool.lock().take_unused()).for_each(|block| driver.destroy_buffer(block.buffer));
         }
     }
 }
@@ -68,7 +71,7 @@ fn buffer_bytes(driver: &impl Driver, bytes: u64) -> u64 {
 /// Storage buffers that go back to the pool when dropped. All their uses are in one ordered stream, so the next holder
 /// need not wait for the work of the last.
 pub(super) struct Lease<D: Driver> {
-    gpu: Arc<Gpu<D>>,
+    gpu: Weak<Gpu<D>>,
     blocks: Few<Block<D>, 1>,
 }
 
@@ -80,22 +83,17 @@ impl<D: Driver> Lease<D> {
 
 impl<D: Driver> Drop for Lease<D> {
     fn drop(&mut self) {
-        if self.blocks.is_empty() {
-            return;
-        }
+        let Some(gpu) = self.gpu.upgrade().filter(|_| !self.blocks.is_empty()) else { return };
         // In reverse, so that a like request gets each buffer in its old place and finds its bind groups.
-        self.gpu.buffers.give_back(self.blocks.drain(..).rev());
-        // An engine's callback may drop a tensor while the stream is polling.
-        if let Some(stream) = self.gpu.stream.try_lock() {
-            stream.free_evicted();
-        }
+        gpu.buffers.give_back(self.blocks.drain(..).rev());
+        gpu.buffers.destroy_evicted(&gpu.driver);
     }
 }
 
 impl<D: Driver> Gpu<D> {
     /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
     pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64> + Clone, total: u64) -> Result<Lease<D>> {
-        let mut lease = Lease { gpu: self.clone(), blocks: Few::new() };
+        let mut lease = Lease { gpu: Arc::downgrade(self), blocks: Few::new() };
         // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
         let mut unasked = sizes.clone().map(|bytes| buffer_bytes(&*self.driver, bytes)).sum::<u64>();
         for bytes in sizes {
@@ -117,6 +115,7 @@ impl<D: Driver> Gpu<D> {
     /// A fresh buffer of `bytes`, the first of `needed` in all.
     pub(super) fn create(&self, purpose: Purpose, bytes: u64, needed: u64) -> Result<Block<D>> {
         self.with_room(|| {
+            self.free_evicted(LINGERING_BYTES)?;
             if self.shares_host_memory {
                 self.buffers.ledger.check_host(needed)?;
             }
@@ -125,7 +124,7 @@ impl<D: Driver> Gpu<D> {
     }
 
     /// Does something that allocates. Where memory is short, the cache goes first.
-    pub(super) fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    pub fn with_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
         self.driver.check_alive()?;
         self.driver.check_available()?;
         match attempt() {
@@ -149,15 +148,30 @@ impl<D: Driver> Gpu<D> {
 
     pub fn set_cache_limit(&self, bytes: u64) {
         self.buffers.pool.lock().set_limit(bytes);
-        if let Ok(mut stream) = self.stream() {
-            stream.flush();
-        }
+        // The next call meets whatever stops this.
+        _ = self.free_evicted(0);
     }
 
     pub fn trim_cache(&self) {
         let Ok(mut stream) = self.stream() else { return };
         stream.flush();
-        self.buffers.pool.lock().evict_down_to(0);
-        stream.free_evicted();
+        drop(stream);
+        // Work that ends meanwhile gives its staging buffers to the cache.
+        for _ in 0..2 {
+            self.buffers.pool.lock().evict_down_to(0);
+            _ = self.free_evicted(0);
+        }
+    }
+
+    /// Frees evicted buffers until at most `left` bytes remain, and waits for their work if it must. A browser cannot.
+    fn free_evicted(&self, left: u64) -> Result<()> {
+        let too_many = || self.buffers.pool.lock().evicted() > left;
+        self.buffers.destroy_evicted(&self.driver);
+        if too_many() {
+            self.stream()?.flush();
+            let waits = if cfg!(target_family = "wasm") { 0 } else { MAX_BATCHES_IN_FLIGHT };
+            (0..waits).take_while(|_| too_many()).try_for_each(|_| self.flights.wait_for_oldest())?;
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::buffers::Lease;
 use super::chunks::MIN_CHUNK_BYTES;
-use super::gpu::{Operand, Program};
+use super::gpu::{Operand, Program, step};
+use super::step::Step;
 use super::{Driver, Gpu, Region, Run, Slots, Storage};
 use crate::layout::Few;
 use crate::plan::Plan;
@@ -19,6 +20,7 @@ pub(crate) struct Call<D: Driver> {
     pub(super) scratch: Option<Vec<Region<D::Buffer>>>,
     /// See [`Slots::adopted`].
     pub(super) adopted: bool,
+    pub(super) in_place: bool,
 }
 
 impl<D: Driver> Call<D> {
@@ -66,7 +68,15 @@ impl<D: Driver> Call<D> {
     pub fn run(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<()> {
         self.gpu.driver.check_available()?;
         let (bindings, _scratch) = self.bind(&self.gpu.status)?;
-        self.gpu.record(inputs, outputs, |stream, work| stream.run(&self.with(&bindings), work))
+        let step = self.step(inputs, outputs);
+        self.gpu.stream.lock().run(&self.with(&bindings), step)
+    }
+
+    /// What one run means for failures.
+    pub(super) fn step(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Step {
+        let fresh = outputs.iter().any(|(_, output)| !output.has_contents());
+        let wipes = fresh || self.program.plan.check.as_ref().is_some_and(|check| check.wipes_outputs());
+        Step { in_place: self.in_place, wipes, ..step(inputs, outputs) }
     }
 
     /// The bindings for one run, and the scratch that it has taken from the pool.
@@ -87,9 +97,9 @@ impl<D: Driver> Call<D> {
 
 impl<D: Driver> Clone for Call<D> {
     fn clone(&self) -> Self {
-        let Self { gpu, program, buffers, scratch, adopted } = self;
+        let Self { gpu, program, buffers, scratch, adopted, in_place } = self;
         let (buffers, scratch) = (buffers.clone(), scratch.clone());
-        Self { gpu: gpu.clone(), program: program.clone(), buffers, scratch, adopted: *adopted }
+        Self { gpu: gpu.clone(), program: program.clone(), buffers, scratch, adopted: *adopted, in_place: *in_place }
     }
 }
 

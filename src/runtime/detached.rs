@@ -1,109 +1,169 @@
 //! Calls that an engine submits itself, from its own encoder or graph.
+//!
+//! The engine's queue keeps what reports their end, and a device keeps that queue. So none of it may keep the device.
 
 use std::sync::Arc;
 
-use super::buffers::Lease;
+use super::buffers::{Block, Lease};
+use super::flights::STATUS_STRIDE;
 use super::gpu::Operand;
-use super::history::{Batch, CheckTicket};
+use super::journal::Journal;
+use super::marks::MARK_BYTES;
+use super::step::{Step, Verdict};
 use super::{Call, Driver, Purpose};
-use crate::plan::STATUS_WORDS;
+use crate::plan::Check;
 use crate::{Error, Result};
+
+/// A receipt has room for marks, and after it the status words.
+pub(crate) const DETACHED_RECEIPT_BYTES: u64 = MARK_BYTES + STATUS_STRIDE as u64;
 
 /// A call with all the memory that it needs, which stays out of the pool until this is dropped.
 pub(crate) struct Detached<D: Driver> {
     pub call: Call<D>,
-    /// Takes the status words at the end of each run.
-    pub receipt: D::Buffer,
+    /// Laid out as a receipt, and copied to it at the end of each run.
+    pub status: D::Buffer,
     bindings: D::Bindings,
-    status: D::Buffer,
+    held: Arc<Held<D>>,
+}
+
+struct Held<D: Driver> {
+    receipt: Block<D>,
     _leases: [Lease<D>; 2],
 }
 
 impl<D: Driver> Detached<D> {
-    pub const RECEIPT_BYTES: u64 = size_of::<[u32; STATUS_WORDS]>() as u64;
-
     pub fn new(call: &Call<D>) -> Result<Self> {
         let mut call = call.clone();
         call.adopted = true;
-        let lease = call.gpu.lease([Self::RECEIPT_BYTES].into_iter(), Self::RECEIPT_BYTES)?;
+        let lease = call.gpu.lease([DETACHED_RECEIPT_BYTES].into_iter(), DETACHED_RECEIPT_BYTES)?;
         let status = Vec::from_iter(lease.buffers())[0].clone();
         let (bindings, scratch) = call.bind(&status)?;
-        let receipt = call.gpu.with_room(|| call.gpu.driver.create_buffer(Purpose::Download, Self::RECEIPT_BYTES))?;
-        Ok(Self { call, receipt, bindings, status, _leases: [lease, scratch] })
+        let receipt = call.gpu.create(Purpose::Download, DETACHED_RECEIPT_BYTES, DETACHED_RECEIPT_BYTES)?;
+        Ok(Self { call, status, bindings, held: Arc::new(Held { receipt, _leases: [lease, scratch] }) })
     }
 
-    pub fn is_checked(&self) -> bool {
-        self.call.program.plan.check.is_some()
+    pub fn receipt(&self) -> &D::Buffer {
+        &self.held.receipt.buffer
+    }
+
+    pub fn clear_status(&self, commands: &mut D::Commands) {
+        D::clear(commands, &self.status, 0..DETACHED_RECEIPT_BYTES);
     }
 
     pub fn record(&self, commands: &mut D::Commands) {
-        if self.is_checked() {
-            D::clear(commands, &self.status, 0..Self::RECEIPT_BYTES);
-        }
         let run = self.call.with(&self.bindings);
-        (0..run.plan.dispatches.len()).for_each(|at| D::dispatch(commands, &run, at, 0));
+        (0..run.plan.dispatches.len()).for_each(|at| D::dispatch(commands, &run, at, MARK_BYTES as u32));
     }
 
     pub fn record_receipt(&self, commands: &mut D::Commands) {
-        D::copy(commands, &self.status, 0..Self::RECEIPT_BYTES, &self.receipt, 0);
+        D::copy(commands, &self.status, 0..DETACHED_RECEIPT_BYTES, self.receipt(), 0);
     }
 
-    /// What the check found, once the receipt has been fetched.
-    fn finding(&self) -> Result<Option<Error>> {
-        let Some(check) = &self.call.program.plan.check else { return Ok(None) };
-        let read = |bytes: &[u8]| check.error(bytemuck::pod_read_unaligned(bytes));
-        self.call.gpu.driver.lend(&self.receipt, Self::RECEIPT_BYTES, read)
-    }
-
-    /// Hands what one of many runs has found to the device, and once to each of `outputs`.
-    #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
-    pub fn report<'a>(&self, outputs: impl Iterator<Item = &'a super::Storage<D>>) {
-        if let Some(error) = self.finding().unwrap_or_else(Some) {
-            let failure = self.call.gpu.inbox.lock().add(error);
-            outputs.for_each(|output| output.history.lock().skipped_by(&failure));
-        }
-    }
-
-    /// Makes `outputs` depend on a single run, which comes after all calls so far.
-    pub fn once(self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<Awaited<D>> {
-        let awaited = Awaited { _counted: self.call.gpu.encoded.clone(), detached: self, batch: Batch::of_an_engine() };
-        let Awaited { detached: Self { call, .. }, batch, .. } = &awaited;
-        let limit = call.gpu.driver.max_unsubmitted_runs();
-        let too_many = || Arc::strong_count(&call.gpu.encoded) - 1 > limit;
+    /// Announces a single run, which comes after all calls so far. Until it ends, its operands and `scratch` stay out of
+    /// the pool.
+    pub fn once(
+        &self,
+        inputs: &[Operand<D>],
+        outputs: &[Operand<D>],
+        scratch: Option<&super::Storage<D>>,
+    ) -> Result<Awaited<D>> {
+        let gpu = &self.call.gpu;
+        let limit = gpu.driver.max_unsubmitted_runs();
+        let too_many = || gpu.journal.awaited_runs() >= limit;
         // Only their end shows which runs have been submitted.
-        if too_many() && call.gpu.driver.block(None).map(|()| too_many())? {
+        if too_many() && gpu.driver.block(None).map(|()| too_many())? {
             let what = "the number of runs in encoders that have not been submitted".into();
             return Err(Error::TooLarge { what, limit: limit as u64 });
         }
-        call.gpu.record(inputs, outputs, |stream, work| {
-            stream.flush();
-            call.gpu.driver.check_alive()?;
-            work.depend_on(batch);
-            let check = call.program.plan.check.as_ref();
-            Ok(check.map(|check| CheckTicket { batch: batch.clone(), slot: 0, wipes: check.wipes_outputs() }))
-        })?;
-        Ok(awaited)
+        let mut stream = gpu.stream()?;
+        stream.flush();
+        gpu.driver.check_alive()?;
+        let number = gpu.journal.take_number();
+        gpu.journal.await_run(Step { number, ..self.call.step(inputs, outputs) });
+        let storages = inputs.iter().chain(outputs).map(|&(_, storage)| storage).chain(scratch);
+        Ok(Awaited {
+            journal: gpu.journal.clone(),
+            number,
+            check: self.call.program.plan.check.clone(),
+            _held: (self.held.clone(), storages.filter_map(|storage| storage.lease.clone()).collect()),
+        })
     }
 }
 
 /// A run that the engine has yet to submit or finish. Dropping it means that it will never happen.
 pub(crate) struct Awaited<D: Driver> {
-    pub detached: Detached<D>,
-    batch: Arc<Batch>,
-    _counted: Arc<()>,
+    journal: Arc<Journal>,
+    number: u64,
+    check: Option<Arc<dyn Check>>,
+    _held: (Arc<Held<D>>, Vec<Arc<Lease<D>>>),
 }
 
 impl<D: Driver> Awaited<D> {
-    /// Ends the run, once its receipt has been `fetched`.
-    pub fn settle(self, fetched: Result<()>) {
-        let finding = fetched.and_then(|()| self.detached.finding());
-        let outcome = finding.map(|error| Vec::from_iter(error.map(|error| (0, error))));
-        self.detached.call.gpu.inbox.lock().settle(&self.batch, outcome);
+    /// Ends the run, with its receipt and the device's count of marks at the time.
+    pub fn finish(self, receipt: &[u8], marks: u32) {
+        self.journal.finish_run(self.number, verdict(&self.check, receipt), Some(marks));
+    }
+
+    pub fn fail(self, error: Error) {
+        self.journal.finish_run(self.number, Verdict::Faulted(self.journal.add_failure(error)), None);
     }
 }
 
 impl<D: Driver> Drop for Awaited<D> {
     fn drop(&mut self) {
-        self.batch.end(|| Err(Error::invalid("encoder", "it was dropped before its work was submitted")));
+        self.journal.drop_run(self.number);
+    }
+}
+
+fn verdict(check: &Option<Arc<dyn Check>>, receipt: &[u8]) -> Verdict {
+    check.as_ref().map_or(Verdict::Done, |check| Verdict::of(&**check, receipt, 0))
+}
+
+/// Tells the journal of each replay of a call in a graph.
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+pub(crate) struct Replays {
+    journal: Arc<Journal>,
+    step: Step,
+    check: Option<Arc<dyn Check>>,
+}
+
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+impl Replays {
+    pub fn new<D: Driver>(call: &Call<D>, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Self {
+        Self {
+            journal: call.gpu.journal.clone(),
+            step: call.step(inputs, outputs),
+            check: call.program.plan.check.clone(),
+        }
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.check.is_some()
+    }
+
+    /// Notes that a graph captures the call, and tells whether its replays must be reported.
+    ///
+    /// A report takes the graph some microseconds. So only those calls make one that can fail, or that use a storage to
+    /// which a reported call writes. Any other hands on the failures that its inputs have by now.
+    pub fn capture<D: Driver>(&self, gpu: &super::Gpu<D>) -> bool {
+        let reports = self.is_checked() || self.step.places.iter().any(|place| place.damage.lock().replayed);
+        if reports {
+            self.step.outputs().iter().for_each(|place| place.damage.lock().replayed = true);
+        } else {
+            gpu.stream.lock().note(Step { in_place: true, ..self.step.clone() }, || false);
+        }
+        reports
+    }
+
+    /// The number of steps that have been recorded.
+    pub fn steps(&self) -> u64 {
+        self.journal.next_number()
+    }
+
+    /// Reports a replay that came after as many `steps`, a number of which only the low word is known.
+    pub fn report(&self, receipt: &[u8], steps: u32) {
+        let recorded = self.steps();
+        let number = recorded.saturating_sub((recorded as u32).wrapping_sub(steps).into());
+        self.journal.add_replay(Step { number, ..self.step.clone() }, verdict(&self.check, receipt));
     }
 }

@@ -123,6 +123,9 @@ pub(crate) trait Driver: Shareable {
     /// Adds a command that sets whole words to zero.
     fn clear(commands: &mut Self::Commands, buffer: &Self::Buffer, bytes: Range<u64>);
 
+    /// Says that the commands of step number `number` are complete, for the sake of graphs that run between steps.
+    fn end_step(_commands: &mut Self::Commands, _number: u64) {}
+
     /// Submits `commands`, which end with their last mark, and fetches the first `len` bytes of their `receipt`.
     fn submit(&self, commands: Self::Commands, receipt: &Self::Buffer, len: u64) -> Submitted<Self::Submission>;
 

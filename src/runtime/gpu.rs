@@ -7,8 +7,10 @@ use tracing::Instrument;
 
 use super::buffers::Buffers;
 use super::chunks::{MAX_CHUNK_BYTES, request, sharers};
-use super::history::{CheckTicket, History, Inbox};
-use super::stream::{Fence, STATUS_BYTES, Stream};
+use super::flights::{Fence, Flights, STATUS_BYTES};
+use super::journal::Journal;
+use super::step::Step;
+use super::stream::Stream;
 use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
 use crate::layout::{Few, View};
 use crate::op::Task;
@@ -39,10 +41,8 @@ pub(crate) struct Gpu<D: Driver> {
     pub(super) shares_host_memory: bool,
     pub(super) stream: Mutex<Stream<D>>,
     pub(super) status: D::Buffer,
-    /// Apart from the stream, since an engine's callbacks add to it while the stream is polling.
-    pub(super) inbox: Arc<Mutex<Inbox>>,
-    /// Each run in an engine's encoder holds this until it has finished or is dropped.
-    pub(super) encoded: Arc<()>,
+    pub(super) flights: Arc<Flights<D>>,
+    pub(super) journal: Arc<Journal>,
     planner: Mutex<Arc<Planner<D>>>,
     pub(super) buffers: Arc<Buffers<D>>,
     pub driver: Arc<D>,
@@ -71,14 +71,15 @@ impl<D: Driver> Gpu<D> {
         let largest_chunk = MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2());
         let (driver, buffers) = (Arc::new(driver), Arc::new(Buffers::new()));
         let status = driver.create_buffer(Purpose::Storage, STATUS_BYTES)?;
-        let inbox = Arc::<Mutex<Inbox>>::default();
+        let journal = Arc::<Journal>::default();
+        let flights = Arc::new(Flights::new(driver.clone(), buffers.clone(), journal.clone())?);
         Ok(Arc::new(Self {
             chunk_bytes: chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
             shares_host_memory,
-            stream: Mutex::new(Stream::new(driver.clone(), buffers.clone(), status.clone(), inbox.clone())?),
+            stream: Mutex::new(Stream::new(flights.clone(), journal.clone(), buffers.clone(), status.clone())),
             status,
-            inbox,
-            encoded: Arc::default(),
+            flights,
+            journal,
             planner: Mutex::new(Planner::new(target)),
             buffers,
             driver,
@@ -112,7 +113,7 @@ impl<D: Driver> Gpu<D> {
         outputs: &[Operand<D>],
         observe: impl FnOnce(&Plan),
     ) -> Result<()> {
-        let fresh = outputs.iter().all(|(_, output)| !output.history.lock().has_contents());
+        let fresh = outputs.iter().all(|(_, output)| !output.has_contents());
         let call = self.call(Some(task), inputs, outputs, fresh)?;
         observe(&call.program.plan);
         call.run(inputs, outputs)
@@ -128,7 +129,8 @@ impl<D: Driver> Gpu<D> {
     ) -> Result<Call<D>> {
         self.driver.check_alive()?;
         let adopted = inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted());
-        let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted };
+        let in_place = task.as_ref().is_some_and(Task::is_in_place);
+        let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted, in_place };
         let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Few::new())) };
         let [sources, destinations] =
             [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)).collect::<Few<_>>());
@@ -158,53 +160,46 @@ impl<D: Driver> Gpu<D> {
         Program::compile(self, &plan).map(Some)
     }
 
-    /// For a task with nothing to do, or whose work runs outside our batches: its outputs still depend on its inputs.
+    /// For a task with nothing to do: its outputs still depend on its inputs.
     pub fn skip(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<()> {
-        self.record(inputs, outputs, |_, _| self.driver.check_alive().map(|()| None))
+        self.note(step(inputs, outputs))
     }
 
-    /// Hands the histories of `inputs`, and that of the work which `encode` adds, on to `outputs`.
-    pub(super) fn record(
-        &self,
-        inputs: &[Operand<D>],
-        outputs: &[Operand<D>],
-        encode: impl FnOnce(&mut Stream<D>, &mut History) -> Result<Option<CheckTicket>>,
-    ) -> Result<()> {
-        // Histories change under the stream's lock, so that they follow the order of the work.
-        let mut stream = self.stream.lock();
-        let mut work = History::default();
-        for (_, input) in inputs {
-            work.derive_from(&mut input.history.lock());
-        }
-        let check = encode(&mut stream, &mut work);
-        for (_, output) in outputs {
-            output.history.lock().written_by(&mut work, check.as_ref().ok().and_then(Option::as_ref));
-        }
-        check.map(drop)
+    /// Records a step that has no work.
+    pub(super) fn note(&self, step: Step) -> Result<()> {
+        self.driver.check_alive()?;
+        self.stream.lock().note(step, || self.driver.check_available().is_ok());
+        Ok(())
     }
 
     /// Submits what is recorded, and returns the oldest error that is known by now.
     pub fn flush(&self) -> Result<()> {
         self.stream()?.flush();
         self.driver.check_alive()?;
-        self.inbox.lock().pop().map_or(Ok(()), Err)
+        self.journal.take_error().map_or(Ok(()), Err)
     }
 
+    /// Leaves the stream alone, which another thread may hold while it waits for the device.
     pub fn take_errors(&self) -> Vec<Error> {
-        let Ok(mut stream) = self.stream() else { return Vec::new() };
-        stream.poll();
-        std::iter::from_fn(|| self.inbox.lock().pop()).collect()
+        if self.driver.check_available().is_ok() {
+            self.flights.poll();
+        }
+        std::iter::from_fn(|| self.journal.take_error()).collect()
     }
 
-    /// Waits until all that is recorded has been settled, and all that an engine has submitted.
+    /// Waits until all that is recorded has ended, and all that an engine has submitted.
     pub async fn settle(&self, waiting: Waiting) -> Result<()> {
         let fence = self.stream()?.fence().with_all_submitted();
         self.pass(fence, waiting).await
     }
 
     pub(super) async fn pass(&self, fence: Fence<D>, waiting: Waiting) -> Result<()> {
-        let reached = fence.reached(self, waiting).instrument(tracing::trace_span!("wait")).await;
-        self.stream()?.retire();
-        reached
+        self.flights.pass(fence, waiting).instrument(tracing::trace_span!("wait")).await
     }
+}
+
+/// The step that computes `outputs` from `inputs`. From now on they count as having contents.
+pub(super) fn step<D: Driver>(inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Step {
+    outputs.iter().for_each(|(_, output)| output.note_contents());
+    Step::new(inputs.iter().chain(outputs).map(|(view, it)| it.place(view.layout.clone())).collect(), inputs.len())
 }

@@ -29,8 +29,8 @@ impl Marks {
         self.possible = self.possible.saturating_add(expected.growth);
     }
 
-    /// Fails unless `receipt` shows the marks that were expected last.
-    pub fn check(&mut self, receipt: &[u8], expected: Expected) -> Result<()> {
+    /// Fails unless `receipt` shows the marks that were expected last. Returns the count at their end.
+    pub fn check(&mut self, receipt: &[u8], expected: Expected) -> Result<u32> {
         let words: [u32; MARK_BYTES as usize / 4] = bytemuck::pod_read_unaligned(&receipt[..MARK_BYTES as usize]);
         let (copies, count) = (&words[..expected.copies], words[expected.copies - 1]);
         let found = count.wrapping_sub(self.seen);
@@ -40,7 +40,7 @@ impl Marks {
             *self = Self { seen: count, possible: 0 };
         }
         let unbroken = copies.windows(2).all(|pair| pair[0].wrapping_add(1) == pair[1]);
-        if written && unbroken && found >= expected.growth { Ok(()) } else { Err(dropped_work()) }
+        if written && unbroken && found >= expected.growth { Ok(count) } else { Err(dropped_work()) }
     }
 }
 

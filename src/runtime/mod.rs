@@ -4,13 +4,17 @@ mod buffers;
 mod cache;
 mod call;
 mod chunks;
+mod damage;
 mod detached;
 mod driver;
+mod flights;
 mod gpu;
-mod history;
+mod inbox;
+mod journal;
 mod marks;
 mod memory;
 mod pool;
+mod step;
 mod storage;
 mod stream;
 mod transfer;
@@ -18,16 +22,16 @@ mod transfer;
 pub(crate) use cache::Cache;
 pub(crate) use call::Call;
 pub(crate) use chunks::{Extent, MIN_CHUNK_BYTES};
-pub(crate) use detached::{Awaited, Detached};
+#[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
+pub(crate) use detached::Replays;
+pub(crate) use detached::{Awaited, DETACHED_RECEIPT_BYTES, Detached};
 pub(crate) use driver::{Answer, Driver, Purpose, Region, Run, Shareable, Slots, Submitted};
+#[cfg(test)]
+pub(crate) use flights::CHECKS_PER_BATCH;
 #[cfg(test)]
 pub(crate) use gpu::Program;
 pub(crate) use gpu::{Gpu, Operand, Settings};
-#[cfg(test)]
-pub(crate) use history::CHECKS_PER_BATCH;
-pub(crate) use marks::Expected;
-#[cfg(test)]
-pub(crate) use marks::dropped_work;
+pub(crate) use marks::{Expected, MARK_BYTES, dropped_work};
 pub use memory::MemoryStats;
 pub(crate) use memory::{Charge, Ledger, copy_in_parallel, host_vec};
 pub(crate) use storage::Storage;

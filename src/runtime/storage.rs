@@ -1,27 +1,47 @@
 //! Storage in our own buffers or in an engine's.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::buffers::Lease;
 use super::chunks::{Chunked, check_chunk_count};
-use super::history::History;
+use super::damage::{Damage, Place};
+use super::journal::Journal;
+use super::step::{Origin, Step};
 use super::{Driver, Extent, Gpu};
-use crate::layout::View;
-use crate::{DType, Error, Result};
-
-/// A thread of an engine's may have seen work finish and be about to say so. It gets this many milliseconds.
-const CALLBACK_MILLISECONDS: u32 = if cfg!(target_family = "wasm") { 0 } else { 500 };
+use crate::layout::{Layout, View};
+use crate::{DType, Result};
 
 pub(crate) struct Storage<D: Driver> {
-    pub(super) gpu: Arc<Gpu<D>>,
     pub(super) chunked: Chunked<D::Buffer>,
-    pub(super) history: Mutex<History>,
+    pub(super) dtype: DType,
+    damage: Arc<Mutex<Damage>>,
+    has_contents: AtomicBool,
     /// `None` for an engine's buffers.
-    lease: Option<Lease<D>>,
+    pub(super) lease: Option<Arc<Lease<D>>>,
+    pub(super) gpu: Arc<Gpu<D>>,
+}
+
+/// The question whether some elements were sound at one point of the stream.
+pub(crate) struct Inquiry {
+    journal: Arc<Journal>,
+    origin: Arc<OnceLock<Origin>>,
+}
+
+impl Inquiry {
+    /// The failure that the elements came from, or else an error that their reader has yet to hear of. The work up to
+    /// that point must have been waited for.
+    pub fn report(&self) -> Result<()> {
+        self.journal.report(&self.origin)
+    }
+
+    /// As [`Self::report`], but sound elements are always `Ok`.
+    pub(super) fn check(&self) -> Result<()> {
+        self.journal.check(&self.origin).map(drop)
+    }
 }
 
 impl<D: Driver> Storage<D> {
@@ -38,15 +58,17 @@ impl<D: Driver> Storage<D> {
             buffer_bytes: bytes.next_multiple_of(16),
             bytes: 0..bytes,
         });
-        let chunked = Chunked::new(dtype, extents, gpu.chunk_bytes);
-        Ok(Self { gpu: gpu.clone(), chunked, history: Mutex::default(), lease: Some(lease) })
+        Ok(Self::new(gpu, dtype, Chunked::new(dtype, extents, gpu.chunk_bytes), Some(Arc::new(lease))))
     }
 
     /// The elements of `extents`, one after another.
     pub fn adopt(gpu: &Arc<Gpu<D>>, dtype: DType, extents: Vec<Extent<D::Buffer>>) -> Result<Self> {
         check_chunk_count(extents.iter().map(|it| it.bytes.end - it.bytes.start).sum(), gpu.chunk_bytes)?;
-        let chunked = Chunked::new(dtype, extents, gpu.chunk_bytes);
-        Ok(Self { gpu: gpu.clone(), chunked, history: Mutex::new(History::adopted()), lease: None })
+        Ok(Self::new(gpu, dtype, Chunked::new(dtype, extents, gpu.chunk_bytes), None))
+    }
+
+    fn new(gpu: &Arc<Gpu<D>>, dtype: DType, chunked: Chunked<D::Buffer>, lease: Option<Arc<Lease<D>>>) -> Self {
+        Self { chunked, dtype, damage: Arc::default(), has_contents: lease.is_none().into(), lease, gpu: gpu.clone() }
     }
 
     /// Where the first element lies, if there is one and memory is flat.
@@ -78,15 +100,29 @@ impl<D: Driver> Storage<D> {
         }
     }
 
-    /// The failure, if any, of the work that the contents depend on. The device must have been waited for.
-    pub fn report(&self) -> Result<()> {
-        let mut patience = 0..CALLBACK_MILLISECONDS;
-        while self.history.lock().awaits_an_engine() {
-            if patience.next().is_none() {
-                return Err(Error::invalid("encoder", "it holds work on this tensor, and has not been submitted"));
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        self.history.lock().report()
+    /// Whether anything has been written here, or may have been by an engine.
+    pub(super) fn has_contents(&self) -> bool {
+        self.has_contents.load(Relaxed)
+    }
+
+    pub(super) fn note_contents(&self) {
+        self.has_contents.store(true, Relaxed);
+    }
+
+    pub(super) fn place(&self, layout: Layout) -> Place {
+        Place { damage: self.damage.clone(), layout }
+    }
+
+    /// Asks whether the elements of `layout` are sound after the work recorded so far.
+    pub fn inquire(&self, layout: &Layout) -> Result<Inquiry> {
+        let (step, inquiry) = self.reading(layout.clone());
+        self.gpu.driver.check_available()?;
+        self.gpu.note(step).map(|()| inquiry)
+    }
+
+    /// The step that reads `layout`, and what it finds.
+    pub(super) fn reading(&self, layout: Layout) -> (Step, Inquiry) {
+        let inquiry = Inquiry { journal: self.gpu.journal.clone(), origin: Arc::default() };
+        (Step { reader: Some(inquiry.origin.clone()), ..Step::new(vec![self.place(layout)], 1) }, inquiry)
     }
 }

@@ -1,21 +1,20 @@
 //! One ordered stream of commands, recorded as calls come and submitted in batches.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use futures::FutureExt;
-use futures::future::Shared;
-use parking_lot::Mutex;
-
 use super::buffers::{Block, Buffers};
-use super::history::{Batch, CHECKS_PER_BATCH, CheckTicket, History, Inbox};
-use super::marks::{Expected, MARK_BYTES, Marks};
-use super::{Answer, Driver, Gpu, PIECE_BYTES, PIECES_IN_FLIGHT, Purpose, Run, Submitted, Waiting};
-use crate::plan::{Check, STATUS_WORDS};
-use crate::{Error, Result};
+use super::flights::{Batch, CHECKS_PER_BATCH, Fence, Flights, STATUS_BYTES, STATUS_STRIDE, Work};
+use super::journal::Journal;
+use super::marks::MARK_BYTES;
+use super::step::Step;
+use super::{Driver, PIECE_BYTES, Run};
+use crate::Result;
 
 /// A submission costs about as much as ten small dispatches.
 const BATCH_COMMANDS: usize = 64;
+
+/// Steps without commands take memory too, so they also fill a batch.
+const BATCH_STEPS: usize = 4 * BATCH_COMMANDS;
 
 /// A millisecond on the fastest GPUs, and far below a watchdog's two seconds on the slowest.
 pub(crate) const BATCH_WORK: u64 = 4 << 30;
@@ -26,203 +25,122 @@ const PROMPT_WORK: u64 = 32 << 20;
 /// One batch that runs and one that waits keep the device busy.
 const BUSY_BATCHES: usize = 2;
 
-const MAX_BATCHES_IN_FLIGHT: usize = 8;
-
-/// Every device can bind at multiples of this.
-const STATUS_STRIDE: u32 = 256;
-pub(super) const STATUS_BYTES: u64 = (CHECKS_PER_BATCH * STATUS_STRIDE) as u64;
-
-/// A batch's marks, and after them the status words of its checks.
-const RECEIPT_BYTES: u64 = MARK_BYTES + STATUS_BYTES;
-
-/// Checks, each with its status slot.
-type Checks = Vec<(u32, Arc<dyn Check>)>;
-
 /// The batch that is being recorded.
 struct Recording<D: Driver> {
     commands: D::Commands,
-    receipt: D::Buffer,
-    batch: Arc<Batch>,
-    checks: Checks,
-    uploads: Vec<Block<D>>,
+    batch: Batch<D>,
     count: usize,
     work: u64,
 }
 
-struct InFlight<D: Driver> {
-    index: Option<D::Submission>,
-    arrival: Shared<Answer>,
-    marks: Expected,
-    receipt: D::Buffer,
-    batch: Arc<Batch>,
-    checks: Checks,
-    uploads: Vec<Block<D>>,
-}
-
-/// All that had been submitted at some moment.
-pub(super) struct Fence<D: Driver> {
-    index: Option<D::Submission>,
-    arrivals: Vec<Shared<Answer>>,
-}
-
-impl<D: Driver> Fence<D> {
-    pub fn with_all_submitted(self) -> Self {
-        Self { index: None, ..self }
-    }
-
-    /// Waits until the next [`Stream::retire`] will settle all that work. Its failures are reported there.
-    pub async fn reached(self, gpu: &Gpu<D>, waiting: Waiting) -> Result<()> {
-        let driver = &gpu.driver;
-        match waiting {
-            #[cfg(not(target_family = "wasm"))]
-            Waiting::Yield => {
-                let driver = driver.clone();
-                let (task, result) = async move { driver.block(self.index) }.remote_handle();
-                let spawned = std::thread::Builder::new().spawn(|| pollster::block_on(task));
-                spawned.map_err(|error| Error::Driver(format!("no thread to wait on: {error}")))?;
-                result.await?;
-            }
-            // In a browser this returns at once, and the event loop brings the answers.
-            _ => driver.block(self.index)?,
-        }
-        // A shared future that another thread is polling stays pending, and `retire` would never poll it again.
-        let mut arrivals = futures::future::join_all(self.arrivals);
-        std::future::poll_fn(|context| {
-            let _alone = gpu.stream.lock();
-            arrivals.poll_unpin(context)
-        })
-        .await;
-        driver.check_alive()
-    }
-}
-
 pub(super) struct Stream<D: Driver> {
     recording: Option<Recording<D>>,
-    in_flight: VecDeque<InFlight<D>>,
+    /// The steps that go with the next submission.
+    steps: Vec<(Step, Work)>,
     last_index: Option<D::Submission>,
     /// Where checked plans leave their status words.
     status: D::Buffer,
     /// The status slot of the checked plan that is being recorded, or else of the next.
     slot: u32,
-    /// Made in advance, so that no call runs out of memory after it has begun to write.
-    spare_receipts: Vec<D::Buffer>,
-    marks: Marks,
-    inbox: Arc<Mutex<Inbox>>,
-    driver: Arc<D>,
+    flights: Arc<Flights<D>>,
+    journal: Arc<Journal>,
     buffers: Arc<Buffers<D>>,
 }
 
 impl<D: Driver> Stream<D> {
-    pub fn new(driver: Arc<D>, buffers: Arc<Buffers<D>>, status: D::Buffer, inbox: Arc<Mutex<Inbox>>) -> Result<Self> {
-        let receipts = (0..MAX_BATCHES_IN_FLIGHT).map(|_| driver.create_buffer(Purpose::Download, RECEIPT_BYTES));
-        let spare_receipts = receipts.collect::<Result<_>>()?;
-        let (recording, in_flight, last_index, slot, marks) = Default::default();
-        Ok(Self { recording, in_flight, last_index, status, slot, spare_receipts, marks, inbox, driver, buffers })
+    pub fn new(flights: Arc<Flights<D>>, journal: Arc<Journal>, buffers: Arc<Buffers<D>>, status: D::Buffer) -> Self {
+        Self { recording: None, steps: Vec::new(), last_index: None, status, slot: 0, flights, journal, buffers }
     }
 
-    /// Records a program, and notes in `work` the batches that it is part of.
-    pub fn run(&mut self, run: &Run<D>, work: &mut History) -> Result<Option<CheckTicket>> {
+    /// Records a program as the work of `step`.
+    pub fn run(&mut self, run: &Run<D>, step: Step) -> Result<()> {
+        let mut first = None;
+        let work = match self.dispatch_all(run, &mut first) {
+            Ok(first) => Work::Commands { first, check: run.plan.check.clone().map(|check| (self.slot, check)) },
+            Err(error) => {
+                self.slot = 0;
+                // Until the first dispatch, the outputs are as they were.
+                first.inspect(|_| self.add(step, Work::Broken(error.clone())));
+                return Err(error);
+            }
+        };
+        self.slot += u32::from(run.plan.check.is_some());
+        self.add(step, work);
+        self.submit_if_due();
+        Ok(())
+    }
+
+    /// Returns the number of the first batch that the program is part of, which `first` has from its first dispatch on.
+    fn dispatch_all(&mut self, run: &Run<D>, first: &mut Option<u64>) -> Result<u64> {
         let (slot, status) = (self.slot, &self.status.clone());
+        let mut cleared_in = None;
         if run.plan.check.is_some() && slot == 0 {
-            D::clear(&mut self.recording(work)?.commands, status, 0..STATUS_BYTES);
+            let recording = self.recording()?;
+            D::clear(&mut recording.commands, status, 0..STATUS_BYTES);
+            cleared_in = Some(recording.batch.number);
         }
         for (at, dispatch) in run.plan.dispatches.iter().enumerate() {
             if self.is_full(dispatch.work) {
                 self.submit();
             }
-            // Until the first dispatch, the outputs are as they were.
-            let recording = self.recording(work).inspect_err(|error| {
-                if at > 0 {
-                    work.spoil(error)
-                }
-            })?;
+            let recording = self.recording()?;
             D::dispatch(&mut recording.commands, run, at, slot * STATUS_STRIDE);
             recording.count(dispatch.work);
+            first.get_or_insert(recording.batch.number);
         }
-        let mut ticket = None;
-        if let Some(check) = &run.plan.check {
-            let recording = self.recording(work)?;
-            recording.checks.push((slot, check.clone()));
-            ticket = Some(CheckTicket { batch: recording.batch.clone(), slot, wipes: check.wipes_outputs() });
-            self.slot += 1;
-        }
-        self.submit_if_due();
-        Ok(ticket)
+        let last = self.recording()?.batch.number;
+        Ok(cleared_in.or(*first).unwrap_or(last))
     }
 
-    /// Records copies or clears of `bytes` in all. An `upload` buffer that they read is kept until they have run.
+    /// Records copies or clears of `bytes` in all, as the work of `step`. An `upload` buffer that they read is kept
+    /// until they have run.
     pub fn transfer(
         &mut self,
+        step: Step,
         bytes: u64,
         upload: Option<Block<D>>,
-        work: &mut History,
         encode: impl FnOnce(&mut D::Commands),
     ) -> Result<()> {
         if self.is_full(bytes) {
             self.submit_between_calls();
         }
-        let recording = self.recording(work)?;
+        let recording = self.recording()?;
         encode(&mut recording.commands);
         recording.count(bytes);
-        recording.uploads.extend(upload);
+        recording.batch.uploads.extend(upload);
+        let first = recording.batch.number;
+        self.add(step, Work::Commands { first, check: None });
         self.submit_if_due();
         Ok(())
     }
 
-    /// Submits what is recorded and settles what has finished, without waiting.
+    /// Records a step that has no work of ours. Nothing is submitted unless the driver is `available`.
+    pub fn note(&mut self, step: Step, available: impl FnOnce() -> bool) {
+        self.add(step, Work::Nothing);
+        if self.steps.len() >= BATCH_STEPS && available() {
+            self.submit_between_calls();
+        }
+    }
+
+    /// Submits what is recorded and ends what has finished, without waiting for it.
     pub fn flush(&mut self) {
         self.submit_between_calls();
-        self.poll();
+        self.flights.poll();
+        self.flights.settle();
     }
 
     /// Submits what is recorded.
     pub fn fence(&mut self) -> Fence<D> {
         self.submit_between_calls();
-        Fence { index: self.last_index.clone(), arrivals: self.in_flight.iter().map(|it| it.arrival.clone()).collect() }
+        self.flights.fence(self.last_index.clone())
     }
 
-    pub fn poll(&mut self) {
-        // A loss fails every batch below.
-        _ = self.driver.poll();
-        self.retire();
-    }
-
-    /// Settles the batches that are known to have finished.
-    pub fn retire(&mut self) {
-        while let Some(oldest) = self.in_flight.front()
-            && let Some(arrival) = oldest.arrival.clone().now_or_never().or(self.driver.check_alive().err().map(Err))
-            && let Some(InFlight { receipt, marks, batch, checks, uploads, .. }) = self.in_flight.pop_front()
-        {
-            self.marks.expect(marks);
-            let outcome = arrival.and_then(|()| self.read_receipt(&receipt, marks, &checks));
-            if outcome.is_ok() {
-                self.spare_receipts.push(receipt);
-                // To be used again they must be mapped again, for which a browser cannot wait.
-                if cfg!(not(target_family = "wasm")) {
-                    self.buffers.give_back(uploads);
-                }
-            }
-            self.inbox.lock().settle(&batch, outcome);
+    fn add(&mut self, mut step: Step, work: Work) {
+        step.number = self.journal.take_number();
+        if let (Work::Commands { .. }, Some(recording)) = (&work, &mut self.recording) {
+            D::end_step(&mut recording.commands, step.number);
         }
-        self.free_evicted();
-    }
-
-    pub fn free_evicted(&self) {
-        if self.recording.is_none() {
-            self.buffers.destroy_evicted(&self.driver);
-        }
-    }
-
-    /// Waits until the work in flight is within its bounds. A browser cannot wait, and has its own.
-    pub fn throttle(&mut self) -> Result<()> {
-        let staged = |stream: &Self| stream.in_flight.iter().map(|it| total_bytes(&it.uploads)).sum::<u64>();
-        while cfg!(not(target_family = "wasm"))
-            && (self.in_flight.len() >= MAX_BATCHES_IN_FLIGHT || staged(self) >= PIECES_IN_FLIGHT as u64 * PIECE_BYTES)
-        {
-            self.driver.block(self.in_flight[0].index.clone())?;
-            self.retire();
-        }
-        self.driver.check_alive()
+        self.steps.push((step, work));
     }
 
     fn is_full(&self, more_work: u64) -> bool {
@@ -230,69 +148,51 @@ impl<D: Driver> Stream<D> {
         self.recording.as_ref().is_some_and(is_full)
     }
 
-    fn recording(&mut self, work: &mut History) -> Result<&mut Recording<D>> {
-        let recording = match self.recording.take() {
-            Some(recording) => recording,
-            None => self.begin()?,
-        };
-        work.depend_on(&recording.batch);
-        Ok(self.recording.insert(recording))
-    }
-
-    fn begin(&mut self) -> Result<Recording<D>> {
-        self.throttle()?;
-        let create = || self.driver.create_buffer(Purpose::Download, RECEIPT_BYTES);
-        let receipt = self.spare_receipts.pop().map_or_else(create, Ok)?;
-        let (batch, checks, uploads) = Default::default();
-        Ok(Recording { commands: self.driver.begin(&receipt)?, receipt, batch, checks, uploads, count: 0, work: 0 })
+    fn recording(&mut self) -> Result<&mut Recording<D>> {
+        match self.recording {
+            Some(ref mut recording) => Ok(recording),
+            None => {
+                let (batch, commands) = self.flights.begin()?;
+                Ok(self.recording.insert(Recording { commands, batch, count: 0, work: 0 }))
+            }
+        }
     }
 
     fn submit_if_due(&mut self) {
         let Some(recording) = &self.recording else { return };
-        let due = self.is_full(0) || self.slot == CHECKS_PER_BATCH || total_bytes(&recording.uploads) >= PIECE_BYTES;
+        let due = self.is_full(0)
+            || self.slot == CHECKS_PER_BATCH
+            || self.steps.len() >= BATCH_STEPS
+            || recording.batch.upload_bytes() >= PIECE_BYTES;
         let worthwhile = recording.work >= PROMPT_WORK;
-        if worthwhile && !due && self.in_flight.len() >= BUSY_BATCHES {
-            self.poll();
+        if worthwhile && !due && self.flights.count() >= BUSY_BATCHES {
+            self.flights.poll();
         }
-        if due || worthwhile && self.in_flight.len() < BUSY_BATCHES {
+        if due || worthwhile && self.flights.count() < BUSY_BATCHES {
             self.submit_between_calls();
         }
     }
 
     /// No plan is using a status slot now, so the next batch can start again from the first.
     fn submit_between_calls(&mut self) {
+        if !self.steps.is_empty() {
+            // If no batch can begin, the steps wait for one, and a read that is among them fails.
+            _ = self.recording();
+        }
         self.submit();
         self.slot = 0;
     }
 
     fn submit(&mut self) {
-        self.buffers.pool.lock().start_batch();
-        let Some(Recording { mut commands, receipt, batch, checks, uploads, count, work }) = self.recording.take()
-        else {
-            return;
-        };
+        self.buffers.pool.lock().start_resting();
+        let Some(Recording { mut commands, mut batch, count, work }) = self.recording.take() else { return };
         let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
-        let status_bytes = status_bytes(&checks);
-        if status_bytes > 0 {
-            D::copy(&mut commands, &self.status, 0..status_bytes, &receipt, MARK_BYTES);
+        batch.steps = std::mem::take(&mut self.steps);
+        if batch.status_bytes() > 0 {
+            D::copy(&mut commands, &self.status, 0..batch.status_bytes(), &batch.receipt, MARK_BYTES);
         }
-        let Submitted { index, arrival, marks } = self.driver.submit(commands, &receipt, MARK_BYTES + status_bytes);
-        self.last_index = index.clone();
-        self.in_flight.push_back(InFlight { index, arrival: arrival.shared(), marks, receipt, batch, checks, uploads });
-        self.retire();
-    }
-
-    /// The checks that failed, unless the batch has not left all of its `marks`.
-    fn read_receipt(&mut self, receipt: &D::Buffer, marks: Expected, checks: &Checks) -> Result<Vec<(u32, Error)>> {
-        self.driver.lend(receipt, MARK_BYTES + status_bytes(checks), |bytes| {
-            self.marks.check(bytes, marks)?;
-            let failed = checks.iter().filter_map(|(slot, check)| {
-                let status =
-                    &bytes[MARK_BYTES as usize + (slot * STATUS_STRIDE) as usize..][..size_of::<[u32; STATUS_WORDS]>()];
-                Some((*slot, check.error(bytemuck::pod_read_unaligned(status))?))
-            });
-            Ok(failed.collect())
-        })?
+        self.last_index = self.flights.submit(batch, commands);
+        self.flights.settle();
     }
 }
 
@@ -308,12 +208,4 @@ impl<D: Driver> Recording<D> {
         self.count += 1;
         self.work = self.work.saturating_add(work);
     }
-}
-
-fn status_bytes(checks: &Checks) -> u64 {
-    checks.last().map_or(0, |(slot, _)| ((slot + 1) * STATUS_STRIDE).into())
-}
-
-fn total_bytes<D: Driver>(blocks: &[Block<D>]) -> u64 {
-    blocks.iter().map(|block| block.bytes).sum()
 }

@@ -4,22 +4,25 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::buffers::Block;
-use super::history::History;
-use super::stream::Fence;
+use super::flights::Fence;
+use super::step::Step;
+use super::storage::Inquiry;
 use super::{Answer, Driver, Gpu, Purpose, Storage, Waiting};
 use crate::Result;
 use crate::kernel::WORD;
+use crate::layout::Layout;
 
 impl<D: Driver> Storage<D> {
     /// Overwrites a piece that starts at byte `start`, on a word. Only the storage's last piece may end inside one.
     pub fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
         let (gpu, len) = (&self.gpu, bytes.len() as u64);
         let _span = tracing::trace_span!("upload", bytes = len).entered();
-        gpu.stream()?.throttle()?;
+        gpu.driver.check_available()?;
+        gpu.flights.throttle()?;
         let (block, fresh) = gpu.staging(Purpose::Upload, len)?;
         let staging = block.buffer.clone();
         gpu.driver.fill(&staging, fresh, bytes)?;
-        self.overwrite(len, Some(block), |commands| {
+        self.overwrite(start..start + len, Some(block), |commands| {
             for (distance, buffer, part) in self.words(start..start + len) {
                 D::copy(commands, &staging, distance..distance + part.end - part.start, buffer, part.start);
             }
@@ -29,9 +32,10 @@ impl<D: Driver> Storage<D> {
     /// Sets the first `len` bytes, which must be all of them, to zero.
     pub fn clear(&self, len: u64) -> Result<()> {
         let chunk_bytes = self.gpu.chunk_bytes;
-        let chunks = (0..len).step_by(chunk_bytes as usize).flat_map(|at| self.words(at..len.min(at + chunk_bytes)));
-        for (_, buffer, part) in chunks {
-            self.overwrite(part.end - part.start, None, |commands| D::clear(commands, buffer, part))?;
+        for bytes in (0..len).step_by(chunk_bytes as usize).map(|at| at..len.min(at + chunk_bytes)) {
+            self.overwrite(bytes.clone(), None, |commands| {
+                self.words(bytes).for_each(|(_, buffer, part)| D::clear(commands, buffer, part));
+            })?;
         }
         Ok(())
     }
@@ -42,15 +46,15 @@ impl<D: Driver> Storage<D> {
         let len = skip + bytes.end - bytes.start;
         let _span = tracing::trace_span!("download", bytes = len).entered();
         let (block, _) = gpu.staging(Purpose::Download, len)?;
-        let mut work = History::default();
+        let (step, inquiry) = self.reading(self.elements(&bytes));
         let mut stream = gpu.stream()?;
-        stream.transfer(len, None, &mut work, |commands| {
+        stream.transfer(step, len, None, |commands| {
             for (distance, buffer, part) in self.words(bytes.start - skip..bytes.end) {
                 D::copy(commands, buffer, part, &block.buffer, distance);
             }
         })?;
         let (fence, fetched) = (stream.fence(), gpu.driver.fetch(&block.buffer, len));
-        Ok(Readback { gpu: gpu.clone(), block, wanted: skip..len, fence, fetched, work })
+        Ok(Readback { gpu: gpu.clone(), block, wanted: skip..len, fence, fetched, inquiry })
     }
 
     /// Where `bytes` lie, up to the end of their last word; our buffers are padded for that.
@@ -58,11 +62,19 @@ impl<D: Driver> Storage<D> {
         self.chunked.locate(bytes).map(|(at, buffer, part)| (at, buffer, part.start..part.end.next_multiple_of(WORD)))
     }
 
-    fn overwrite(&self, len: u64, upload: Option<Block<D>>, encode: impl FnOnce(&mut D::Commands)) -> Result<()> {
-        let mut work = History::default();
-        self.gpu.stream()?.transfer(len, upload, &mut work, encode)?;
-        self.history.lock().written_by(&mut work, None);
-        Ok(())
+    fn elements(&self, bytes: &Range<u64>) -> Layout {
+        Layout::run(bytes.start / self.dtype.size()..bytes.end / self.dtype.size())
+    }
+
+    fn overwrite(
+        &self,
+        bytes: Range<u64>,
+        upload: Option<Block<D>>,
+        encode: impl FnOnce(&mut D::Commands),
+    ) -> Result<()> {
+        self.note_contents();
+        let step = Step::new(vec![self.place(self.elements(&bytes))], 0);
+        self.gpu.stream()?.transfer(step, bytes.end - bytes.start, upload, encode)
     }
 }
 
@@ -83,19 +95,19 @@ pub(crate) struct Readback<D: Driver> {
     wanted: Range<u64>,
     fence: Fence<D>,
     fetched: Answer,
-    work: History,
+    inquiry: Inquiry,
 }
 
 impl<D: Driver> Readback<D> {
     /// Waits for the piece and for all work before it, and lends the bytes to `consume`.
-    pub async fn finish<T>(mut self, waiting: Waiting, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    pub async fn finish<T>(self, waiting: Waiting, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let (gpu, Range { start, end }) = (self.gpu, self.wanted);
         gpu.pass(self.fence, waiting).await?;
-        self.work.report()?;
+        self.inquiry.check()?;
         self.fetched.await?;
         let result = gpu.driver.lend(&self.block.buffer, end, |bytes| consume(&bytes[start as usize..]))?;
         gpu.buffers.give_back([self.block]);
-        gpu.stream.lock().free_evicted();
+        gpu.buffers.destroy_evicted(&gpu.driver);
         Ok(result)
     }
 }

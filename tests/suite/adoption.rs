@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use longstride::wgpu::util::DeviceExt;
 use longstride::wgpu::{self, BufferUsages};
-use longstride::{BufferRange, DType, Device, DeviceOptions, Error, Operation, Tensor, TensorSpec, Window, explain};
+use longstride::{
+    BufferRange, DType, Device, DeviceOptions, Error, Operation, Prepared, Tensor, TensorSpec, Window, explain,
+};
 
 use crate::support::{CPU, noise, ramp, tiny_chunks};
 
@@ -39,6 +41,12 @@ impl Engine {
 
     pub fn empty_buffer(&self, size: u64, usage: BufferUsages) -> wgpu::Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    }
+
+    pub fn encoded(&self, prepared: &Prepared) -> wgpu::CommandBuffer {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        prepared.encode(&mut encoder).unwrap();
+        encoder.finish()
     }
 
     pub fn read(&self, buffer: &wgpu::Buffer) -> Vec<u8> {

@@ -153,3 +153,31 @@ fn on_cuda_a_graph_replays_prepared_operations() {
     }
     assert_eq!(engine.read::<u32>(&totals), [5000, 5000, 2000, 0]);
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_cuda_a_failure_in_a_replay_reaches_what_came_from_it_and_ends_with_the_next() {
+    let engine = Engine::new(cuda());
+    let device = &engine.device;
+    let [index, rows, copies] = [(); 3].map(|()| ramp(device, &[2]));
+    let mut calls = [
+        Operation::index_select(0).prepare(&[&ramp(device, &[5]), &index], &[&rows]).unwrap(),
+        Operation::cast(DType::U32).prepare(&[&rows], &[&copies]).unwrap(),
+    ];
+    for call in &mut calls {
+        call.set_scratch(&Tensor::zeros(device, DType::U8, &[call.scratch_bytes()]).unwrap()).unwrap();
+    }
+    engine.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    calls.iter().for_each(|call| call.run().unwrap());
+    let graph = engine.stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+    let graph = graph.unwrap().unwrap();
+
+    let answers = [[1u32, 5], [4, 2], [6, 0], [3, 3]].map(|request| {
+        index.copy_from(&Tensor::from_slice(device, &[2], &request).unwrap()).unwrap();
+        graph.launch().unwrap();
+        copies.cast(DType::U32).unwrap()
+    });
+    let bad = |value, position| Err(Error::IndexOutOfRange { operation: "index_select", value, position, valid: 0..5 });
+    assert_eq!(answers.map(|it| it.to_vec::<u32>()), [bad(5, 1), Ok(vec![4, 2]), bad(6, 0), Ok(vec![3, 3])]);
+    assert_eq!(device.wait(), Ok(()));
+}

@@ -6,7 +6,7 @@ use crate::adoption::{Engine, adopt};
 use crate::support::{open, ramp};
 
 #[test]
-fn results_of_a_refused_batch_stay_failed_and_the_device_goes_on() {
+fn results_of_a_refused_batch_stay_failed_until_overwritten_and_the_device_goes_on() {
     let engine = Engine::new();
     let (device, buffer) = (engine.adopt(Default::default()).unwrap(), engine.buffer(&[1; 16]));
     let earlier = ramp(&device, &[4]);
@@ -18,11 +18,11 @@ fn results_of_a_refused_batch_stay_failed_and_the_device_goes_on() {
     assert!(matches!(error, Error::Driver(_)), "{error}");
     assert_eq!(device.wait(), Ok(()));
 
-    let nothing = result.slice(0, ..0, 1).unwrap().cast(DType::U8).unwrap();
-    for failed in [&result, &result, &result.cast(DType::U32).unwrap(), &result.flip(&[0]).unwrap(), &nothing] {
+    for failed in [&result, &result, &result.cast(DType::U32).unwrap(), &result.flip(&[0]).unwrap()] {
         assert_eq!(failed.to_bytes(), Err(error.clone()));
     }
-    assert_eq!(earlier.cast(DType::F32).unwrap().to_vec::<f32>().unwrap(), [0., 1., 2., 3.]);
+    result.copy_from(&earlier).unwrap();
+    assert_eq!(result.to_vec::<f32>().unwrap(), [0., 1., 2., 3.]);
 }
 
 #[test]

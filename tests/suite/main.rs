@@ -10,6 +10,7 @@ mod examples;
 mod extremes;
 mod faults;
 mod indexing;
+mod late_errors;
 mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -52,6 +52,25 @@ fn the_oldest_buffers_go_when_the_cache_is_over_its_limit() {
 }
 
 #[test]
+fn a_loop_that_never_waits_holds_little_more_than_the_cache_limit() {
+    let same: fn(u64) -> u64 = |_| 16;
+    for (size, lingering) in [(same, 0), (|round| 9 + round % 23, 32)] {
+        let device = open(Default::default());
+        device.set_cache_limit(8 * MIB);
+        let allocated = || Some(device.as_wgpu()?.0.generate_allocator_report()?.total_allocated_bytes);
+        let before = allocated();
+        for round in 0..40 {
+            drop(mebibytes(&device, size(round)));
+            let memory = device.memory();
+            assert!(memory.peak <= (8 + lingering + 32) * MIB, "{memory:?} in round {round}");
+            let taken = allocated().zip(before).map_or(0, |(now, before)| now - before);
+            assert!(taken <= memory.in_use + memory.cached + MIB, "the driver holds {taken} bytes for {memory:?}");
+        }
+        assert_eq!((device.wait(), device.memory().in_use), (Ok(()), 0));
+    }
+}
+
+#[test]
 fn work_survives_the_eviction_of_its_buffers() {
     let device = open(tiny_chunks());
     device.set_cache_limit(0);
@@ -77,8 +96,10 @@ fn a_tensor_too_big_for_the_device_leaves_it_usable() {
         let error = Tensor::zeros(&device, DType::F64, &[1 << 40]).unwrap_err();
         assert!(matches!(error, Error::OutOfMemory { requested, .. } if requested == 8 << 40), "{error}");
         assert_eq!(device.memory().cached, 0);
+        drop(mebibytes(&device, 1));
         let too_big_to_read = earlier.broadcast(&[1 << 38, 3]).unwrap().to_bytes();
         assert!(matches!(too_big_to_read, Err(Error::OutOfMemory { .. })));
+        assert_eq!(device.memory().cached, 0, "the cache goes before a read finds no room on the host");
         assert_eq!(earlier.to_vec::<u32>().unwrap(), [0, 1, 2]);
         assert_eq!(ramp(&device, &[2]).to_vec::<u32>().unwrap(), [0, 1]);
         assert_eq!(device.wait(), Ok(()));

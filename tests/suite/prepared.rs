@@ -1,7 +1,9 @@
 //! Prepared operations, in our own stream and in an engine's encoder.
 
-use longstride::wgpu::{self, BufferUsages};
-use longstride::{DType, Device, Error, Operation, Prepared, Tensor};
+use std::sync::Arc;
+
+use longstride::wgpu::BufferUsages;
+use longstride::{DType, Device, Error, Operation, Prepared, Tensor, explain};
 
 use crate::adoption::{Engine, adopt};
 use crate::support::{CPU, DEFAULT, ramp};
@@ -21,12 +23,6 @@ fn counting(table: &Tensor, index: &Tensor) -> Prepared {
 
 fn zeros(device: &Device, dtype: DType, len: u64) -> Tensor {
     Tensor::zeros(device, dtype, &[len]).unwrap()
-}
-
-fn encoded(engine: &Engine, prepared: &Prepared) -> wgpu::CommandBuffer {
-    let mut encoder = engine.device.create_command_encoder(&Default::default());
-    prepared.encode(&mut encoder).unwrap();
-    encoder.finish()
 }
 
 #[test]
@@ -78,7 +74,7 @@ fn operands_and_scratch_may_share_the_engines_one_buffer() {
     let (start, len) = (4 * (64 + LEN) + 1, prepared.scratch_bytes());
     prepared.set_scratch(&adopt(&device, DType::U8, &[(&buffer, start, len)]).unwrap()).unwrap();
 
-    engine.queue.submit([encoded(&engine, &prepared), encoded(&engine, &prepared)]);
+    engine.queue.submit([engine.encoded(&prepared), engine.encoded(&prepared)]);
     let bytes = engine.read(&buffer);
     assert_eq!(bytemuck::pod_collect_to_vec::<u8, f32>(&bytes[..16]), [8000., 8000., 8000., 0.]);
     assert!(bytes[(start + len) as usize..].iter().all(|&byte| byte == 0));
@@ -94,20 +90,45 @@ fn scratch_and_index_errors_come_back_when_the_encoders_work_has_finished() {
     device.wait().unwrap();
     let idle = device.memory().in_use;
 
-    let commands = encoded(&engine, &prepared);
+    let commands = engine.encoded(&prepared);
     assert_eq!(device.wait(), Ok(()));
     assert!(device.memory().in_use > idle + LEN);
     assert!(matches!(table.to_bytes(), Err(Error::InvalidArgument { argument: "encoder", .. })));
     engine.queue.submit([commands]);
     assert_eq!(device.wait(), Err(BAD));
     assert_eq!(device.memory().in_use, idle);
-    assert_eq!(table.to_bytes(), Err(BAD));
     assert_eq!(table.to_vec::<f32>().unwrap(), [0.; 4]);
 
-    drop(encoded(&engine, &prepared));
+    drop(engine.encoded(&prepared));
     assert_eq!(device.memory().in_use, idle);
-    assert!(matches!(table.to_bytes(), Err(Error::InvalidArgument { argument: "encoder", .. })));
-    assert_eq!(device.wait(), Ok(()));
+    assert_eq!((table.to_vec::<f32>(), device.wait()), (Ok(vec![0.; 4]), Ok(())));
+}
+
+#[test]
+fn a_device_that_is_dropped_with_an_encoded_run_in_flight_is_freed() {
+    let (engine, token) = (Engine::new(), Arc::new(()));
+    // wgpu keeps the handler for as long as anything of its device lives.
+    let held = token.clone();
+    engine.device.on_uncaptured_error(Arc::new(move |error| panic!("{error} {held:?}")));
+    let device = engine.adopt(Default::default()).unwrap();
+    let prepared = counting(&zeros(&device, DType::F32, 4), &cyclic(&device, 4));
+    engine.queue.submit([engine.encoded(&prepared)]);
+    drop((prepared, device, engine));
+    assert_eq!(Arc::strong_count(&token), 1);
+}
+
+#[test]
+fn explain_shows_a_prepared_run_as_it_shows_a_call() {
+    let engine = Engine::new();
+    for device in [DEFAULT.clone(), CPU.clone(), engine.adopt(Default::default()).unwrap()] {
+        let (x, y, cast) = (ramp(&device, &[9]), zeros(&device, DType::F32, 9), Operation::cast(DType::F32));
+        let (called, prepared) = (explain(|| cast.run_into(&[&x], &[&y])), cast.prepare(&[&x], &[&y]).unwrap());
+        assert!(!called.1.trim().is_empty());
+        assert_eq!(explain(|| prepared.run()), called);
+        if device != *DEFAULT && device != *CPU {
+            assert_eq!(explain(|| engine.encoded(&prepared)).1, called.1);
+        }
+    }
 }
 
 #[test]
@@ -115,7 +136,7 @@ fn an_encoder_keeps_its_tensors_from_being_reused() {
     let engine = Engine::new();
     let device = engine.adopt(Default::default()).unwrap();
     let sum = zeros(&device, DType::I64, 1).reshape(&[]).unwrap();
-    let commands = encoded(&engine, &Operation::sum(0).prepare(&[&ramp(&device, &[4])], &[&sum]).unwrap());
+    let commands = engine.encoded(&Operation::sum(0).prepare(&[&ramp(&device, &[4])], &[&sum]).unwrap());
     device.wait().unwrap();
     let _others = [(); 4].map(|()| zeros(&device, DType::U32, 4));
     device.wait().unwrap();

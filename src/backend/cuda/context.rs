@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, Weak};
 
 use cudarc::driver::result::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use parking_lot::Mutex;
 
+use super::graph::Progress;
 use super::unavailable;
 use crate::{Error, Result};
 
@@ -42,6 +43,8 @@ pub(crate) struct Context {
     retained: Option<sys::CUdevice>,
     lost: OnceLock<String>,
     pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent>>>,
+    /// There is one for as long as a call could be captured.
+    pub(super) progress: Mutex<Weak<Progress>>,
     /// What was dropped during a capture, which waiting or freeing would have ended.
     deferred: Mutex<Vec<Release>>,
 }
@@ -97,8 +100,8 @@ impl Context {
     }
 
     fn new(context: sys::CUcontext, stream: sys::CUstream, retained: Option<sys::CUdevice>) -> Self {
-        let (lost, spare_events, deferred) = Default::default();
-        Self { context: Handle(context), stream: Handle(stream), retained, lost, spare_events, deferred }
+        let (lost, spare_events, progress, deferred) = Default::default();
+        Self { context: Handle(context), stream: Handle(stream), retained, lost, spare_events, progress, deferred }
     }
 
     /// Makes a `call`, which is given our stream, in our context. The thread's own context is put back after it.

@@ -74,6 +74,12 @@ impl Commands {
             self.outcome = command(&self.context);
         }
     }
+
+    /// Adds a command that sets a word of one of our own buffers.
+    fn write_word(&mut self, address: u64, value: u32) {
+        // SAFETY: our buffers are not freed before the stream has finished with them.
+        self.add(|context| context.call(|stream| unsafe { sys::cuStreamWriteValue32_v2(stream, address, value, 0) }));
+    }
 }
 
 impl Driver for Cuda {
@@ -162,11 +168,15 @@ impl Driver for Cuda {
             .add(|context| context.call(|stream| unsafe { sys::cuMemsetD8Async(address, 0, len as usize, stream) }));
     }
 
+    fn end_step(commands: &mut Commands, number: u64) {
+        let progress = commands.context.progress.lock().upgrade();
+        if let Some(address) = progress.as_ref().and_then(|progress| progress.address()) {
+            commands.write_word(address, (number + 1) as u32);
+        }
+    }
+
     fn submit(&self, mut commands: Commands, receipt: &Buffer, _: u64) -> Submitted<Arc<Event>> {
-        let (address, mark) = (receipt.address, self.marks.fetch_add(1, Relaxed).wrapping_add(1));
-        // SAFETY: as for a copy.
-        commands
-            .add(|context| context.call(|stream| unsafe { sys::cuStreamWriteValue32_v2(stream, address, mark, 0) }));
+        commands.write_word(receipt.address, self.marks.fetch_add(1, Relaxed).wrapping_add(1));
         let event = Event::record(&self.context);
         let index = event.clone().ok();
         // Nothing wakes this: it is only polled, or awaited after `block`.
@@ -178,11 +188,11 @@ impl Driver for Cuda {
     }
 
     fn poll(&self) -> Result<()> {
-        self.context.release_deferred();
         self.check_alive()
     }
 
     fn block(&self, submission: Option<Arc<Event>>) -> Result<()> {
+        self.context.release_deferred();
         submission.map_or_else(|| self.context.synchronize(), |event| event.wait())
     }
 }

@@ -87,7 +87,7 @@ fn runs_that_are_never_submitted_are_refused_before_they_lose_the_device() {
     let [from, to] = [(); 2].map(|()| adopt(&gpu, DType::U32, &[(&buffer(&gpu), 0..16)]));
     let [inputs, outputs] = [&from, &to].map(|(view, storage)| [(view, storage)]);
     let call = gpu.call(Some(Task::Copy), &inputs, &outputs, false).unwrap();
-    let encode = || Detached::new(&call)?.once(&inputs, &outputs);
+    let encode = || Detached::new(&call)?.once(&inputs, &outputs, None);
     let mut runs = Vec::from_iter((0..3).map(|_| encode().unwrap()));
     let error = encode().err();
     assert!(matches!(error, Some(Error::TooLarge { limit: 3, .. })), "{error:?}");

@@ -1,6 +1,9 @@
 //! Faults of the driver, at every point of a job that uploads, computes in several passes and downloads.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
 
 use super::faulty::{Faulty, Mishap};
 use crate::kernel::Holds;
@@ -14,7 +17,8 @@ on_all_backends!(
     a_loss_at_any_submission_fails_all_that_follows,
     work_that_is_dropped_in_silence_fails_its_results,
     a_kernel_that_does_not_compile_fails_its_call,
-    no_submission_is_longer_than_a_watchdog_allows
+    no_submission_is_longer_than_a_watchdog_allows,
+    errors_can_be_taken_while_another_thread_is_held_up
 );
 
 /// Too long a list for one workgroup.
@@ -40,9 +44,9 @@ fn upload<D: Driver>(gpu: &Device<D>, dtype: DType, words: &[u32]) -> Result<Lis
 }
 
 fn download<D: Driver>((view, storage): &List<D>) -> Result<Vec<f32>> {
-    let readback = storage.start_read(0..4 * view.layout.len())?;
+    let (inquiry, readback) = (storage.inquire(&view.layout)?, storage.start_read(0..4 * view.layout.len())?);
     let values = pollster::block_on(readback.finish(Waiting::Block, bytemuck::pod_collect_to_vec))?;
-    storage.report().map(|()| values)
+    inquiry.report().map(|()| values)
 }
 
 /// Adds 3000 to each of the three elements of `table`. Floats are sorted for that, through scratch.
@@ -122,6 +126,26 @@ fn a_kernel_that_does_not_compile_fails_its_call(Bench(gpu): Bench<impl Driver>)
         assert!(matches!(&error, Some(Error::Driver(text)) if text.contains("NoSuchType")), "{error:?}");
     }
     assert_eq!(add_to(&gpu, &to).and_then(|()| download(&to)), Ok(vec![3001.; 3]));
+}
+
+fn errors_can_be_taken_while_another_thread_is_held_up<D: Driver>(Bench(gpu): Bench<D>)
+where
+    Device<D>: Sync,
+{
+    let (opener, gate) = futures::channel::oneshot::channel();
+    gpu.driver.script.lock().gate = Some(gate.shared());
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..20).for_each(|_| upload(&gpu, DType::U32, &[1]).and_then(|_| gpu.flush()).unwrap()));
+        while !gpu.driver.script.lock().waited {
+            std::thread::yield_now();
+        }
+        let ((sender, taken), gpu) = (std::sync::mpsc::channel(), &gpu);
+        scope.spawn(move || sender.send(gpu.take_errors()));
+        // The limit only keeps a deadlock from lasting for ever.
+        let taken = taken.recv_timeout(Duration::from_secs(60));
+        drop(opener);
+        assert_eq!(taken, Ok(Vec::new()));
+    });
 }
 
 fn no_submission_is_longer_than_a_watchdog_allows(Bench(gpu): Bench<impl Driver>) {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use futures::channel::oneshot;
+use futures::future::Shared;
 use parking_lot::Mutex;
 
 use crate::plan::Plan;
@@ -26,6 +28,10 @@ pub(super) struct Script {
     pub granularity: Option<u64>,
     /// See [`Driver::max_unsubmitted_runs`].
     pub unsubmitted_runs: Option<usize>,
+    /// No work seems to finish until the sender of this is dropped.
+    pub gate: Option<Shared<oneshot::Receiver<()>>>,
+    /// Whether a thread has waited for the device.
+    pub waited: bool,
     /// The work of each command of each submission so far.
     pub submissions: Vec<Vec<u64>>,
 }
@@ -129,6 +135,10 @@ impl<D: Driver> Driver for Faulty<D> {
         D::clear(commands, buffer, bytes);
     }
 
+    fn end_step((commands, _): &mut Self::Commands, number: u64) {
+        D::end_step(commands, number);
+    }
+
     fn submit(&self, (commands, work): Self::Commands, receipt: &D::Buffer, len: u64) -> Submitted<D::Submission> {
         let marks = Expected { growth: 1, copies: 1 };
         let mut script = self.script.lock();
@@ -144,7 +154,15 @@ impl<D: Driver> Driver for Faulty<D> {
                 let submitted = self.real.submit(commands, receipt, len);
                 Submitted { marks: Expected { growth: submitted.marks.growth + 1, ..submitted.marks }, ..submitted }
             }
-            None => self.real.submit(commands, receipt, len),
+            None => {
+                let (Submitted { index, arrival, marks }, gate) =
+                    (self.real.submit(commands, receipt, len), script.gate.clone());
+                let arrival = async {
+                    futures::future::OptionFuture::from(gate).await;
+                    arrival.await
+                };
+                Submitted { index, arrival: Box::pin(arrival), marks }
+            }
         }
     }
 
@@ -153,6 +171,9 @@ impl<D: Driver> Driver for Faulty<D> {
     }
 
     fn block(&self, submission: Option<D::Submission>) -> Result<()> {
+        self.script.lock().waited = true;
+        let gate = self.script.lock().gate.clone();
+        gate.map(pollster::block_on);
         self.check_alive().and_then(|()| self.real.block(submission))
     }
 }

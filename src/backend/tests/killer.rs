@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use wgpu::CommandEncoder;
 
-use crate::{Backend, DType, Device, DeviceOptions, Result, Tensor};
+use crate::{Backend, DType, Device, DeviceOptions, Operation, Result, Tensor};
 
 thread_local! {
     /// Which of this thread's command buffers are killed: bit 0 stands for the next.
@@ -58,6 +58,22 @@ fn no_run_of_killed_command_buffers_gives_a_result() {
         VICTIMS.set(((1 << count) - 1) << first);
         let result = job(&device, seed + 5);
         VICTIMS.set(0);
-        assert_eq!(result, Err(crate::runtime::dropped_work()), "{count} killed from number {first} on");
+        assert!(result == Err(crate::runtime::dropped_work()), "{result:?} with {count} killed from number {first} on");
+    }
+}
+
+#[test]
+fn a_killed_pass_in_an_engines_encoder_fails_its_outputs() {
+    let device = Device::open(&DeviceOptions { backend: Some(Backend::Wgpu), ..Default::default() }).unwrap();
+    let [x, y] = [1u32, 2].map(|value| Tensor::from_slice(&device, &[1], &[value]).unwrap());
+    let (prepared, (gpu, queue)) =
+        (Operation::cast(DType::U32).prepare(&[&x], &[&y]).unwrap(), device.as_wgpu().unwrap());
+    for (victims, expected) in [(0b10, Err(crate::runtime::dropped_work())), (0, Ok(vec![1u32]))] {
+        device.wait().unwrap();
+        let mut encoder = gpu.create_command_encoder(&Default::default());
+        VICTIMS.set(victims);
+        prepared.encode(&mut encoder).unwrap();
+        queue.submit([encoder.finish()]);
+        assert_eq!(y.to_vec(), expected);
     }
 }

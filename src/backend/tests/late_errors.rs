@@ -69,8 +69,9 @@ impl<D: Driver> Bench<D> {
     }
 
     fn read(&self, storage: &Storage<D>) -> Result<()> {
+        let inquiry = storage.inquire(&self.view.layout)?;
         pollster::block_on(self.gpu.settle(Waiting::Block))?;
-        storage.report()
+        inquiry.report()
     }
 }
 
@@ -94,7 +95,11 @@ fn an_untouched_destination_reports_once(bench: Bench<impl Driver>) {
     assert_eq!(bench.read(&destination), failure(7));
     assert_eq!(bench.read(&destination), Ok(()));
     assert_eq!(bench.read(&bench.copy(&destination)), Ok(()));
-    assert_eq!(bench.read(&derived_before), failure(7));
+    assert_eq!(bench.read(&derived_before), Ok(()));
+
+    bench.check(&bench.filled(8), 1, &destination);
+    assert_eq!(bench.read(&bench.copy(&destination)), failure(8), "nobody may miss that the write is lacking");
+    assert_eq!((bench.read(&destination), bench.gpu.flush()), (Ok(()), Ok(())));
 }
 
 fn the_device_reports_errors_that_no_read_has(bench: Bench<impl Driver>) {
@@ -105,7 +110,7 @@ fn the_device_reports_errors_that_no_read_has(bench: Bench<impl Driver>) {
     assert_eq!(bench.gpu.flush(), failure(1));
     assert_eq!(bench.gpu.take_errors(), [2, 3].map(|word| failure(word).unwrap_err()));
     assert_eq!(bench.gpu.flush(), Ok(()));
-    assert_eq!(bench.read(&destination), failure(1), "another thread may have taken it from the device");
+    assert_eq!(bench.read(&destination), Ok(()), "each error has been told");
 }
 
 fn each_check_has_its_own_zeroed_status_across_batches(bench: Bench<impl Driver>) {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
 
 use super::guarded::Guarded;
+use super::parameters::ParameterCount;
 use crate::Result;
 use crate::kernel::WORD;
 
@@ -21,11 +22,13 @@ pub(super) struct Marks {
     pipeline: ComputePipeline,
     bindings: BindGroup,
     started: AtomicBool,
+    pub parameters: ParameterCount,
 }
 
 impl Marks {
     pub fn new(guarded: &Guarded) -> Result<Arc<Self>> {
         let count = guarded.create_buffer("longstride marks", WORD, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
+        let parameters = ParameterCount::new(guarded)?;
         guarded.call(|device| {
             let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: LABEL,
@@ -36,8 +39,13 @@ impl Marks {
                 cache: None,
             });
             let bindings = bind_count(device, &pipeline, &count);
-            Arc::new(Self { count, pipeline, bindings, started: AtomicBool::new(false) })
+            Arc::new(Self { count, pipeline, bindings, started: AtomicBool::new(false), parameters })
         })
+    }
+
+    /// What lets [`Self::add`] count in the first word of another buffer.
+    pub fn bind(&self, guarded: &Guarded, count: &Buffer) -> Result<BindGroup> {
+        guarded.call(|device| bind_count(device, &self.pipeline, count))
     }
 
     /// Adds 1 to the count that `bindings` name.

@@ -51,6 +51,12 @@ impl Guarded {
         self.lost.get().map_or(Ok(()), |reason| Err(Error::DeviceLost(reason.clone())))
     }
 
+    /// What declares the device lost for some reason, without holding on to it.
+    pub fn loser(&self) -> impl Fn(&str) -> Error + use<> {
+        let lost = self.lost.clone();
+        move |reason| lose(&lost, reason)
+    }
+
     /// Makes `calls` inside error scopes. A browser answers later, and then fails the next batch instead.
     pub fn call<T>(&self, calls: impl FnOnce(&wgpu::Device) -> T) -> Result<T> {
         let (value, mut answer) = self.scoped(calls);
@@ -103,12 +109,12 @@ impl Guarded {
     pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode, bytes: u64) -> Answer {
         let (sender, receiver) = oneshot::channel();
         let ((), answer) = self.scoped(|_| buffer.map_async(mode, ..bytes, |result| _ = sender.send(result)));
-        let lost = self.lost.clone();
+        let lose = self.loser();
         Box::pin(async move {
             answer.await?;
             match receiver.await {
                 Ok(Ok(())) => Ok(()),
-                _ => Err(lose(&lost, UNMAPPABLE)),
+                _ => Err(lose(UNMAPPABLE)),
             }
         })
     }

@@ -5,12 +5,12 @@ mod commands;
 mod encode;
 mod guarded;
 mod open;
+mod parameters;
 mod program;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
 
@@ -109,7 +109,8 @@ impl Driver for Wgpu {
     }
 
     fn compile(&self, plan: &Plan) -> Result<Program> {
-        Program::new(&self.guarded, &self.pipelines, plan)
+        let program = Program::new(&self.guarded, &self.pipelines, plan)?;
+        self.marks.parameters.add(&self.guarded).map(|()| program)
     }
 
     fn bind(&self, plan: &Plan, program: &Program, slots: &Slots<Buffer>) -> Result<BindGroups> {
@@ -137,7 +138,8 @@ impl Driver for Wgpu {
         commands.encoder().clear_buffer(buffer, bytes.start, Some(bytes.end - bytes.start));
     }
 
-    fn submit(&self, commands: Commands, receipt: &Buffer, len: u64) -> Submitted<Self::Submission> {
+    fn submit(&self, mut commands: Commands, receipt: &Buffer, len: u64) -> Submitted<Self::Submission> {
+        let parameters = self.marks.parameters.ask(&self.guarded, &mut commands, receipt);
         let ((index, passes), submitted) = self.guarded.scoped(|_| {
             let (commands, passes) = commands.finish();
             (Some(self.guarded.queue.submit([commands])), passes)
@@ -145,7 +147,11 @@ impl Driver for Wgpu {
         let mut answers = self.guarded.take_unanswered();
         answers.extend([submitted, self.fetch(receipt, len)]);
         let marks = Expected { growth: passes, copies: passes as usize + 1 };
-        Submitted { index, arrival: Box::pin(futures::future::join_all(answers).map(Result::from_iter)), marks }
+        let arrival = async {
+            Result::<()>::from_iter(futures::future::join_all(answers).await)?;
+            futures::future::OptionFuture::from(parameters).await.unwrap_or(Ok(()))
+        };
+        Submitted { index, arrival: Box::pin(arrival), marks }
     }
 
     fn poll(&self) -> Result<()> {

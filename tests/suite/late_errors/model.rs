@@ -109,8 +109,8 @@ impl Model {
 
     fn view(&self, shape: [u64; 2], pick: &Pick) -> Tensor {
         let mut view = self.arenas[pick.arena].0.permute(if pick.transposed { &[1, 0] } else { &[0, 1] }).unwrap();
-        for dim in 0..2 {
-            let reach = (shape[dim] - 1) * pick.steps[dim];
+        for (dim, len) in shape.into_iter().enumerate() {
+            let reach = (len - 1) * pick.steps[dim];
             let start = pick.starts[dim] % (SIDE - reach);
             view = view.slice(dim as isize, start..=start + reach, pick.steps[dim]).unwrap();
         }

@@ -81,14 +81,14 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     // undefined, the reciprocal is a NaN, or a zero that meets an infinity.
     let exponent = scale_exponent(norm);
     let beyond = real_from_bits(select(RealBits(), params.nan, real_is_nan(norm)));
-    let reciprocal = select(beyond, real_divide(Real(1.0), settled(norm * power_of_two(-exponent))), real_is_finite(norm));
+    let reciprocal = select(beyond, real_divide(Real(1.0), pinned(norm * power_of_two(-exponent))), real_is_finite(norm));
     // The ratio of `x` to the norm can be too small where its product with `grad` is not.
     let lift = max(scale_exponent(grad) - 2, 0);
-    let weight = settled(settled(grad * power_of_two(-lift)) * reciprocal);
-    var term = settled(times_power_of_two(x, lift - exponent - halvings)) * weight;
-    let ratio = settled(settled(times_power_of_two(abs(x), -exponent - halvings)) * reciprocal);
+    let weight = pinned(pinned(grad * power_of_two(-lift)) * reciprocal);
+    var term = pinned(times_power_of_two(x, lift - exponent - halvings)) * weight;
+    let ratio = pinned(pinned(times_power_of_two(abs(x), -exponent - halvings)) * reciprocal);
 #for power in range(2, t.share.lp.whole)
-    term = settled(term) * ratio;
+    term = pinned(term) * ratio;
 #endfor
 #else
     let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};

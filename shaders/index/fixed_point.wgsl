@@ -38,7 +38,11 @@ fn bits_of_fixed(total: U64, top_exponent: u32) -> u32 {
 }
 
 fn total_of_fixed(total: U64, top_exponent: u32) -> Total {
+#if operator.terms == "full_range"
     // Where 2^16 terms could overflow, the sum is taken at a smaller scale.
     let halvings = select(0u, 24u, (top_exponent > NOT_FINITE - 24u) & (top_exponent < NOT_FINITE));
     return total_of_scaled(real_from_bits(bits_of_fixed(total, top_exponent - halvings)), i32(halvings));
+#else
+    return real_from_bits(bits_of_fixed(total, top_exponent));
+#endif
 }

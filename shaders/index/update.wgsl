@@ -37,7 +37,7 @@ fn new_value(old: Input, folded: State, sources: Count) -> Value {
     var state = folded;
 #if update.scaled
     // `alpha` can bring a sum back into range.
-    state.sum = Total(times_alpha(folded.sum.plain), value_settled(times_alpha(folded.sum.shrunk)));
+    state.sum = Total(times_alpha(folded.sum.plain), value_pinned(times_alpha(folded.sum.shrunk)));
     state.sum.plain = total_value(state.sum, 0);
 #endif
     let total = with_old(old, state).sum;

@@ -38,6 +38,16 @@ fn settled(x: Real) -> Real {
     return real_from_bits(real_bits(x));
 }
 
+// The same on every device, for a step whose range depends on it. NVIDIA's Vulkan compiler keeps infinities and NaNs, but
+// regroups products.
+fn pinned(x: Real) -> Real {
+#if features.strict_math
+    return real_from_bits(real_bits(x) + {{ "U64(0u, params.grid_width >> 31u)" if real.name == "f64" else "(params.grid_width >> 31u)" }});
+#else
+    return settled(x);
+#endif
+}
+
 fn real_is_finite(x: Real) -> bool {
     return real_exponent(x) <= EXPONENT_BIAS;
 }
@@ -109,6 +119,7 @@ fn value_of(element: Input) -> Value {
 #if value.complex
 fn value_bits(x: Value) -> U64 { return U64(real_bits(x.x), real_bits(x.y)); }
 fn value_settled(x: Value) -> Value { return Value(settled(x.x), settled(x.y)); }
+fn value_pinned(x: Value) -> Value { return Value(pinned(x.x), pinned(x.y)); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x.x) | real_is_nan(x.y); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x.x) & real_is_finite(x.y); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return Value(quotient(x.x, divisor), quotient(x.y, divisor)); }
@@ -125,6 +136,7 @@ fn magnitude(x: Value) -> Real {
 #else
 fn value_bits(x: Value) -> RealBits { return real_bits(x); }
 fn value_settled(x: Value) -> Value { return settled(x); }
+fn value_pinned(x: Value) -> Value { return pinned(x); }
 fn value_is_nan(x: Value) -> bool { return real_is_nan(x); }
 fn value_is_finite(x: Value) -> bool { return real_is_finite(x); }
 fn value_quotient(x: Value, divisor: Real) -> Value { return quotient(x, divisor); }

@@ -26,13 +26,13 @@ fn split(x: Real) -> Split {
 fn times_power_of_two(x: Real, exponent: i32) -> Real {
     let whole = clamp(exponent, 2 - 2 * EXPONENT_BIAS, 2 * EXPONENT_BIAS - 2);
     let half = whole >> 1u;
-    return settled(settled(x) * power_of_two(half)) * power_of_two(whole - half);
+    return pinned(pinned(x) * power_of_two(half)) * power_of_two(whole - half);
 }
 
 // The logarithm of `a / b * 2^exponent`, for positive and finite numbers.
 fn log_of_ratio(a: Real, b: Real, exponent: i32) -> Real {
     let exponents = vec2(scale_exponent(a), scale_exponent(b));
-    let ratio = real_divide(settled(a * power_of_two(-exponents.x)), settled(b * power_of_two(-exponents.y)));
+    let ratio = real_divide(pinned(a * power_of_two(-exponents.x)), pinned(b * power_of_two(-exponents.y)));
     return real_log(ratio) + Real(exponent + exponents.x - exponents.y) * LN2;
 }
 

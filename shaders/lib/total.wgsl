@@ -63,7 +63,7 @@ struct Total {
 
 // Of the term `x * 2^exponent`.
 fn total_of_scaled(x: Value, exponent: i32) -> Total {
-    return Total(x * power_of_two(exponent), value_settled(x * power_or_zero(exponent - HEADROOM)));
+    return Total(x * power_of_two(exponent), value_pinned(x * power_or_zero(exponent - HEADROOM)));
 }
 
 fn total_of(term: Term) -> Total {
@@ -76,18 +76,18 @@ fn total_add(a: Total, b: Total) -> Total {
 
 fn total_value(total: Total, exponent: i32) -> Value {
     let plain = total.plain * power_of_two(exponent);
-    let regrown = value_settled(total.shrunk) * power_of_two(exponent + HEADROOM);
+    let regrown = value_pinned(total.shrunk) * power_of_two(exponent + HEADROOM);
     return {% call(part) each_part() %}select(regrown{{ part }}, plain{{ part }}, real_is_finite(total.plain{{ part }})){% endcall %};
 }
 
 fn part_over(plain: Real, shrunk: Real, divisor: Real) -> Real {
     let fits = real_is_finite(plain);
-    var mean = settled(quotient(select(shrunk, plain, fits), divisor));
+    var mean = pinned(quotient(select(shrunk, plain, fits), divisor));
 #if types[operator.accumulator].real == "f32"
     // A count past 2^24 has been rounded, which must not carry a mean of the largest numbers to infinity.
     let largest = 0x1.fffffep127f * power_of_two(-HEADROOM);
     let carried = !fits & (divisor >= 0x1p24f) & real_is_finite(mean) & (abs(mean) < largest * 1.000001);
-    mean = settled(select(mean, clamp(mean, -largest, largest), carried));
+    mean = pinned(select(mean, clamp(mean, -largest, largest), carried));
 #endif
     return select(mean * power_of_two(HEADROOM), mean, fits);
 }

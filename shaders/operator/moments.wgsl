@@ -85,7 +85,7 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 #endfor
     state.squares = abs(squares - squared_magnitude(state.offset) * Real(count));
 #if with_mean
-    state.sum = total_of_scaled(value_settled(state.pivot * Real(count) + total), unit_of(state));
+    state.sum = total_of_scaled({{ "value_pinned" if scaled else "value_settled" }}(state.pivot * Real(count) + total), unit_of(state));
 #endif
 #else
     state.squares = select(real_from_bits(REAL_NAN), squared_magnitude(state.offset), finite);

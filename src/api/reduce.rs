@@ -6,7 +6,8 @@ use crate::{Dims, Operation, Result};
 /// # Reductions
 ///
 /// Each takes anything that converts into [`Dims`], accumulates in [`DType::accumulator`](crate::DType::accumulator)
-/// or wider, and rounds once. The result keeps the memory order of the dimensions that remain.
+/// or wider, and rounds once. A result that fits its type is not lost to a step that does not.
+/// The result keeps the memory order of the dimensions that remain.
 ///
 /// Each fails if a dimension is out of range or named twice, or if the list of dimensions is empty.
 impl Tensor {

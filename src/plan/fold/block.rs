@@ -1,7 +1,7 @@
 //! Chooses the block that an invocation loads at once, so that accesses are wide and neighbours' accesses adjacent.
 
 use super::space::{ResultLine, Space};
-use crate::kernel::{Block, Holds, QUAD, Rule, WORD};
+use crate::kernel::{Block, Holds, Kind, QUAD, Rule, Terms, WORD};
 use crate::plan::Tuning;
 use crate::plan::job::{Job, Operand};
 use crate::plan::launch::alignment;
@@ -26,6 +26,10 @@ const WEAVE_BYTES: u64 = 256;
 
 /// Rows that an invocation requests from its columns before it uses the first.
 const COLUMN_RUN: u64 = 8;
+
+/// The most rows where all are unpacked at once to find their scale. With 16, an H100 has registers for half as many
+/// workgroups, and takes a fifth longer on CUDA.
+const SCALED_RUN: u64 = 12;
 
 /// The most bytes that an invocation stores in a row where stores are much of the traffic.
 const STORE_BYTES: u64 = 16;
@@ -168,7 +172,9 @@ impl Chooser<'_> {
         let (x, bytes) = (self.job.x(), lanes * self.size);
         let shifted = alignment(self.size, [x.origin(&self.job.axes), space.taps[0].stride(x)]) < bytes;
         let longest = (COLUMN_RUN << u32::from(bytes < QUAD) >> u32::from(shifted)).max(1);
-        let run = taps.div_ceil(taps.div_ceil(longest));
+        let operator = &self.job.operator;
+        let scales_run = matches!(operator.kind, Kind::Moments { .. }) && operator.terms() == Terms::FullRange;
+        let run = taps.div_ceil(taps.div_ceil(if scales_run { longest.min(SCALED_RUN) } else { longest }));
         let pitch = space.taps[0].stride(x).unsigned_abs() * self.size;
         let weave = (WEAVE_BYTES / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
         let woven = space.taps[0].window.is_none() && taps >= LONG_ROW_RUNS * weave * run;

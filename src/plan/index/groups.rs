@@ -21,7 +21,7 @@ const FAN: u64 = 16;
 
 impl Planner<'_> {
     pub(super) fn sort_and_fold(&mut self, job: Job) {
-        let job = with_headroom(job);
+        let job = with_headroom(job, self.update);
         self.clear_if_unpooling(&job);
         if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
             if resumes_with_self(&job, self.update) {
@@ -39,11 +39,6 @@ impl Planner<'_> {
         self.scratch_bytes() * if self.short_sorts { 1 } else { 2 } / ENTRY.size()
     }
 
-    /// Partial results also take most of the unit that the other buffers leave of the scratch bound.
-    fn partials_bytes(&self) -> u64 {
-        self.scratch_bytes() * 15 / 8
-    }
-
     /// A cut for a tile that is too large to be sorted and folded at once. The list is cut last.
     pub(super) fn cut_for_sorting(&self, job: &Job) -> Option<Cut> {
         let lines = self.count(job, Role::Line);
@@ -52,7 +47,7 @@ impl Planner<'_> {
             &[Role::Line, Role::List]
         } else if lines * self.keys_per_line(job) >= MAX_KEYS {
             &[Role::Line, Role::Span]
-        } else if self.partials(job, self.fan(job)) * job.operator.state_bytes() > self.partials_bytes()
+        } else if self.partials(job, self.fan(job)) * job.operator.state_bytes() > self.scratch_bytes()
             || job.results() > self.target.tuning.dispatch_visits
         {
             &[Role::Line, Role::Column, Role::List]
@@ -191,7 +186,7 @@ impl Planner<'_> {
     /// The children of a node of partial results. An invocation folds fewer than twice as many on each level, one run
     /// after the other, so few children make a long group quick.
     pub(super) fn fan(&self, job: &Job) -> u64 {
-        let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.partials_bytes();
+        let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
         if fits { FAN } else { WIDEST_FAN }
     }
 
@@ -218,9 +213,9 @@ impl Planner<'_> {
     }
 }
 
-/// The job with a sum that can pass the range of its type, before a division or `alpha` brings it back.
-pub(super) fn with_headroom(mut job: Job) -> Job {
-    if let Kind::Sum { divide, .. } = &mut job.operator.kind {
+/// The job with a sum that can pass the range of its type, if a division or `alpha` may bring it back.
+pub(super) fn with_headroom(mut job: Job, update: Updating) -> Job {
+    if let (Kind::Sum { divide, .. }, true) = (&mut job.operator.kind, update.mean || update.scaled) {
         *divide = Divide::ByHalving(0);
     }
     job

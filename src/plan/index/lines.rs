@@ -152,7 +152,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn fold_lines(&self, job: &Job, bounds: &[Bound]) -> Dispatch {
-        let job = &with_headroom(job.clone());
+        let job = &with_headroom(job.clone(), self.update);
         let share @ Share { axis, lines, piece } = self.share(job);
         let [list, span] = [Role::List, Role::Span].map(|role| self.axes(role)[0]);
         let across = lines > 1 && self.is_across(job, axis);

@@ -285,7 +285,7 @@ proptest! {
         setup in setups(),
         (mut access, values) in strained_accesses(),
         mean: bool,
-        alpha in prop::sample::select(vec![1.0, 0.125, 2f64.powi(-12)]),
+        alpha in prop::sample::select(vec![-1.0, 0.125, 2f64.powi(-12)]),
     ) {
         (access.table.values, access.moved.values) = (values, values);
         let operation = match (mean, access.list) {

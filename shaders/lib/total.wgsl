@@ -85,7 +85,7 @@ fn part_over(plain: Real, shrunk: Real, divisor: Real) -> Real {
     var mean = pinned(quotient(select(shrunk, plain, fits), divisor));
 #if types[operator.accumulator].real == "f32"
     // A count past 2^24 has been rounded, which must not carry a mean of the largest numbers to infinity.
-    let largest = 0x1.fffffep127f * power_of_two(-HEADROOM);
+    let largest = real_from_bits(REAL_INFINITY - 1u - (u32(HEADROOM) << 23u));
     let carried = !fits & (divisor >= 0x1p24f) & real_is_finite(mean) & (abs(mean) < largest * 1.000001);
     mean = pinned(select(mean, clamp(mean, -largest, largest), carried));
 #endif

@@ -76,7 +76,7 @@ proptest! {
     #[test]
     fn norms_match(
         setup in setups(),
-        (input, dims) in strained_reductions(|dtype| FULL_RANGE(dtype)),
+        (input, dims) in strained_reductions(FULL_RANGE),
         p in prop::sample::select(vec![0.05, -0.05, 0.5, 1.0, 2.0, 5.0, -3.0, 40.0, f64::INFINITY]),
     ) {
         // A root magnifies the error of its argument, and that of a logarithm of up to the whole range.

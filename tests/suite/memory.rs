@@ -63,7 +63,7 @@ fn a_loop_that_never_waits_holds_little_more_than_the_cache_limit() {
             drop(mebibytes(&device, size(round)));
             let memory = device.memory();
             assert!(memory.peak <= (8 + lingering + 32) * MIB, "{memory:?} in round {round}");
-            let taken = allocated().zip(before).map_or(0, |(now, before)| now - before);
+            let taken = allocated().zip(before).map_or(0, |(now, before)| now.saturating_sub(before));
             assert!(taken <= memory.in_use + memory.cached + MIB, "the driver holds {taken} bytes for {memory:?}");
         }
         assert_eq!((device.wait(), device.memory().in_use), (Ok(()), 0));

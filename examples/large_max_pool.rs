@@ -12,9 +12,9 @@ use clap::Parser;
 use half::{bf16, f16};
 use longstride::{Backend, DType, Device, DeviceKind, DeviceOptions, Error, Tensor, Window};
 use rayon::prelude::*;
-use safetensors::tensor::{Dtype, TensorView};
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
-use common::{find_tensor, progress_bar};
+use common::{Output, find_tensor, progress_bar};
 
 const FULL_BATCH: u64 = 70;
 const BATCH_WITHOUT_GPU: u64 = 2;
@@ -25,6 +25,8 @@ const IMAGE: [u64; 3] = [512, 960, 64];
 const KERNEL: u64 = 3;
 const STRIDE: u64 = 2;
 const PADDING: u64 = 1;
+
+const RESULT_NAME: &str = "output";
 
 const TIMED_FOR: Duration = Duration::from_millis(200);
 
@@ -56,7 +58,8 @@ struct Arguments {
     /// The file's tensor is [N, H, W, C]
     #[arg(long, requires = "input")]
     channels_last: bool,
-    /// Write the result to this safetensors file as "output", with its dimensions in the input's order
+    /// Write the result to this safetensors file as "output", with its dimensions in the input's order. Only an
+    /// earlier result is replaced
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// wgpu, vulkan, metal, dx12 or cpu [default: the best there is]
@@ -76,14 +79,16 @@ struct Source<'a> {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    let input = arguments.input.as_deref();
+    let file = input.map(|path| std::fs::read(path).with_context(|| cannot("use", path))).transpose()?;
+    let checked = |path| Output::check(path, |old| replaceable(old, file.as_deref())).with_context(|| cannot("write", path));
+    let output = arguments.output.as_deref().map(checked).transpose()?;
+    let output = arguments.output.as_deref().zip(output.as_ref());
     let device = Device::open(&DeviceOptions { backend: arguments.backend, ..Default::default() })?;
     println!("device   {}", device.info());
-    let output = arguments.output.as_deref();
 
-    if let Some(path) = &arguments.input {
-        let cannot_use = || format!("cannot use {}", path.display());
-        let file = std::fs::read(path).with_context(cannot_use)?;
-        return run(&device, &Source::in_file(&file, &arguments).with_context(cannot_use)?, output);
+    if let Some((path, file)) = input.zip(file.as_deref()) {
+        return run(&device, &Source::in_file(file, &arguments).with_context(|| cannot("use", path))?, output);
     }
     let mut batch = arguments.batch.unwrap_or(FULL_BATCH);
     if arguments.batch.is_none() && device.info().kind != DeviceKind::Gpu {
@@ -104,7 +109,19 @@ fn main() -> Result<()> {
     }
 }
 
-fn run(device: &Device, source: &Source, output: Option<&Path>) -> Result<()> {
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} {}", path.display())
+}
+
+/// Accepts the `old` contents of the output if they are an earlier result. Comparing contents sees through every link.
+fn replaceable(old: &[u8], input: Option<&[u8]>) -> Result<()> {
+    ensure!(input != Some(old), "it is the input or a copy of it; choose another --output");
+    let is_result = SafeTensors::deserialize(old).is_ok_and(|tensors| tensors.names() == [RESULT_NAME]);
+    ensure!(is_result, "it holds something other than an earlier result; remove it, or choose another --output");
+    Ok(())
+}
+
+fn run(device: &Device, source: &Source, output: Option<(&Path, &Output)>) -> Result<()> {
     let (to_nchw, to_stored) =
         if source.channels_last { ([0, 3, 1, 2], [0, 2, 3, 1]) } else { ([0, 1, 2, 3], [0, 1, 2, 3]) };
     let x = source.upload(device)?.permute(&to_nchw)?;
@@ -139,11 +156,11 @@ fn run(device: &Device, source: &Source, output: Option<&Path>) -> Result<()> {
 
     source.check(stored.shape(), &result)?;
     println!("check    all {} elements are right", y.len());
-    if let Some(path) = output {
+    if let Some((path, output)) = output {
         let view =
             TensorView::new(source.element.0, stored.shape().iter().map(|&len| len as usize).collect(), &result)?;
-        safetensors::serialize_to_file([("output", view)], None, path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let written = output.write(|file| Ok(safetensors::serialize_to_file([(RESULT_NAME, view)], None, file)?));
+        written.with_context(|| cannot("write", path))?;
         println!("wrote    {}", path.display());
     }
     Ok(())

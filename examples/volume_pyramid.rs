@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use longstride::{DType, Device, Divisor, Tensor, Window};
-use memmap2::Mmap;
+use longstride::{DType, Device, Divisor, Error, Tensor, Window};
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 
-use common::{find_tensor, progress_bar};
+use common::{Output, find_tensor, map, progress_bar};
 
 /// About this much of the file is converted at a time.
 const SLAB_BYTES: usize = 64 << 20;
+
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
 /// Halves a volume again and again by averaging, and describes each level.
 #[derive(Parser)]
@@ -28,17 +29,16 @@ struct Arguments {
     /// The most levels, counting the volume itself
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     levels: u32,
-    /// Where to write level-0.png, level-1.png and so on
+    /// Where to write level-0.png, level-1.png and so on. Only PNG images are replaced
     #[arg(long, value_name = "FOLDER", default_value = "pyramid")]
     output: PathBuf,
 }
 
 fn main() -> Result<()> {
     let Arguments { input, tensor, levels, output } = Arguments::parse();
-    let device = Device::best()?;
-    println!("device   {}", device.info());
-    let mut level =
-        load(&device, &input, tensor.as_deref()).with_context(|| format!("cannot use {}", input.display()))?;
+    let mut level = load(&input, tensor.as_deref()).with_context(|| format!("cannot use {}", input.display()))?;
+    println!("device   {}", level.device().info());
+    let digits = if level.dtype() == DType::F64 { 12 } else { 3 };
 
     // At an odd end, a window averages the voxels that there are.
     let halve = Window::new([2; 3]).same_upper();
@@ -46,13 +46,11 @@ fn main() -> Result<()> {
         if number > 0 {
             level = level.avg_pool(&halve, Divisor::TapsInInput)?;
         }
-        let ((low, high), (variance, mean)) = (level.aminmax(..)?, level.var_mean(.., 0.0)?);
-        let value = |tensor: Tensor| tensor.to_vec::<f32>().map(|values| values[0]);
-        let (low, high, mean, deviation) = (value(low)?, value(high)?, value(mean)?, value(variance)?.sqrt());
-        println!(
-            "level {number}  {}: {low:.3e} to {high:.3e}, mean {mean:.3e}, deviation {deviation:.3e}",
-            level.spec()
-        );
+        let value = |tensor: Tensor| as_f64(&tensor).map(|values| values[0]);
+        let (low, high) = level.aminmax(..)?;
+        let (low, high, mean, deviation) = (value(low)?, value(high)?, value(level.mean(..)?)?, value(level.std(.., 0.0)?)?);
+        let range = format!("{low:.digits$e} to {high:.digits$e}");
+        println!("level {number}  {}: {range}, mean {mean:.digits$e}, deviation {deviation:.3e}", level.spec());
 
         let path = output.join(format!("level-{number}.png"));
         let written = fs::create_dir_all(&output).map_err(Into::into).and_then(|()| write_middle_slice(&level, &path));
@@ -65,17 +63,28 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The file's volume as row-major `f32`, whatever its type and order.
-fn load(device: &Device, path: &Path, name: Option<&str>) -> Result<Tensor> {
-    let file = File::open(path)?;
-    #[allow(unsafe_code, reason = "nothing can stop another program from changing a mapped file")]
-    let file = unsafe { Mmap::map(&file) }?;
+/// The file's volume as row-major floats, whatever its type and order.
+fn load(path: &Path, name: Option<&str>) -> Result<Tensor> {
+    let file = map(path)?;
     let volume = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("npy") => Volume::in_npy(&file)?,
         Some("safetensors") => Volume::in_safetensors(&file, name)?,
         _ => bail!("its name must end in .npy or .safetensors"),
     };
-    volume.upload(device)
+    volume.upload()
+}
+
+/// The best device that can average elements of `dtype`. Many GPUs have no `f64` arithmetic.
+fn device_for(dtype: DType) -> Result<Device> {
+    let best = Device::best()?;
+    match Tensor::zeros(&best, dtype, &[1])?.mean(..) {
+        Err(Error::MissingFeature { .. }) => Ok(Device::cpu()),
+        result => Ok(result.map(|_| best)?),
+    }
+}
+
+fn as_f64(tensor: &Tensor) -> Result<Vec<f64>> {
+    Ok(tensor.cast(DType::F64)?.to_vec()?)
 }
 
 struct Volume<'a> {
@@ -107,7 +116,7 @@ impl<'a> Volume<'a> {
         Ok(Self { dtype, shape, order: Order::C, bytes: tensor.data() })
     }
 
-    fn upload(&self, device: &Device) -> Result<Tensor> {
+    fn upload(&self) -> Result<Tensor> {
         let Self { dtype, shape, order, bytes } = self;
         ensure!(shape.len() == 3 && !shape.contains(&0), "its shape is {shape:?}, but must be three lengths above 0");
         let needed = shape.iter().fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len));
@@ -115,7 +124,11 @@ impl<'a> Volume<'a> {
             format!("it is cut short: {dtype}{shape:?} needs {needed} bytes, but there are {}", bytes.len())
         })?;
 
-        let volume = Tensor::zeros(device, DType::F32, shape)?;
+        // An `f32` holds every value of the narrower types, but only seven digits of these.
+        let wide = matches!(dtype, DType::I32 | DType::U32 | DType::I64 | DType::F64);
+        let float = if wide { DType::F64 } else { DType::F32 };
+        let device = &device_for(float)?;
+        let volume = Tensor::zeros(device, float, shape)?;
         let as_stored = if *order == Order::Fortran { volume.permute(&[2, 1, 0])? } else { volume.clone() };
         let plane_bytes = bytes.len() / as_stored.shape()[0] as usize;
         let planes = SLAB_BYTES.div_ceil(plane_bytes);
@@ -138,14 +151,21 @@ fn real_type(name: &str) -> Result<DType> {
 
 /// Grey levels span the slice's finite values. NaN is black.
 fn write_middle_slice(level: &Tensor, path: &Path) -> Result<()> {
+    let output = Output::check(path, |old| {
+        ensure!(old.starts_with(PNG_SIGNATURE), "it is not a PNG image; remove it, or choose another --output");
+        Ok(())
+    })?;
     let middle = level.shape()[0] / 2;
-    let values: Vec<f32> = level.slice(0, middle..=middle, 1)?.to_vec()?;
-    let finite = || values.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value));
+    // The distance between halves cannot overflow.
+    let halves = Vec::from_iter(as_f64(&level.slice(0, middle..=middle, 1)?)?.into_iter().map(|value| value / 2.0));
+    let finite = || halves.iter().copied().filter(|half| half.is_finite());
     let (low, high) = (finite().fold(f64::MAX, f64::min), finite().fold(f64::MIN, f64::max));
-    let grey = |&value: &f32| ((f64::from(value) - low) / (high - low) * 255.0).round() as u8;
+    let grey = |half: &f64| ((half - low) / (high - low) * 255.0).round() as u8;
 
-    let encoder = png::Encoder::new(File::create(path)?, level.shape()[2].try_into()?, level.shape()[1].try_into()?);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&Vec::from_iter(values.iter().map(grey)))?;
-    Ok(writer.finish()?)
+    let (width, height) = (level.shape()[2].try_into()?, level.shape()[1].try_into()?);
+    output.write(|file| {
+        let mut writer = png::Encoder::new(File::create(file)?, width, height).write_header()?;
+        writer.write_image_data(&Vec::from_iter(halves.iter().map(grey)))?;
+        Ok(writer.finish()?)
+    })
 }

@@ -1,8 +1,22 @@
-//! What the examples that read files share.
+//! What the examples that read and write files share.
+
+mod output;
+
+use std::fs::File;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use memmap2::Mmap;
 use safetensors::tensor::{SafeTensors, TensorView};
+
+pub use output::Output;
+
+pub fn map(path: &Path) -> Result<Mmap> {
+    let file = File::open(path)?;
+    #[allow(unsafe_code, reason = "nothing can stop another program from changing a mapped file")]
+    Ok(unsafe { Mmap::map(&file) }?)
+}
 
 /// The tensor called `name` in a safetensors file, or else its only one.
 pub fn find_tensor<'a>(file: &'a [u8], name: Option<&str>) -> Result<TensorView<'a>> {

@@ -1,6 +1,6 @@
 //! The examples as a user runs them, at small sizes.
 
-use std::env;
+use std::{env, fs};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -60,17 +60,71 @@ fn large_max_pool_from_file_to_file() {
     let view = TensorView::new(Dtype::F32, vec![1, 1, 3, 4], bytemuck::cast_slice(&values)).unwrap();
     let file = safetensors::serialize([("image", view)], None).unwrap();
 
-    std::fs::write(&input, &file).unwrap();
+    fs::write(&input, &file).unwrap();
     let printed = run("large_max_pool", &["--input", &input, "--output", &output]);
     assert!(printed.contains("all 4 elements are right"), "{printed}");
-    let written = std::fs::read(&output).unwrap();
+    let written = fs::read(&output).unwrap();
     let result = SafeTensors::deserialize(&written).unwrap().tensor("output").unwrap();
     assert_eq!(result.shape(), [1, 1, 2, 2]);
     assert_eq!(bytemuck::pod_collect_to_vec::<u8, f32>(result.data()), [5., 7., 9., 11.]);
 
-    std::fs::write(&input, &file[..file.len() - 1]).unwrap();
+    fs::write(&input, &file[..file.len() - 1]).unwrap();
     let printed = run("large_max_pool", &["--input", &input]);
     assert!(printed.contains("not a complete safetensors file"), "{printed}");
+}
+
+/// A safetensors file with one image under each of `names`.
+fn images(names: &[&str]) -> Vec<u8> {
+    let image = || TensorView::new(Dtype::U8, vec![1, 1, 2, 2], &[1, 2, 3, 4]).unwrap();
+    safetensors::serialize(names.iter().map(|&name| (name, image())), None).unwrap()
+}
+
+fn pool_image(name: &str, input: &Path, output: &Path) -> String {
+    let [input, output] = [input, output].map(|path| path.to_str().unwrap());
+    run("large_max_pool", &["--backend", "cpu", "--tensor", name, "--input", input, "--output", output])
+}
+
+#[test]
+fn large_max_pool_never_replaces_its_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, dotted, hard_link] = ["in", "./in", "hard"].map(|name| folder.path().join(name));
+    // The input looks like an earlier result.
+    fs::write(&input, images(&["output"])).unwrap();
+    fs::hard_link(&input, &hard_link).unwrap();
+    #[cfg(unix)]
+    let symbolic_link = folder.path().join("symbolic");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(&input, &symbolic_link).unwrap();
+    for output in [
+        &dotted,
+        &hard_link,
+        #[cfg(unix)]
+        &symbolic_link,
+    ] {
+        let printed = pool_image("output", &input, output);
+        assert!(printed.starts_with("exit code 1") && printed.contains("it is the input"), "{printed}");
+        assert_eq!(fs::read(output).unwrap(), images(&["output"]));
+    }
+}
+
+#[test]
+fn large_max_pool_replaces_only_an_earlier_result_and_only_by_a_whole_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output, witness] = ["in", "out", "witness"].map(|name| folder.path().join(name));
+    fs::write(&input, images(&["image"])).unwrap();
+    fs::write(&output, images(&["output", "weights"])).unwrap();
+    let printed = pool_image("image", &input, &output);
+    assert!(printed.contains("other than an earlier result"), "{printed}");
+    assert_eq!(fs::read(&output).unwrap(), images(&["output", "weights"]));
+
+    // A second name for the earlier result shows that its bytes are never written over.
+    fs::write(&output, images(&["output"])).unwrap();
+    fs::hard_link(&output, &witness).unwrap();
+    let printed = pool_image("image", &input, &output);
+    let written = fs::read(&output).unwrap();
+    assert_eq!(SafeTensors::deserialize(&written).unwrap().tensor("output").unwrap().data(), [4], "{printed}");
+    assert_eq!(fs::read(&witness).unwrap(), images(&["output"]));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }
 
 #[test]
@@ -95,7 +149,7 @@ fn replay() {
         json!({ "id": format!("{op} {dim}"), "op": op, "args": args, "inputs": inputs }).to_string()
     });
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, cases.join("\n")).unwrap();
+    fs::write(&file, cases.join("\n")).unwrap();
     insta::assert_snapshot!(run_with_input("replay", &[], file.reopen().unwrap()));
 }
 

@@ -56,6 +56,26 @@ fn every_format_and_order_gives_the_same_levels() {
 }
 
 #[test]
+fn wide_types_keep_small_differences_between_large_values() {
+    let (printed, images) = pyramid("f64.npy", &npy(&SHAPE, Order::C, (0..90).map(|at| 1e9 + f64::from(at))));
+    let first = "f64[3, 5, 6]: 1.000000000000e9 to 1.000000089000e9, mean 1.000000044500e9, deviation 2.598e1";
+    assert!(printed.contains(first), "{printed}");
+    assert_eq!(images, pyramid("u8.npy", &npy(&SHAPE, Order::C, 0..90u8)).1);
+    assert_eq!(pyramid("i32.npy", &npy(&SHAPE, Order::C, 1_000_000_000..1_000_000_090i32)), (printed, images));
+}
+
+#[test]
+fn an_image_does_not_replace_the_volume() {
+    let (folder, volume) = (tempfile::tempdir().unwrap(), npy(&SHAPE, Order::C, 0..90u8));
+    let input = folder.path().join("volume.npy");
+    fs::write(&input, &volume).unwrap();
+    fs::hard_link(&input, folder.path().join("level-0.png")).unwrap();
+    let printed = run("volume_pyramid", &[input.to_str().unwrap(), "--output", folder.path().to_str().unwrap()]);
+    assert!(printed.contains("it is not a PNG image"), "{printed}");
+    assert_eq!(fs::read(&input).unwrap(), volume);
+}
+
+#[test]
 fn a_file_that_cannot_be_used_gets_a_message_naming_the_cause() {
     let (whole, tensors) = (npy(&SHAPE, Order::C, [0f32; 90]), safetensors(Dtype::U8, &SHAPE, &[0; 90]));
     let edited = |from: &str, to: &str| {

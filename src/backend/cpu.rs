@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use crate::reference::Memory;
-use crate::runtime::{Charge, Ledger};
+use crate::reference::{Allocator, Memory};
+use crate::runtime::Ledger;
 use crate::{DType, Result};
 
 pub(crate) struct Storage {
     pub memory: Memory,
-    _charge: Charge,
 }
 
 impl Storage {
+    /// The scratch of operations on this storage is counted in `ledger` too.
     pub fn zeroed(ledger: &Arc<Ledger>, dtype: DType, len: u64) -> Result<Self> {
-        let bytes = len * dtype.size();
-        ledger.check_host(bytes)?;
-        Ok(Self { memory: Memory::zeroed(dtype, len)?, _charge: ledger.charge(bytes) })
+        let ledger = ledger.clone();
+        let allocator = Allocator::new(move |bytes| {
+            ledger.check_host(bytes)?;
+            Ok(Box::new(ledger.charge(bytes)))
+        });
+        Ok(Self { memory: Memory::zeroed(allocator, dtype, len)? })
     }
 }

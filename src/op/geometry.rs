@@ -48,6 +48,17 @@ impl Run {
         (0..self.count).map(move |k| self.first + k * self.step)
     }
 
+    /// The part of the run that lies in `range`.
+    #[inline]
+    pub fn within(self, range: &Range<u64>) -> Self {
+        if self.count == 0 || range.start <= self.first && self.first + (self.count - 1) * self.step < range.end {
+            return self;
+        }
+        let below = |end: u64| end.saturating_sub(self.first).div_ceil(self.step).min(self.count);
+        let skipped = below(range.start);
+        Self { first: self.first + skipped * self.step, count: below(range.end).saturating_sub(skipped), ..self }
+    }
+
     pub fn contains(self, position: u64) -> bool {
         position.checked_sub(self.first).is_some_and(|gap| gap % self.step == 0 && gap / self.step < self.count)
     }
@@ -168,6 +179,15 @@ impl AxisWindow {
     /// The outputs whose windows can reach over any of `inputs`, which is not empty. The range may be empty.
     pub fn outputs_reading(&self, inputs: Range<u64>) -> Range<u64> {
         self.outputs_over(inputs.clone(), self.last_phase()).start..self.outputs_over(inputs, 0).end
+    }
+
+    /// False if `inputs` lie in the gaps that a dilation leaves between the taps of all `outputs`. Neither is empty.
+    pub fn can_read(&self, outputs: Range<u64>, inputs: Range<u64>) -> bool {
+        let WindowRule::Sliding(window) = self.rule else { return true };
+        let taps_before = |input: u64, output: u64| {
+            window.taps_within((input + window.before).saturating_sub(output * window.stride))
+        };
+        taps_before(inputs.start, outputs.end - 1) < taps_before(inputs.end, outputs.start)
     }
 
     fn outputs_over(&self, inputs: Range<u64>, phase: u64) -> Range<u64> {

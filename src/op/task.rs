@@ -96,7 +96,7 @@ pub(crate) enum Update {
     Replace,
     /// As `Replace`, and stores zero in every element that no index names, also if there is no index at all.
     Unpool,
-    /// Adds `alpha` times the sum of its sources, and rounds once. `alpha` is the bits of a value in the
+    /// Adds `alpha` times each of its sources, and rounds once. `alpha` is the bits of a value in the
     /// destination's accumulator type, and is never 1: that is a `Combine`.
     AddScaled { alpha: u64 },
     /// Stores the combination of its sources, and of its old value if `include_self`, rounded once.

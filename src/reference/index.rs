@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Operand;
 use super::extreme::Extreme;
 use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator};
-use super::memory::tabulate;
+use super::groups::Groups;
 use super::walk::{LINES, Walk, shift};
 use crate::op::{Indexing, Update};
 use crate::{Combine, Result, Scalar};
@@ -30,17 +30,29 @@ impl<'a> Addressed<'a> {
         }
     }
 
-    /// The offset that the index at `at` names, relative to the start of its line in the table, unless it is ignored.
+    /// The position that the index at `at` names, unless it is ignored. Another thread may have changed it since the
+    /// check, and then one that is out of range is ignored too.
+    #[inline]
+    fn position(&self, at: u64) -> Option<u64> {
+        let value = self.index.get(at).integer();
+        let names = self.indexing.valid().contains(&value) && Some(value) != self.indexing.ignore;
+        names.then(|| if value < 0 { value + self.indexing.len as i64 } else { value } as u64)
+    }
+
+    /// The offset that the index at `at` names, relative to the start of its line in the table.
     #[inline]
     fn target(&self, at: u64) -> Option<u64> {
-        let value = Some(self.index.get(at).integer()).filter(|&value| Some(value) != self.indexing.ignore)?;
-        let (table, dims) = (self.table.layout(), &self.indexing.dims);
-        let (mut position, mut offset) = (if value < 0 { value + self.indexing.len as i64 } else { value } as u64, 0);
+        self.position(at).map(|position| self.offset(position))
+    }
+
+    #[inline]
+    fn offset(&self, mut position: u64) -> u64 {
+        let (table, dims, mut offset) = (self.table.layout(), &self.indexing.dims, 0);
         for dim in (dims.start + 1..dims.end).rev() {
             offset = shift(offset, position % table.shape[dim], table.strides[dim]);
             position /= table.shape[dim];
         }
-        Some(shift(offset, position, table.strides[dims.start]))
+        shift(offset, position, table.strides[dims.start])
     }
 }
 
@@ -74,8 +86,8 @@ pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], d
         Update::Replace | Update::Unpool => scatter.replace(|at| source.memory.load(at)),
         Update::AddScaled { alpha } => with_accumulator!(dtype, |T| {
             let alpha = T::of(Scalar::from_bits(dtype.accumulator(dtype), alpha));
-            let sum = Total::<T>::new(dtype, Totalling::Sum);
-            scatter.fold(&sum, |(total, _), old| (sum.lift(old, 0).0 + total.scaled(alpha)).scalar())?
+            let terms = Scaled { sum: Total::<T>::new(dtype, Totalling::Sum), alpha };
+            scatter.fold(&terms, |total, old| terms.finish(terms.sum.push(total, old, 0))[0])?
         }),
         Update::Combine { combine, include_self } => {
             let extreme = |smallest| scatter.combine(Extreme::new(dtype, smallest), include_self);
@@ -93,6 +105,35 @@ pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], d
     Ok(())
 }
 
+/// A sum of elements that are each multiplied by `alpha`.
+struct Scaled<T> {
+    sum: Total<T>,
+    alpha: T,
+}
+
+impl<T: Accumulator> Fold for Scaled<T> {
+    type State = <Total<T> as Fold>::State;
+
+    fn identity(&self) -> Self::State {
+        self.sum.identity()
+    }
+
+    #[inline]
+    fn lift(&self, bits: u64, position: u64) -> Self::State {
+        let (value, count) = self.sum.lift(bits, position);
+        (value.scaled(self.alpha), count)
+    }
+
+    #[inline]
+    fn combine(&self, a: Self::State, b: Self::State) -> Self::State {
+        self.sum.combine(a, b)
+    }
+
+    fn finish(&self, state: Self::State) -> [Scalar; 2] {
+        self.sum.finish(state)
+    }
+}
+
 /// A scatter, cut into lines along the indexed dimensions. No two lines meet in an element.
 struct Scatter<'a> {
     addressed: Addressed<'a>,
@@ -102,9 +143,6 @@ struct Scatter<'a> {
     /// Relative offsets in the index and the source.
     along: Walk<2>,
 }
-
-/// Relative offsets in the destination and the source.
-type Move = (Option<u64>, u64);
 
 impl Scatter<'_> {
     /// The order of a line matters only within an element, so threads that have too few lines share out the elements.
@@ -136,41 +174,27 @@ impl Scatter<'_> {
 
     /// Folds the sources of each element that has any, and stores the `result` of their state and its old bits.
     fn fold<F: Fold>(&self, fold: &F, result: impl Fn(F::State, u64) -> Scalar + Sync) -> Result<()> {
-        let (Addressed { indexing, index, table }, lines) = (&self.addressed, &self.lines);
-        let apply = |moves: &[Move], lines: &[[u64; 3]]| {
-            moves.par_chunk_by(|a, b| a.0 == b.0).for_each(|group| {
-                let Some(target) = group[0].0 else { return };
-                for &[_, source, destination] in lines {
-                    let at = destination.wrapping_add(target);
-                    table.set(at, result(self.fold_group(fold, group, source), table.memory.load(at)));
-                }
-            });
+        let (addressed, table) = (&self.addressed, self.addressed.table);
+        let groups = Groups {
+            lines: &self.lines,
+            lines_per_list: if addressed.indexing.list { self.lines.len() } else { 1 },
+            entries: self.along.len(),
+            positions: addressed.indexing.len,
+            entry: &|&[index, ..], number| {
+                let [index_at, source_at] = self.along.at(number);
+                Some((addressed.position(index.wrapping_add(index_at))?, source_at))
+            },
+            fold: &|&[_, source, _], group| {
+                let bits = group.iter().map(|&(_, at)| self.source.memory.load(source.wrapping_add(at)));
+                bits.fold(fold.identity(), |state, bits| fold.push(state, bits, 0))
+            },
+            combine: &|a, b| fold.combine(a, b),
+            store: &|&[.., destination], position, state| {
+                let at = destination.wrapping_add(addressed.offset(position));
+                table.set(at, result(state, table.memory.load(at)));
+            },
         };
-        if indexing.list {
-            let moves = self.grouped(index.layout().offset)?;
-            lines.par_batches(LINES).for_each(|lines| apply(&moves, &lines));
-            return Ok(());
-        }
-        lines.par_batches(1).try_for_each(|line| self.grouped(line[0][0]).map(|moves| apply(&moves, &line)))
-    }
-
-    /// The moves of the line whose indices start at `index`, with those to one element side by side.
-    fn grouped(&self, index: u64) -> Result<Vec<Move>> {
-        let mut moves = tabulate(self.along.len(), |number| {
-            let [index_at, source_at] = self.along.at(number);
-            (self.addressed.target(index.wrapping_add(index_at)), source_at)
-        })?;
-        moves.par_sort_unstable();
-        Ok(moves)
-    }
-
-    fn fold_group<F: Fold>(&self, fold: &F, group: &[Move], source: u64) -> F::State {
-        if group.len() as u64 > BLOCK {
-            let (a, b) = group.split_at(group.len() / 2);
-            let (a, b) = rayon::join(|| self.fold_group(fold, a, source), || self.fold_group(fold, b, source));
-            return fold.combine(a, b);
-        }
-        let bits = group.iter().map(|&(_, at)| self.source.memory.load(source.wrapping_add(at)));
-        bits.fold(fold.identity(), |state, bits| fold.push(state, bits, 0))
+        groups.run(groups.workspaces(table.allocator())?);
+        Ok(())
     }
 }

@@ -4,18 +4,22 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 
 use rayon::prelude::*;
 
-use crate::{DType, Error, Result};
+use super::allocator::{Allocator, Counted, PIECE};
+use crate::{DType, Result};
 
-/// Elements that one thread initialises or transfers at a time.
-const PIECE: usize = 1 << 16;
+pub(crate) struct Memory {
+    cells: Cells,
+    /// Operations that write this memory take their scratch from where it came from.
+    pub(super) allocator: Allocator,
+}
 
 /// One relaxed atomic per element: plain loads and stores, but safe for strided writes from many threads and for an
 /// input and an output in one storage.
-pub(crate) enum Memory {
-    Bytes1(Vec<AtomicU8>),
-    Bytes2(Vec<AtomicU16>),
-    Bytes4(Vec<AtomicU32>),
-    Bytes8(Vec<AtomicU64>),
+enum Cells {
+    Bytes1(Counted<AtomicU8>),
+    Bytes2(Counted<AtomicU16>),
+    Bytes4(Counted<AtomicU32>),
+    Bytes8(Counted<AtomicU64>),
 }
 
 /// Evaluates `$body` with the cells of `$memory`, and with `$word` naming the integer that they hold.
@@ -24,8 +28,8 @@ macro_rules! with_cells {
         with_cells!($memory, $cells, $word, $body, Bytes1 u8, Bytes2 u16, Bytes4 u32, Bytes8 u64)
     };
     ($memory:expr, $cells:ident, $word:ident, $body:expr, $($variant:ident $integer:ty),*) => {
-        match $memory {$(
-            Memory::$variant($cells) => {
+        match &$memory.cells {$(
+            Cells::$variant($cells) => {
                 type $word = $integer;
                 $body
             }
@@ -35,13 +39,14 @@ macro_rules! with_cells {
 
 impl Memory {
     /// `len` zeros of `dtype`'s width.
-    pub fn zeroed(dtype: DType, len: u64) -> Result<Self> {
-        Ok(match dtype.size() {
-            1 => Self::Bytes1(zeros(len)?),
-            2 => Self::Bytes2(zeros(len)?),
-            4 => Self::Bytes4(zeros(len)?),
-            _ => Self::Bytes8(zeros(len)?),
-        })
+    pub fn zeroed(allocator: Allocator, dtype: DType, len: u64) -> Result<Self> {
+        let cells = match dtype.size() {
+            1 => Cells::Bytes1(allocator.filled(len, Default::default)?),
+            2 => Cells::Bytes2(allocator.filled(len, Default::default)?),
+            4 => Cells::Bytes4(allocator.filled(len, Default::default)?),
+            _ => Cells::Bytes8(allocator.filled(len, Default::default)?),
+        };
+        Ok(Self { cells, allocator })
     }
 
     /// The bits of one element, extended with zeros.
@@ -71,20 +76,4 @@ impl Memory {
             words.with_min_len(PIECE).for_each(|(word, cell)| *word = Word::to_le_bytes(cell.load(Relaxed)))
         })
     }
-}
-
-fn zeros<T: Default + Send>(len: u64) -> Result<Vec<T>> {
-    tabulate(len, |_| T::default())
-}
-
-/// The `value` at each position below `len`, or an error where the allocator refuses.
-pub(super) fn tabulate<T: Send>(len: u64, value: impl Fn(u64) -> T + Sync) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let count = usize::try_from(len).unwrap_or(usize::MAX);
-    values.try_reserve_exact(count).map_err(|_| Error::OutOfMemory {
-        requested: len.saturating_mul(size_of::<T>() as u64),
-        reason: "the host refused the allocation".into(),
-    })?;
-    values.par_extend((0..count).into_par_iter().with_min_len(PIECE).map(|at| value(at as u64)));
-    Ok(values)
 }

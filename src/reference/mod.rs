@@ -1,17 +1,24 @@
 //! Every operation in plain, threaded Rust: the oracle for the shaders, and the CPU device.
 
+mod allocator;
 mod doubling;
 mod extreme;
 mod fold;
+mod groups;
 mod index;
+mod lp_backward;
 mod memory;
 mod planes;
 mod pool;
 mod pool_backward;
 mod reduce;
+mod region;
 mod statistics;
+#[cfg(test)]
+mod tests;
 mod walk;
 
+pub(crate) use allocator::Allocator;
 pub(crate) use memory::Memory;
 
 use crate::layout::{Layout, View};
@@ -35,6 +42,10 @@ impl<'a> Operand<'a> {
         self.view.dtype
     }
 
+    fn allocator(self) -> &'a Allocator {
+        &self.memory.allocator
+    }
+
     #[inline]
     fn get(self, at: u64) -> Scalar {
         Scalar::from_bits(self.dtype(), self.memory.load(at))
@@ -46,7 +57,7 @@ impl<'a> Operand<'a> {
     }
 }
 
-/// Runs `task` to its end. Bad indices are found before anything is written.
+/// Runs `task` to its end. Bad indices and a lack of memory are found before anything is written.
 pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
     match task {
         Task::Copy => copy(inputs[0], outputs[0]),

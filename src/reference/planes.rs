@@ -1,17 +1,19 @@
 //! The geometry that the forward and backward passes of a pool share, always in three dimensions.
 
 use std::array;
-
-use rayon::prelude::*;
+use std::ops::Range;
 
 use super::Operand;
 use super::fold::BLOCK;
+use super::region::{Region, narrowed};
 use super::walk::{Order, Walk, positions, shift};
-use crate::Result;
 use crate::layout::Layout;
 use crate::op::{AxisWindow, Divisor, MAX_POOL_RANK, Pool, Run, WindowRule};
 
 pub(super) type PerAxis<T> = [T; 3];
+
+/// A box in a plane.
+pub(super) type Ranges = PerAxis<Range<u64>>;
 
 /// Up to this many taps for each input and output, visiting all of them is faster than sharing work between windows.
 const HEAVY_OVERLAP: u64 = 64;
@@ -48,8 +50,8 @@ impl<'a> Planes<'a> {
         origins
     }
 
-    /// Walks four layouts; then the offset of the plane's samples, and the coordinates in the plane.
-    pub fn walk(&self, [a, b, c, d]: [&Layout; 4], order: impl Order) -> Walk<8> {
+    /// Walks a `region` of four layouts; then the offset of the plane's samples, and the coordinates in the plane.
+    pub fn walk(&self, [a, b, c, d]: [&Layout; 4], region: &Region, order: impl Order) -> Walk<8> {
         let (mut sampled, batch) = (positions(&a.shape, |_| false), a.rank() - self.rank);
         if let Some(samples) = self.samples {
             sampled.strides[..batch].copy_from_slice(&samples.layout().strides[..batch]);
@@ -57,7 +59,7 @@ impl<'a> Planes<'a> {
         }
         let [z, y, x] =
             array::from_fn(|axis| positions(&a.shape, |dim| dim >= batch && dim + MAX_POOL_RANK == a.rank() + axis));
-        Walk::new([a, b, c, d, &sampled, &z, &y, &x], order)
+        Walk::new([a, b, c, d, &sampled, &z, &y, &x].map(|layout| narrowed(layout, region)).each_ref(), order)
     }
 
     /// Whether visiting every tap of every window would cost much more than the size of the planes.
@@ -67,10 +69,37 @@ impl<'a> Planes<'a> {
         product(|axis| axis.longest().min(axis.inputs)).saturating_mul(outputs) > HEAVY_OVERLAP * (inputs + outputs)
     }
 
-    /// Visits the planes in parallel, with the offsets at which each starts in the four layouts.
-    pub fn each(&self, layouts: [&Layout; 4], visit: &(dyn Fn([u64; 4], Site) -> Result<()> + Sync)) -> Result<()> {
-        let starts = self.walk(layouts, 0..layouts[0].rank() - self.rank);
-        starts.par_batches(1).try_for_each(|at| visit(array::from_fn(|layout| at[0][layout]), self.site(at[0])))
+    /// The same for the first element of each plane that `region` passes through.
+    pub fn starts(&self, layouts: [&Layout; 4], region: &Region) -> Walk<8> {
+        let (mut corners, batch) = (region.clone(), region.len() - self.rank);
+        corners[batch..].fill(0..1);
+        self.walk(layouts, &corners, 0..batch)
+    }
+
+    /// The number of planes in `layout`.
+    pub fn count(&self, layout: &Layout) -> u64 {
+        layout.shape[..layout.rank() - self.rank].iter().product()
+    }
+
+    /// What `region` has of each plane.
+    pub fn ranges(&self, region: &Region) -> Ranges {
+        last_axes(&region[region.len() - self.rank..], 0..1)
+    }
+
+    /// A region that holds every window that reads one of `inputs`.
+    pub fn windows_reading(&self, inputs: &Region) -> Region {
+        let mut windows = inputs.clone();
+        for (range, axis) in windows.iter_mut().rev().zip(self.axes.iter().rev()).take(self.rank) {
+            let readers = axis.outputs_reading(range.clone());
+            *range = readers.start.min(readers.end)..readers.end;
+        }
+        windows
+    }
+
+    /// Whether one of `windows` may have a tap among `inputs`.
+    pub fn can_read(&self, windows: &Region, inputs: &Region) -> bool {
+        let [windows, inputs] = [windows, inputs].map(|region| self.ranges(region));
+        (0..3).all(|axis| self.axes[axis].can_read(windows[axis].clone(), inputs[axis].clone()))
     }
 
     /// The site of an element of [`walk`](Self::walk).
@@ -122,10 +151,8 @@ impl<'a> Planes<'a> {
     }
 }
 
-fn last_axes<T: Copy>(values: &[T], missing: T) -> PerAxis<T> {
-    let mut padded = [missing; MAX_POOL_RANK];
-    padded[MAX_POOL_RANK - values.len()..].copy_from_slice(values);
-    padded
+fn last_axes<T: Clone>(values: &[T], missing: T) -> PerAxis<T> {
+    array::from_fn(|axis| (axis + values.len()).checked_sub(MAX_POOL_RANK).map_or(&missing, |at| &values[at]).clone())
 }
 
 /// The coordinates of a row-major `position` in `shape`. Only the first can be out of range.

@@ -121,11 +121,14 @@ impl<const N: usize> Walk<N> {
 
     /// Visits all elements in parallel, up to `size` consecutive ones at a time.
     pub fn par_batches(&self, size: u64) -> impl ParallelIterator<Item = Vec<[u64; N]>> {
-        self.pieces(size).map(move |piece| {
-            let mut batch = Vec::with_capacity(size as usize);
-            self.visit(piece, |at| batch.push(at));
-            batch
-        })
+        self.pieces(size).map(|piece| self.batch(piece))
+    }
+
+    /// The elements whose numbers are in `range`.
+    pub fn batch(&self, range: Range<u64>) -> Vec<[u64; N]> {
+        let mut batch = Vec::with_capacity((range.end - range.start) as usize);
+        self.visit(range, |at| batch.push(at));
+        batch
     }
 
     /// The number of the first element for which `found` gives something, and that.

@@ -1,6 +1,8 @@
-//! The CPU device on jobs that would take hours if their cost were outputs times taps.
+//! The CPU device on jobs that would take hours if their cost were outputs times taps, or much memory, or that race.
 
-use longstride::{Divisor, Indices, Operation, Tensor, Window};
+use std::thread;
+
+use longstride::{DType, Device, Divisor, Indices, Operation, Tensor, Window};
 
 use crate::support::CPU;
 
@@ -47,4 +49,63 @@ fn the_last_write_wins_when_threads_share_a_line() {
     let index = Tensor::from_slice(&CPU, &[50_000], &Vec::from_iter((0..50_000).map(|at| at % 1000))).unwrap();
     table.index_copy(0, &index, &line(0..50_000)).unwrap();
     assert_near(&table, |at| (49_000 + at) as f64);
+}
+
+/// The scratch that `call` takes on a device of its own, whose tensors exist beforehand.
+fn scratch_of(device: &Device, call: impl FnOnce()) -> u64 {
+    device.reset_peak();
+    let before = device.memory().in_use;
+    call();
+    assert_eq!(device.memory().in_use, before);
+    device.memory().peak - before
+}
+
+fn ones(device: &Device, dtype: DType, shape: &[u64]) -> Tensor {
+    Tensor::from_slice(device, &[], &[1u8]).unwrap().cast(dtype).unwrap().broadcast(shape).unwrap()
+}
+
+#[test]
+fn the_scratch_of_a_long_sum_by_index_is_counted_and_bounded() {
+    let (device, len) = (Device::cpu(), 20_000_000);
+    let table = Tensor::zeros(&device, DType::F32, &[2]).unwrap();
+    let (index, source) = (ones(&device, DType::I32, &[len]), ones(&device, DType::F32, &[len]));
+    let scratch = scratch_of(&device, || table.index_add(0, &index, &source, 1).unwrap());
+    assert!((1..256 << 20).contains(&scratch), "{scratch}");
+    assert_eq!(table.to_vec::<f32>().unwrap(), [0.0, len as f32]);
+}
+
+#[test]
+fn so_is_that_of_a_large_pool() {
+    let device = Device::cpu();
+    let (volume, means) = (ones(&device, DType::F32, &[256; 3]), Tensor::zeros(&device, DType::F32, &[7; 3]).unwrap());
+    let pool = Operation::avg_pool(&Window::new([250; 3]).stride([1; 3]), Divisor::TapsInInput);
+    let scratch = scratch_of(&device, || pool.run_into(&[&volume], &[&means]).unwrap());
+    assert!((1..256 << 20).contains(&scratch), "{scratch}");
+    assert_eq!(means.to_vec::<f32>().unwrap(), [1.0; 343]);
+}
+
+#[test]
+fn an_index_that_another_thread_refills_reaches_nothing_outside_the_view() {
+    const LEN: u64 = 1 << 12;
+    let arena = line((0..12).map(|at| u64::from(!(4..8).contains(&at))));
+    let (table, source) = (arena.slice(0, 4..8, 1).unwrap(), Tensor::zeros(&CPU, DType::F64, &[LEN]).unwrap());
+    let twos = line((0..LEN).map(|_| 2));
+    let index = Tensor::zeros(&CPU, DType::I64, &[LEN]).unwrap();
+    let last = index.slice(0, LEN - 1.., 1).unwrap();
+    thread::scope(|scope| {
+        let user = scope.spawn(|| {
+            for _ in 0..200 {
+                let read = table.index_select(0, &index).and_then(|rows| rows.to_vec::<f64>());
+                assert!(read.iter().flatten().all(|&value| value != 1.0), "an element outside the view was read");
+                for result in [table.index_add(0, &index, &twos, 1), table.index_copy(0, &index, &source)] {
+                    assert!(matches!(result, Ok(()) | Err(longstride::Error::IndexOutOfRange { .. })), "{result:?}");
+                }
+            }
+        });
+        // Good indices take turns with ones that are beside the view, and outside the storage.
+        let values = [0, 5, 0, -2, 0, 1i64 << 40].map(|value| Tensor::from_slice(&CPU, &[1], &[value]).unwrap());
+        values.iter().cycle().take_while(|_| !user.is_finished()).for_each(|value| last.copy_from(value).unwrap());
+    });
+    let all = arena.to_vec::<f64>().unwrap();
+    assert_eq!([&all[..4], &all[8..]], [[1.0; 4]; 2]);
 }

@@ -81,7 +81,8 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let input = arguments.input.as_deref();
     let file = input.map(|path| std::fs::read(path).with_context(|| cannot("use", path))).transpose()?;
-    let checked = |path| Output::check(path, |old| replaceable(old, file.as_deref())).with_context(|| cannot("write", path));
+    let checked =
+        |path| Output::check(path, |old| replaceable(old, file.as_deref())).with_context(|| cannot("write", path));
     let output = arguments.output.as_deref().map(checked).transpose()?;
     let output = arguments.output.as_deref().zip(output.as_ref());
     let device = Device::open(&DeviceOptions { backend: arguments.backend, ..Default::default() })?;

@@ -48,7 +48,8 @@ fn main() -> Result<()> {
         }
         let value = |tensor: Tensor| as_f64(&tensor).map(|values| values[0]);
         let (low, high) = level.aminmax(..)?;
-        let (low, high, mean, deviation) = (value(low)?, value(high)?, value(level.mean(..)?)?, value(level.std(.., 0.0)?)?);
+        let (low, high, mean, deviation) =
+            (value(low)?, value(high)?, value(level.mean(..)?)?, value(level.std(.., 0.0)?)?);
         let range = format!("{low:.digits$e} to {high:.digits$e}");
         println!("level {number}  {}: {range}, mean {mean:.digits$e}, deviation {deviation:.3e}", level.spec());
 

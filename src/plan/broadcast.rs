@@ -12,7 +12,7 @@ fn repeating(job: &Job, kind: impl Fn(&Axis) -> bool, tuning: &Tuning) -> Vec<us
     let repeats = |&index: &usize| {
         let axis = &job.axes[index];
         kind(axis)
-            && len(&axis.results) * len(&axis.taps) > 1
+            && len(&axis.results).saturating_mul(len(&axis.taps)) > 1
             && job.operands.iter().all(|operand| operand.writes || operand.strides[index] == 0)
     };
     (0..job.axes.len()).filter(repeats).filter(|_| job.visits() >= tuning.specialize_from.max(1)).collect()
@@ -44,7 +44,7 @@ fn results_alike(axis: &Axis, operator: Kind) -> bool {
 /// Covers `job`. Results that repeat are folded once, into scratch, and copied from there.
 pub(super) fn cover(tiler: &mut Tiler, job: Job, target: &Target) {
     let axes = repeating(&job, |axis| results_alike(axis, job.operator.kind), &target.tuning);
-    if axes.is_empty() || job.backward.is_some() || job.operator.kind == Kind::Cast {
+    if tiler.budget.is_spent() || axes.is_empty() || job.backward.is_some() || job.operator.kind == Kind::Cast {
         return tiler.cover(job);
     }
     let mut once = job.clone();

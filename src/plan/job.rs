@@ -120,7 +120,7 @@ impl Axis {
         }
     }
 
-    fn is_window(&self) -> bool {
+    pub fn is_window(&self) -> bool {
         matches!(self.reach, Reach::Window(_) | Reach::Readers(_))
     }
 }

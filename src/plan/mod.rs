@@ -6,6 +6,8 @@
 mod backward;
 mod bind;
 mod broadcast;
+mod budget;
+mod common_taps;
 mod cut;
 mod data;
 mod display;
@@ -32,21 +34,23 @@ use crate::op::Task;
 use crate::{DType, Error, Result};
 
 pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
+    let mut tiler = tile::Tiler::new(request, target);
     let jobs = match &request.task {
         Task::Copy => vec![lower::copy(request)],
         Task::Reduce { reduction, reduced } => vec![lower::reduce::job(*reduction, reduced, request, target)],
         Task::Pool(pool) => lower::pool::jobs(pool, request, target),
+        Task::PoolBackward(pool) if backward::scattered::suits(pool) => {
+            return backward::scattered::plan(tiler, pool, request, target);
+        }
         Task::PoolBackward(pool) => lower::pool_backward::jobs(pool, request, target),
-        Task::Gather(indexing) => return index::plan(indexing, None, request, target),
-        Task::Scatter(indexing, update) => return index::plan(indexing, Some(*update), request, target),
+        Task::Gather(indexing) => return index::plan(tiler, indexing, None, request, target),
+        Task::Scatter(indexing, update) => return index::plan(tiler, indexing, Some(*update), request, target),
     };
-    let mut tiler = tile::Tiler::new(target);
     for job in jobs {
         require_features(&job, target)?;
-        limit_taps(&job)?;
         broadcast::cover(&mut tiler, job, target);
     }
-    let mut plan = tiler.finish();
+    let mut plan = tiler.finish()?;
     if plan.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).any(|binding| binding.slot == Slot::Status) {
         plan.check = Some(std::sync::Arc::new(backward::Verdict));
     }
@@ -59,16 +63,6 @@ fn require_features(job: &job::Job, target: &Target) -> Result<()> {
             feature: "f64 arithmetic",
             remedy: "cast to f32 first, or use the CPU device",
         });
-    }
-    Ok(())
-}
-
-/// Refuses a pool whose plan alone would take gigabytes. Sliding windows share most of their work going forward.
-fn limit_taps(job: &job::Job) -> Result<()> {
-    let placed_by_samples = job.operands[1..].iter().any(|operand| !operand.writes);
-    let limit = if job.backward.is_some() || placed_by_samples { 1 << 48 } else { 1 << 54 };
-    if job.visits() > limit {
-        return Err(Error::TooLarge { what: "the number of taps in all windows".into(), limit });
     }
     Ok(())
 }

@@ -1,16 +1,21 @@
 //! Cuts a job into tiles that can be bound, merging states or staging through scratch where cutting is not enough.
 
+use std::sync::Arc;
+
 use super::backward;
 use super::bind::{Bound, Misfit, bind, seamed};
+use super::budget::Budget;
+use super::common_taps::LongWindows;
 use super::cut::Cut;
 use super::factor::{Factoring, Split};
 use super::fold::Folding;
-use super::job::{Job, Side};
+use super::job::{Axis, Job, Side, len};
 use super::launch::Walk;
 use super::stencil;
 use super::transpose::Transposing;
-use super::{Dispatch, Plan, Slot, Target};
-use crate::kernel::Operator;
+use super::{Dispatch, Plan, Request, Slot, Target};
+use crate::Result;
+use crate::kernel::{Kernel, Operator};
 use crate::op::IndexForm;
 
 /// How many parts one merge takes: more would need more scratch, fewer more passes.
@@ -31,6 +36,9 @@ const DISPATCH_INSTRUCTIONS: u64 = 1 << 36;
 pub(super) struct Tiler<'a> {
     target: &'a Target,
     plan: Plan,
+    pub budget: Budget,
+    /// Dispatches share their kernels, which are most of their size.
+    kernels: foldhash::HashSet<Arc<Kernel>>,
     /// Scratch buffers form a stack; this many hold something that is still needed.
     scratch_in_use: u32,
 }
@@ -48,17 +56,18 @@ enum Step {
 }
 
 impl<'a> Tiler<'a> {
-    pub fn new(target: &'a Target) -> Self {
-        Self { target, plan: Plan::default(), scratch_in_use: 0 }
+    pub fn new(request: &Request, target: &'a Target) -> Self {
+        let (plan, kernels) = Default::default();
+        Self { target, plan, budget: Budget::of(request), kernels, scratch_in_use: 0 }
     }
 
-    pub fn finish(self) -> Plan {
-        self.plan
+    pub fn finish(self) -> Result<Plan> {
+        self.budget.check().map(|()| self.plan)
     }
 
     /// Appends dispatches that compute every result of `job`.
     pub fn cover(&mut self, job: Job) {
-        if job.results() == 0 {
+        if job.results() == 0 || self.budget.is_spent() {
             return;
         }
         if job.taps_per_result() == 0 {
@@ -85,7 +94,15 @@ impl<'a> Tiler<'a> {
     }
 
     fn cover_halves(&mut self, job: &Job, cut: Cut) {
-        cut.apply(job).into_iter().for_each(|half| self.cover(half));
+        self.cover_pieces(&cut.apply(job));
+    }
+
+    fn cover_pieces(&mut self, pieces: &[Job]) {
+        for piece in pieces {
+            let part = self.budget.begin(piece, pieces);
+            self.cover(piece.clone());
+            self.budget.end(part);
+        }
     }
 
     fn next_step(&self, job: &Job) -> Step {
@@ -93,12 +110,38 @@ impl<'a> Tiler<'a> {
             let room = (self.scratch_bytes() / operator.state_bytes()).max(1);
             return backward::for_arithmetic(job, room).map_or(Step::FindNorms(operator), Step::Cut);
         }
+        if let Some(step) = self.step_sharing_work(job) {
+            return step;
+        }
         match bind(job, self.target) {
             Ok(bounds) => self.cut_to_run_narrow(job).map_or_else(|| self.step_when_bound(job, bounds), Step::Cut),
             Err(Misfit::Aliased(output)) if job.operand_bytes(output) <= self.scratch_bytes() => Step::Stage(output),
             Err(Misfit::Aliased(_)) => Step::Cut(Cut::smaller(job)),
             Err(Misfit::TooManyChunks) => self.step_to_fewer_chunks(job),
         }
+    }
+
+    /// For a job that would otherwise take time in proportion to the square of its size.
+    fn step_sharing_work(&self, job: &Job) -> Option<Step> {
+        let (tuning, slot) = (&self.target.tuning, self.scratch_in_use);
+        if job.visits() < tuning.specialize_from {
+            return None;
+        }
+        let passes = if job.backward.is_some() {
+            backward::separate::passes(job, slot)?
+        } else {
+            let windows = LongWindows::of(job, tuning)?;
+            if let Some(cut) = windows.cut(job) {
+                return Some(Step::Cut(cut));
+            }
+            windows.passes(job, slot)
+        };
+        let (axes, between) = (&passes[0].axes, passes[0].y());
+        if between.bytes(axes) <= self.scratch_bytes() {
+            return Some(Step::Passes(passes));
+        }
+        let axis = passes[0].axes_by_span(between).into_iter().find(|&axis| len(&job.axes[axis].results) > 1)?;
+        Some(Step::Cut(Cut::middle(job, axis, Side::Results)))
     }
 
     /// A cut at a seam, where that is faster than running wide across it.
@@ -149,7 +192,7 @@ impl<'a> Tiler<'a> {
     /// A way to fold windows without visiting each tap of each result by itself.
     fn step_sharing_taps(&self, job: &Job, bounds: &[Bound]) -> Option<Step> {
         let tuning = &self.target.tuning;
-        if job.visits() < tuning.specialize_from {
+        if job.visits() < tuning.specialize_from || !job.axes.iter().any(Axis::is_window) {
             return None;
         }
         let factoring = Factoring::of(job, self.scratch_in_use);
@@ -161,7 +204,7 @@ impl<'a> Tiler<'a> {
         let budget = between.saturating_mul(2).saturating_add(job.bytes()).saturating_mul(tuning.stencil_instructions);
         // The second pass for compact indices cannot be a stencil, so it is slower than the budget assumes.
         let always = factoring.is_none() || job.position_form == IndexForm::Window;
-        Some(match (stencil::cheapest(job, bounds, self.target), factoring) {
+        Some(match (self.budget.stencil(|| stencil::cheapest(job, bounds, self.target)), factoring) {
             (Some((dispatch, cost)), _) if always || cost <= budget => match Cut::between_windows(job) {
                 Some(cut) if cost > DISPATCH_INSTRUCTIONS => Step::Cut(cut),
                 _ => Step::Run(Box::new(dispatch), bounds.to_vec()),
@@ -207,13 +250,13 @@ impl<'a> Tiler<'a> {
     }
 
     /// Folds pieces of the taps one after another into `slot`, and merges their states.
-    fn merge(&mut self, job: &Job, pieces: Vec<Job>, slot: u32) {
+    fn merge(&mut self, job: &Job, mut pieces: Vec<Job>, slot: u32) {
         let parts = pieces.len() as u64;
-        for (part, mut piece) in pieces.into_iter().enumerate() {
+        for (part, piece) in pieces.iter_mut().enumerate() {
             let sink = piece.operands.len() - 1;
             piece.operands[sink].offset += part as i64 * job.results() as i64;
-            self.cover(piece);
         }
+        self.cover_pieces(&pieces);
         self.cover(job.merging(&job.states(slot), parts));
     }
 
@@ -267,7 +310,11 @@ impl<'a> Tiler<'a> {
         self.scratch_in_use - 1
     }
 
-    pub fn push(&mut self, dispatch: Dispatch) {
+    pub fn push(&mut self, mut dispatch: Dispatch) {
+        match self.kernels.get(&dispatch.kernel) {
+            Some(known) => dispatch.kernel = known.clone(),
+            None => self.kernels.extend([dispatch.kernel.clone()]),
+        }
         for binding in &dispatch.bindings {
             if let Slot::Scratch(slot) = binding.slot {
                 let sizes = &mut self.plan.scratch;
@@ -275,6 +322,7 @@ impl<'a> Tiler<'a> {
                 sizes[slot as usize] = sizes[slot as usize].max(binding.bytes.end);
             }
         }
+        self.budget.count_dispatch();
         self.plan.dispatches.push(dispatch);
     }
 }

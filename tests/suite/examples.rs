@@ -1,8 +1,8 @@
 //! The examples as a user runs them, at small sizes.
 
-use std::{env, fs};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde_json::json;

@@ -3,6 +3,8 @@
 mod audit;
 mod choice;
 mod placement;
+pub(super) mod scattered;
+pub(super) mod separate;
 mod spread;
 mod unrolled;
 

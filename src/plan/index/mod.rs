@@ -60,9 +60,14 @@ struct Planner<'a> {
     tiler: Tiler<'a>,
 }
 
-/// The plan of a scatter that does `update`, or else of a gather.
-pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Request, target: &Target) -> Result<Plan> {
-    let mut tiler = Tiler::new(target);
+/// The plan of a scatter that does `update`, or else of a gather, after what `tiler` already has.
+pub(super) fn plan<'a>(
+    mut tiler: Tiler<'a>,
+    indexing: &'a Indexing,
+    update: Option<Update>,
+    request: &Request,
+    target: &'a Target,
+) -> Result<Plan> {
     let (index, unpools) = (&request.inputs[0].view, update == Some(Update::Unpool));
     if unpools && index.layout.is_empty() {
         let output = &request.outputs[0];
@@ -70,7 +75,7 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
     }
     let listed_len = indexing.as_given(&index.layout).len();
     if listed_len == 0 {
-        return Ok(tiler.finish());
+        return tiler.finish();
     }
     let (job, roles) = lower::job(indexing, update, request, target);
     super::require_features(&job, target)?;
@@ -113,7 +118,7 @@ pub(super) fn plan(indexing: &Indexing, update: Option<Update>, request: &Reques
     }
     search.into_iter().for_each(|search| planner.cover(search, Pass::Search));
     let check = RangeCheck { indexing: indexing.clone(), wipes: update.is_none() || unpools };
-    Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish() })
+    Ok(Plan { check: Some(Arc::new(check)), ..planner.tiler.finish()? })
 }
 
 #[derive(Debug)]
@@ -276,7 +281,7 @@ fn no_operator() -> Operator {
 }
 
 /// A copy with no taps stores zeros.
-fn zeroing(dtype: DType, shape: &[u64], output: Operand) -> Job {
+pub(super) fn zeroing(dtype: DType, shape: &[u64], output: Operand) -> Job {
     let y = Operand { name: "y", side: Side::Results, writes: true, ..output };
     let x = Operand { name: "x", side: Side::Taps, writes: false, ..y.clone() };
     let mut job =

@@ -28,6 +28,9 @@ pub(super) fn access_bytes(pass: Pass) -> u64 {
 
 impl Planner<'_> {
     pub(super) fn cover(&mut self, job: Job, pass: Pass) {
+        if self.tiler.budget.is_spent() {
+            return;
+        }
         match self.next_step(&job, pass) {
             Step::Run(bounds) if pass == Pass::Groups => self.fold_groups(&job, &bounds),
             Step::Run(bounds) if pass == Pass::Lines => self.tiler.push(self.fold_lines(&job, &bounds)),
@@ -47,7 +50,12 @@ impl Planner<'_> {
     }
 
     pub(super) fn cover_halves(&mut self, job: &Job, cut: Cut, pass: Pass) {
-        cut.apply(job).into_iter().for_each(|half| self.cover(half, pass));
+        let halves = cut.apply(job);
+        for half in &halves {
+            let part = self.tiler.budget.begin(half, &halves);
+            self.cover(half.clone(), pass);
+            self.tiler.budget.end(part);
+        }
     }
 
     fn next_step(&self, job: &Job, pass: Pass) -> Step {

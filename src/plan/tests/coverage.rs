@@ -4,7 +4,8 @@
 //! repeat any element have the sum of the whole only by a chance of about one in a million.
 
 use crate::kernel::{Kind, Pass, Traversal};
-use crate::op::{Indexing, Task};
+use crate::op::Task;
+use crate::plan::backward::scattered;
 use crate::plan::job::{Home, Side, len};
 use crate::plan::{Placed, Plan, Request};
 
@@ -32,7 +33,13 @@ fn fingerprint(mut origin: i64, steps: impl Iterator<Item = (u64, i64)>) -> u128
 
 pub fn check(plan: &Plan, request: &Request) {
     if let Task::Gather(indexing) | Task::Scatter(indexing, _) = &request.task {
-        return check_indices(plan, indexing, request.inputs[0].view.layout.len());
+        return check_indices(plan, indexing.len, request.inputs[0].view.layout.len());
+    }
+    if let Task::PoolBackward(pool) = &request.task
+        && scattered::suits(pool)
+    {
+        let plane = pool.axes.iter().map(|axis| axis.inputs).product();
+        return check_indices(plan, plane, request.inputs[1].view.layout.len());
     }
     request.outputs.iter().for_each(|output| check_operand(plan, output));
     // Windows share their inputs, and a broadcast element is read once.
@@ -52,8 +59,8 @@ fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed) {
     assert!(tiles.sum::<u128>() % PRIME == whole, "{view:?} is not covered exactly once");
 }
 
-/// Each of the `indices` must meet each position that it could name once, in the pass that moves the elements.
-fn check_indices(plan: &Plan, indexing: &Indexing, indices: u64) {
+/// Each of the `indices` must meet each of the `positions` that it could name once, in the pass that moves the elements.
+fn check_indices(plan: &Plan, positions: u64, indices: u64) {
     let mut tiles = Vec::new();
     for dispatch in &plan.dispatches {
         let Traversal::Indexed(key) = &dispatch.kernel.traversal else { continue };
@@ -73,7 +80,7 @@ fn check_indices(plan: &Plan, indexing: &Indexing, indices: u64) {
     }
     let ends = Vec::from_iter((0..tiles[0].len()).map(|axis| tiles.iter().map(|tile| tile[axis].end).max().unwrap()));
     let pairs: u128 = ends.iter().map(|&end| u128::from(end)).product();
-    assert_eq!(pairs, u128::from(indices) * u128::from(indexing.len));
+    assert_eq!(pairs, u128::from(indices) * u128::from(positions));
     // There can be 2^80 pairs, so each axis has a base of its own.
     let sum = |tile: &[std::ops::Range<u64>]| {
         tile.iter().zip(1..).fold(1, |sum, (range, axis)| {

@@ -1,5 +1,6 @@
 //! Plans for pretend devices, at sizes that no test could allocate.
 
+mod budget;
 mod cases;
 mod coverage;
 mod growth;

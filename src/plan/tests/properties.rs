@@ -16,6 +16,7 @@ const FIXED_COST: u64 = 256;
 const LARGEST_SIZE: u64 = 1 << 18;
 
 /// Checks the plan of a case, for which it may take `rate` dispatches and steps per unit. Returns its dispatches per chunk.
+/// It may be refused only if that many are past the limit.
 fn check(case: &Case, rate: u64) -> u64 {
     let (request, target) = (case.request().unwrap(), &devices()[case.device].1);
     let operands = || request.inputs.iter().chain(&request.outputs);
@@ -26,6 +27,7 @@ fn check(case: &Case, rate: u64) -> u64 {
             assert!(operands().any(|operand| operand.view.dtype == DType::F64));
             return 0;
         }
+        Err(Error::TooLarge { limit, .. }) if limit < budget => return u64::MAX,
         plan => plan.unwrap(),
     };
     assert!(plan.dispatches.len() as u64 <= budget, "{} dispatches", plan.dispatches.len());
@@ -67,7 +69,7 @@ fn index_operations() {
     check_family(Draw::indexing, 64);
 }
 
-fn dense(dtype: DType, shape: &[u64]) -> View {
+pub fn dense(dtype: DType, shape: &[u64]) -> View {
     View { dtype, layout: Layout::dense(shape).unwrap() }
 }
 
@@ -115,12 +117,8 @@ fn long_windows_of_every_kind_share_their_work() {
 }
 
 #[test]
-fn a_pool_that_would_never_finish_is_refused() {
-    let input = View { dtype: DType::F32, layout: Layout::dense(&[1]).unwrap().broadcast(&[1 << 40]).unwrap() };
-    let pool = Operation::avg_pool(&Window::new([1 << 39]).stride([1 << 19]), Divisor::TapsInInput);
-    for (operation, inputs) in [backward(&pool, std::slice::from_ref(&input)).unwrap(), (pool, vec![input])] {
-        STEPS_LEFT.set(0);
-        let refusal = plan(&Case::plain(0, operation, inputs).request().unwrap(), &devices()[0].1);
-        assert!(matches!(refusal, Err(Error::TooLarge { .. })));
-    }
+fn an_axis_past_2_to_the_32_can_be_pooled_at_stride_1() {
+    let pool = Operation::max_pool(&Window::new([3]).stride([1]), None);
+    let count = dispatches_per_chunk((pool, vec![dense(DType::U8, &[5 << 30])]));
+    assert!(count <= 64, "{count}");
 }

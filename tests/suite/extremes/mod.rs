@@ -4,6 +4,7 @@
 //! with the wrapping arithmetic of a release build.
 
 mod indices;
+mod long_windows;
 mod pools;
 mod reductions;
 mod tensors;

@@ -1,0 +1,80 @@
+//! What planning one call may cost. That is bounded by the memory of its operands, whatever the call asks for.
+
+use std::cell::Cell;
+
+use super::Request;
+use super::job::Job;
+use crate::{Error, Result};
+
+/// The dispatches that any plan may have, and the further ones for each chunk of its operands.
+const DISPATCHES: [u64; 2] = [1 << 15, 1 << 10];
+
+/// The same for searches for a stencil, each of which takes as long as planning a hundred dispatches.
+const STENCIL_SEARCHES: [u64; 2] = [1 << 8, 1 << 7];
+
+/// A part of a plan with this many dispatches tells what the like parts will take, within a factor of [`DOUBT`].
+const SAMPLE: u64 = 256;
+const DOUBT: u64 = 4;
+
+pub(super) struct Budget {
+    limit: u64,
+    dispatches: u64,
+    /// How many parts like the one that is being planned make up the job.
+    like_parts: u64,
+    /// Whether a sample has shown that the plan will pass the limit.
+    hopeless: bool,
+    searches_left: Cell<u64>,
+}
+
+/// The state of a budget when a part of the job was begun.
+pub(super) struct Part {
+    dispatches: u64,
+    like_parts: u64,
+}
+
+impl Budget {
+    pub fn of(request: &Request) -> Self {
+        let chunks: usize = request.inputs.iter().chain(&request.outputs).map(|placed| placed.chunks.len()).sum();
+        let [limit, searches] =
+            [DISPATCHES, STENCIL_SEARCHES].map(|[base, per_chunk]| base + per_chunk * chunks as u64);
+        Self { limit, dispatches: 0, like_parts: 1, hopeless: false, searches_left: searches.into() }
+    }
+
+    pub fn count_dispatch(&mut self) {
+        self.dispatches += 1;
+    }
+
+    /// Begins `piece`, which is one of the `pieces` of the current part. Those that are about as large, or larger, are
+    /// taken to need as many dispatches.
+    pub fn begin(&mut self, piece: &Job, pieces: &[Job]) -> Part {
+        let count = pieces.iter().filter(|other| other.visits() >= piece.visits() - piece.visits() / 8).count() as u64;
+        let part = Part { dispatches: self.dispatches, like_parts: self.like_parts };
+        self.like_parts = self.like_parts.saturating_mul(count);
+        part
+    }
+
+    pub fn end(&mut self, part: Part) {
+        let taken = self.dispatches - part.dispatches;
+        self.hopeless |= taken >= SAMPLE && taken.saturating_mul(self.like_parts) > DOUBT * self.limit;
+        self.like_parts = part.like_parts;
+    }
+
+    /// Whether the plan will be refused, so that nothing more need be planned.
+    pub fn is_spent(&self) -> bool {
+        self.hopeless || self.dispatches > self.limit
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_spent() {
+            let what = "the number of GPU dispatches that these windows or indices need".into();
+            return Err(Error::TooLarge { what, limit: self.limit });
+        }
+        Ok(())
+    }
+
+    /// What `search` finds, unless the plan has had its searches. Further tiles then take the general traversal.
+    pub fn stencil<T>(&self, search: impl FnOnce() -> Option<T>) -> Option<T> {
+        self.searches_left.set(self.searches_left.get().checked_sub(1)?);
+        search()
+    }
+}

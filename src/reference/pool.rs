@@ -4,15 +4,15 @@ use rayon::prelude::*;
 
 use super::doubling::{Boxes, Doubling};
 use super::extreme::Extreme;
-use super::fold::{Fold, Total, Totalling};
+use super::fold::{Fold, Total, Totalling, Wide};
 use super::planes::{Planes, Site, fold_box, offset, unravel};
 use super::region::{Region, whole};
 use super::statistics::Norm;
 use super::walk::shift;
 use super::{Allocator, Operand};
-use crate::Result;
 use crate::layout::Layout;
 use crate::op::{IndexForm, Pool, Pooling};
+use crate::{DType, Result};
 
 pub(super) fn run(pool: &Pool, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
     let (planes, input) = (Planes::new(pool, inputs), inputs[0]);
@@ -31,6 +31,13 @@ pub(super) fn run(pool: &Pool, inputs: &[Operand], outputs: &[Operand]) -> Resul
                 };
                 output.memory.store(at[0], best.bits);
                 outputs[1].memory.store(at[1], index);
+            })
+        }
+        // Only a sum of `f64` elements can leave the range of an `f64`.
+        Pooling::Average { divisor } if dtype == DType::F64 => {
+            let fold = Total::<Wide<f64>>::new(dtype, Totalling::Sum);
+            fold_windows(&planes, input, outputs, fold, |(sum, _), site, at| {
+                output.set(at[0], (sum / planes.divisor(divisor, site)).get());
             })
         }
         Pooling::Average { divisor } => {

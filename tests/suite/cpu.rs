@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use longstride::{DType, Device, Divisor, Indices, Operation, Tensor, Window};
+use longstride::{Combine, DType, Device, Divisor, Indices, Operation, Tensor, Window};
 
 use crate::support::CPU;
 
@@ -108,4 +108,22 @@ fn an_index_that_another_thread_refills_reaches_nothing_outside_the_view() {
     });
     let all = arena.to_vec::<f64>().unwrap();
     assert_eq!([&all[..4], &all[8..]], [[1.0; 4]; 2]);
+}
+
+#[test]
+fn f64_results_that_fit_are_not_lost_on_the_way() {
+    let of = |values: &[f64]| Tensor::from_slice(&CPU, &[values.len() as u64], values).unwrap();
+    let (huge, pair) = (of(&[1e308; 400]), of(&[1e308; 2]));
+    for window in [Window::new([4]), Window::new([200]).stride([1])] {
+        assert_near(&huge.avg_pool(&window, Divisor::TapsInInput).unwrap(), |_| 1e308);
+    }
+    assert_near(&pair.lp_pool(&Window::new([2]), 2.0).unwrap(), |_| 2f64.sqrt() * 1e308);
+    let gradient = of(&[1.0]).lp_pool_backward(&of(&[1e-300, 1e300]), &Window::new([2]), 0.5).unwrap();
+    assert_near(&gradient, |at| [1e300, 1.0][at as usize]);
+
+    let (index, table) = (Tensor::zeros(&CPU, DType::I64, &[2]).unwrap(), of(&[0.0]));
+    table.index_add(0, &index, &pair, 0.25).unwrap();
+    assert_near(&table, |_| 5e307);
+    table.index_reduce(0, &index, &pair, Combine::Mean, false).unwrap();
+    assert_near(&table, |_| 1e308);
 }

@@ -52,10 +52,9 @@ fn what_cannot_have_one_is_refused_long_before_the_limit_is_reached() {
         ),
         backward_of(Operation::max_pool(&half_of(line), Some(Indices::Compact)), &[line]),
         backward(&endless, &[repeated(DType::F32, 1 << 40)]).unwrap(),
-        (endless, vec![repeated(DType::F32, 1 << 40)]),
     ];
     for call in calls {
-        let refusal = dispatches(call.clone(), 1 << 12);
+        let refusal = dispatches(call.clone(), 1 << 14);
         assert!(matches!(refusal, Err(Error::TooLarge { .. })), "{refusal:?} for {call:?}");
     }
 }

@@ -21,8 +21,8 @@ pub(super) struct Budget {
     dispatches: u64,
     /// How many parts like the one that is being planned make up the job.
     like_parts: u64,
-    /// Whether a sample has shown that the plan will pass the limit.
-    hopeless: bool,
+    /// Whether it is clear that the plan will pass the limit.
+    hopeless: Cell<bool>,
     searches_left: Cell<u64>,
 }
 
@@ -37,7 +37,7 @@ impl Budget {
         let chunks: usize = request.inputs.iter().chain(&request.outputs).map(|placed| placed.chunks.len()).sum();
         let [limit, searches] =
             [DISPATCHES, STENCIL_SEARCHES].map(|[base, per_chunk]| base + per_chunk * chunks as u64);
-        Self { limit, dispatches: 0, like_parts: 1, hopeless: false, searches_left: searches.into() }
+        Self { limit, dispatches: 0, like_parts: 1, hopeless: false.into(), searches_left: searches.into() }
     }
 
     pub fn count_dispatch(&mut self) {
@@ -55,13 +55,20 @@ impl Budget {
 
     pub fn end(&mut self, part: Part) {
         let taken = self.dispatches - part.dispatches;
-        self.hopeless |= taken >= SAMPLE && taken.saturating_mul(self.like_parts) > DOUBT * self.limit;
+        if taken >= SAMPLE {
+            self.foresee(taken.saturating_mul(self.like_parts) / DOUBT);
+        }
         self.like_parts = part.like_parts;
+    }
+
+    /// Notes that the plan will need at least so many dispatches.
+    pub fn foresee(&self, dispatches: u64) {
+        self.hopeless.set(self.hopeless.get() || dispatches > self.limit);
     }
 
     /// Whether the plan will be refused, so that nothing more need be planned.
     pub fn is_spent(&self) -> bool {
-        self.hopeless || self.dispatches > self.limit
+        self.hopeless.get() || self.dispatches > self.limit
     }
 
     pub fn check(&self) -> Result<()> {

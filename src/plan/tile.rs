@@ -106,12 +106,14 @@ impl<'a> Tiler<'a> {
     }
 
     fn next_step(&self, job: &Job) -> Step {
+        if let Some(step) = self.step_sharing_work(job) {
+            return step;
+        }
+        // The first inputs have the fewest readers, so samples of a backward pass would be late to show its size.
+        self.budget.foresee(backward::fewest_terms(job) / self.target.tuning.dispatch_visits);
         if let Some(operator) = backward::missing_norms(job) {
             let room = (self.scratch_bytes() / operator.state_bytes()).max(1);
             return backward::for_arithmetic(job, room).map_or(Step::FindNorms(operator), Step::Cut);
-        }
-        if let Some(step) = self.step_sharing_work(job) {
-            return step;
         }
         match bind(job, self.target) {
             Ok(bounds) => self.cut_to_run_narrow(job).map_or_else(|| self.step_when_bound(job, bounds), Step::Cut),

@@ -140,6 +140,17 @@ fn windows(job: &Job) -> u64 {
     job.x().steps(&job.axes).fold(1, |count, (len, _)| len.saturating_mul(count))
 }
 
+/// For a tile of a gradient, a low estimate of how often a window meets one of its inputs.
+pub(super) fn fewest_terms(job: &Job) -> u64 {
+    /// Both counts below take every window to be whole, though those at the ends of each axis are not.
+    const EXCESS: u64 = 16;
+    if matches!(job.backward, None | Some(Backward::Audit(_))) {
+        return 0;
+    }
+    let taps = job.axes.iter().filter_map(|axis| Some(Placement::of(axis)?.taps_in(len(&axis.results))));
+    job.visits().min(taps.fold(windows(job), u64::saturating_mul)) / EXCESS
+}
+
 /// A cut that leaves each half with fewer windows, of which there are several. Where it can, it passes through few of
 /// them, and parts the chunks of the operand that has most, so that the tiles do not each reach into all of those.
 fn fewer_windows(job: &Job) -> Cut {

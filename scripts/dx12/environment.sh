@@ -16,7 +16,3 @@ export FXC_RECORDS=${FXC_RECORDS:-$dx12/records} FXC_LOG=${FXC_LOG:-/dev/null}
 wine() {
   in_debian wine /usr/lib/wine/wine64 "$@"
 }
-
-wineserver() {
-  in_debian wine /usr/lib/wine/wineserver "$@"
-}

@@ -41,12 +41,13 @@ install_prefix() {
     # Debian's script for this package, which is not run, would have given it to Wine.
     cp "$tools/debian-wine/usr/x86_64-w64-mingw32/lib/zlib1.dll" "$system"
     wine reg add 'HKCU\Software\Wine\Drivers' /v Graphics /d null >/dev/null 2>&1
-    wineserver --wait
+    in_debian wine /usr/lib/wine/wineserver --wait
   fi
   in_debian wine /usr/lib/wine/winegcc -O1 -shared -I/usr/include/vkd3d scripts/dx12/d3d12.{c,spec} \
     /usr/lib/x86_64-linux-gnu/libvkd3d.so.1 -o "$dx12/d3d12.dll"
+  windows_gcc -O1 -Wall -Werror -shared scripts/dx12/recorder.c -o "$dx12/d3dcompiler_47.dll"
   mv "$dx12/d3d12.dll.so" "$system/d3d12.dll"
-  windows_gcc -O1 -Wall -Werror -shared scripts/dx12/recorder.c -o "$system/d3dcompiler_47.dll"
+  mv "$dx12/d3dcompiler_47.dll" "$system"
   cp --update "$dx12/fxc/D3DCompiler_47_cor3.dll" "$system"
 }
 

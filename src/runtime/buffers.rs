@@ -116,9 +116,7 @@ impl<D: Driver> Gpu<D> {
     pub(super) fn create(&self, purpose: Purpose, bytes: u64, needed: u64) -> Result<Block<D>> {
         self.with_room(|| {
             self.free_evicted(LINGERING_BYTES)?;
-            if self.shares_host_memory {
-                self.buffers.ledger.check_host(needed)?;
-            }
+            self.buffers.ledger.check_gpu(purpose, needed)?;
             self.buffers.create(&self.driver, purpose, bytes)
         })
     }

@@ -38,7 +38,6 @@ pub(crate) struct Program<D: Driver> {
 
 pub(crate) struct Gpu<D: Driver> {
     pub chunk_bytes: u64,
-    pub(super) shares_host_memory: bool,
     pub(super) stream: Mutex<Stream<D>>,
     pub(super) status: D::Buffer,
     pub(super) flights: Arc<Flights<D>>,
@@ -67,7 +66,7 @@ impl<D: Driver> Planner<D> {
 }
 
 impl<D: Driver> Gpu<D> {
-    pub fn new(driver: D, target: Target, chunk_bytes: Option<u64>, shares_host_memory: bool) -> Result<Arc<Self>> {
+    pub fn new(driver: D, target: Target, chunk_bytes: Option<u64>) -> Result<Arc<Self>> {
         let largest_chunk = MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2());
         let (driver, buffers) = (Arc::new(driver), Arc::new(Buffers::new()));
         let status = driver.create_buffer(Purpose::Storage, STATUS_BYTES)?;
@@ -75,7 +74,6 @@ impl<D: Driver> Gpu<D> {
         let flights = Arc::new(Flights::new(driver.clone(), buffers.clone(), journal.clone())?);
         Ok(Arc::new(Self {
             chunk_bytes: chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
-            shares_host_memory,
             stream: Mutex::new(Stream::new(flights.clone(), journal.clone(), buffers.clone(), status.clone())),
             status,
             flights,
@@ -89,7 +87,7 @@ impl<D: Driver> Gpu<D> {
     /// A new device with the same limits.
     #[cfg(test)]
     pub fn on_driver<E: Driver>(&self, driver: E) -> Arc<Gpu<E>> {
-        Gpu::new(driver, self.planner.lock().target.clone(), None, self.shares_host_memory).unwrap()
+        Gpu::new(driver, self.planner.lock().target.clone(), None).unwrap()
     }
 
     pub fn ledger(&self) -> &Arc<Ledger> {

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::{COPY_BYTES, PIECE_BYTES, Shareable};
+use super::{COPY_BYTES, Purpose, Shareable};
 use crate::{Error, Result};
 
 /// Asking the system takes tens of microseconds, so it is done once per this many bytes.
@@ -41,6 +41,8 @@ enum Source {
     Budget(Box<dyn Gauge>),
     /// The host's memory, and a part of the RAM that the firmware has set aside and the host does not count.
     CarveOut(Box<dyn Gauge>),
+    /// Memory that only the driver knows of, which refuses what does not fit.
+    Driver,
 }
 
 /// Reads the size of some memory and how much of it is used, in bytes.
@@ -85,18 +87,32 @@ impl Ledger {
         self.peak.store(self.held.load(Relaxed), Relaxed);
     }
 
-    /// Has [`Self::check_host`] ask a driver's budget instead of the host.
+    /// Has [`Self::check_gpu`] ask a driver's budget instead of the host.
     pub fn set_budget(&self, gauge: impl Gauge) {
         self.source.get_or_init(|| Source::Budget(Box::new(gauge)));
     }
 
-    /// Has [`Self::check_host`] add a carve-out to the host's memory.
+    /// Has [`Self::check_gpu`] add a carve-out to the host's memory.
     pub fn set_carve_out(&self, gauge: impl Gauge) {
         self.source.get_or_init(|| Source::CarveOut(Box::new(gauge)));
     }
 
-    /// Refuses `requested` further bytes unless they are there. The allocator would grant them, and the process be
-    /// killed on touching them.
+    /// Has [`Self::check_gpu`] refuse nothing.
+    pub fn leave_to_driver(&self) {
+        self.source.get_or_init(|| Source::Driver);
+    }
+
+    /// Refuses `requested` further bytes for a GPU's buffers unless they are there.
+    pub fn check_gpu(&self, purpose: Purpose, requested: u64) -> Result<()> {
+        match self.source.get() {
+            // Tensors must stay readable when the budget is spent or has shrunk, and staging is small.
+            Some(Source::Budget(_)) if purpose != Purpose::Storage => Ok(()),
+            _ => self.check(requested, host::space),
+        }
+    }
+
+    /// Refuses `requested` further bytes of host memory unless they are there. The allocator would grant them, and the
+    /// process be killed on touching them.
     pub fn check_host(&self, requested: u64) -> Result<()> {
         self.check(requested, host::space)
     }
@@ -108,8 +124,7 @@ impl Ledger {
         }
         let (owner, space) = match self.source.get() {
             None => ("the host", host()),
-            // It may be for staging, and tensors must stay readable when the budget is spent or has shrunk.
-            Some(Source::Budget(_)) if requested <= PIECE_BYTES => return Ok(()),
+            Some(Source::Driver) => return Ok(()),
             Some(Source::Budget(gauge)) => ("the GPU's budget", gauge().map(Space::new)),
             Some(Source::CarveOut(gauge)) => {
                 let carved = gauge().map(Space::new).unwrap_or_default();
@@ -188,7 +203,7 @@ mod tests {
         let ledger = Arc::<Ledger>::default();
         ledger.set_budget(|| Some((2 * GIB, 8 * GIB)));
         let _held = ledger.charge(8 * GIB - 1);
-        assert_eq!(ledger.check_host(PIECE_BYTES), Ok(()));
-        assert!(matches!(ledger.check_host(GIB), Err(Error::OutOfMemory { .. })));
+        assert_eq!(ledger.check_gpu(Purpose::Download, 4096), Ok(()));
+        assert!(matches!(ledger.check_gpu(Purpose::Storage, 4096), Err(Error::OutOfMemory { .. })));
     }
 }

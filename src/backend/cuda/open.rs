@@ -46,7 +46,11 @@ fn start(version: c_int, context: Context, settings: Settings) -> Result<Arc<Gpu
         marks: Default::default(),
         context: Arc::new(context),
     };
-    Gpu::new(cuda, target(settings), settings.chunk_bytes, shares_host_memory)
+    let gpu = Gpu::new(cuda, target(settings), settings.chunk_bytes)?;
+    if !shares_host_memory {
+        gpu.ledger().leave_to_driver();
+    }
+    Ok(gpu)
 }
 
 /// Every GPU that CUDA 12 supports has these limits.

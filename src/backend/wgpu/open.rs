@@ -56,7 +56,6 @@ pub(crate) fn start(
         Wgpu { pipelines: Pipelines::new(), marks: Marks::new(&guarded)?, guarded },
         target,
         settings.chunk_bytes,
-        bound != memory::Bound::Unknown,
     )?;
     bound.apply(&gpu.driver.guarded.device, gpu.ledger());
     Ok(gpu)

@@ -41,7 +41,8 @@ impl Bound {
     pub fn apply(self, device: &wgpu::Device, ledger: &Ledger) {
         let device = device.clone();
         match self {
-            Self::Host | Self::Unknown => {}
+            Self::Host => {}
+            Self::Unknown => ledger.leave_to_driver(),
             Self::HostAndCarveOut if cfg!(target_os = "linux") => {
                 let folder = Path::new("/sys/bus/pci/devices").join(device.adapter_info().device_pci_bus_id);
                 ledger.set_carve_out(move || amdgpu_carve_out(&folder));

@@ -12,7 +12,7 @@ use super::graph::Progress;
 use super::unavailable;
 use crate::{Error, Result};
 
-const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+pub(super) const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// CUDA 12.0, which has every function that we call.
 const OLDEST_VERSION: c_int = 12_000;

@@ -1,7 +1,6 @@
 //! A shader as a loaded kernel, and its launches.
 
 use std::ffi::{CString, c_void};
-use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
@@ -9,6 +8,7 @@ use cudarc::driver::sys;
 use super::context::{Context, Handle};
 use super::lower::{BufferArgument, Lowered, lower};
 use super::nvrtc::Nvrtc;
+use super::recent::{LaunchConfig, START_EARLY, launch_kernel};
 use crate::layout::Few;
 use crate::plan::{Dispatch, Slot};
 use crate::{Error, Result};
@@ -66,27 +66,18 @@ impl Loaded {
         let buffers = buffers.ok_or_else(|| Error::Driver(format!("{} lacks a binding", dispatch.kernel.label())))?;
         let pairs = buffers.iter().flat_map(|(address, last)| [argument(address), argument(last)]);
         let mut arguments: Few<_, 17> = [argument(&dispatch.params[..])].into_iter().chain(pairs).collect();
-        let ([x, y, z], function) = (dispatch.workgroups, self.function.0);
-        // SAFETY: zero bytes are a valid attribute, and a valid value.
-        let mut overlap: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        overlap.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        overlap.value.programmaticStreamSerializationAllowed = 1;
         // SAFETY: the arguments are those that the lowering declared, and the driver copies them before it returns. The
         // kernel keeps within its bindings, which a plan keeps within their buffers.
         self.module.context.call(|stream| unsafe {
-            let config = sys::CUlaunchConfig {
-                gridDimX: x,
-                gridDimY: y,
-                gridDimZ: z,
-                blockDimX: self.threads,
-                blockDimY: 1,
-                blockDimZ: 1,
-                sharedMemBytes: 0,
-                hStream: stream,
-                attrs: &mut overlap,
-                numAttrs: self.starts_early.into(),
+            let config = LaunchConfig {
+                grid: dispatch.workgroups,
+                block: [self.threads, 1, 1],
+                shared_bytes: 0,
+                stream,
+                attributes: &START_EARLY,
+                attribute_count: self.starts_early.into(),
             };
-            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), null_mut())
+            launch_kernel(&config, self.function.0, arguments.as_mut_ptr())
         })
     }
 }

@@ -9,6 +9,7 @@ mod lower;
 mod memory;
 mod nvrtc;
 mod open;
+mod recent;
 #[cfg(test)]
 mod tests;
 
@@ -78,7 +79,7 @@ impl Commands {
     /// Adds a command that sets a word of one of our own buffers.
     fn write_word(&mut self, address: u64, value: u32) {
         // SAFETY: our buffers are not freed before the stream has finished with them.
-        self.add(|context| context.call(|stream| unsafe { sys::cuStreamWriteValue32_v2(stream, address, value, 0) }));
+        self.add(|context| context.call(|stream| unsafe { recent::write_word(stream, address, value) }));
     }
 }
 

@@ -49,9 +49,11 @@ impl From<Backends> for Candidate {
 /// Those of `apis` that our kernels are written for and this system has. `variable` is the value of `WGPU_BACKEND`.
 fn usable(apis: Backends, variable: Option<String>) -> Result<Backends, String> {
     let present = Backends::PRIMARY & wgpu::Instance::enabled_backend_features();
-    let Some(value) = variable.filter(|value| Backends::from_comma_list(value) == apis && !apis.intersects(present))
-    else {
+    if apis.intersects(present) {
         return Ok(apis & present);
+    }
+    let Some(value) = variable.filter(|value| Backends::from_comma_list(value) == apis) else {
+        return Err("this system does not have that API; `Backend::Wgpu` takes one that it has".into());
     };
     let names = wgpu::Backend::ALL.into_iter().filter(|&api| present.contains(api.into())).map(wgpu::Backend::to_str);
     let names = Vec::from_iter(names).join(" or ");

@@ -7,7 +7,7 @@ use crate::kernel::{Features, Kernel};
 use crate::layout::{Layout, View};
 use crate::plan::tests::pretend_request;
 use crate::plan::{Plan, Request, Target, plan};
-use crate::{Combine, DType, DType::*, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
+use crate::{Combine, DType, DType::*, Dims, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
 
 pub(super) const EVERY_FEATURE: Features =
     Features { int64: true, float64: true, native_half: true, strict_math: true };
@@ -82,6 +82,8 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::aminmax(1), vec![matrix(BF16)]),
         (Operation::argmax(0), vec![dense(U8, &[5 << 30])]),
         (Operation::var_mean(0, 1.0), vec![matrix(F32)]),
+        (Operation::var_mean(Dims::from(1).dtype(F32), 1.0), vec![matrix(I64)]),
+        (Operation::std(1, 1.0), vec![matrix(F64)]),
         (Operation::logsumexp(1), vec![matrix(F64)]),
         (Operation::norm(0, 3.0), vec![matrix(BF16)]),
         (Operation::norm(1, 3.5), vec![matrix(C64)]),

@@ -129,6 +129,19 @@ fn the_bits_of_a_result_are_hidden_from_fast_math() {
     });
 }
 
+/// Vulkan promises them only the precision of f32, so they go through the functions that refine them.
+#[test]
+fn f64_is_divided_and_rooted_in_one_place() {
+    no_expression(|scope, expression| match *expression {
+        Expression::Binary { op: BinaryOperator::Divide, left: operand, .. }
+        | Expression::Math { fun: MathFunction::Sqrt, arg: operand, .. } => {
+            scope.type_of(operand).scalar() == Some(naga::Scalar::F64)
+                && !["real_divide", "real_root"].contains(&scope.function.name.as_deref().unwrap())
+        }
+        _ => false,
+    });
+}
+
 /// WGSL takes a count modulo the width, but in SPIR-V a larger one is undefined.
 #[test]
 fn shift_counts_are_below_the_width() {

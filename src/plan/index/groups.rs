@@ -4,7 +4,7 @@ use super::sort::{ENTRY, Segments, Sorted, WORDS};
 use super::walk::Walker;
 use super::{Planner, Role, no_operator};
 use crate::DType;
-use crate::kernel::{Divide, Holds, Kind, Param, Pass, Updating, WORD};
+use crate::kernel::{Holds, Kind, Param, Pass, Updating, WORD};
 use crate::plan::Slot;
 use crate::plan::bind::Bound;
 use crate::plan::cut::Cut;
@@ -21,7 +21,6 @@ const FAN: u64 = 16;
 
 impl Planner<'_> {
     pub(super) fn sort_and_fold(&mut self, job: Job) {
-        let job = with_headroom(job, self.update);
         self.clear_if_unpooling(&job);
         if self.count(&job, Role::List) > self.most_entries() && !self.can_resume(&job) {
             if resumes_with_self(&job, self.update) {
@@ -211,14 +210,6 @@ impl Planner<'_> {
         }
         strides
     }
-}
-
-/// The job with a sum that can pass the range of its type, if a division or `alpha` may bring it back.
-pub(super) fn with_headroom(mut job: Job, update: Updating) -> Job {
-    if let (Kind::Sum { divide, .. }, true) = (&mut job.operator.kind, update.mean || update.scaled) {
-        *divide = Divide::ByHalving(0);
-    }
-    job
 }
 
 /// Whether an element of the table holds all of the operator's state.

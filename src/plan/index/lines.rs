@@ -1,7 +1,6 @@
 //! The route on which a workgroup folds the sources of a few short lines in its own memory.
 
 use super::claims::{CELLS_PER_INDEX, GROUPED_ROW};
-use super::groups::with_headroom;
 use super::walk::{WORKGROUP, Walker};
 use super::{Planner, Role};
 use crate::DType;
@@ -152,7 +151,6 @@ impl Planner<'_> {
     }
 
     pub(super) fn fold_lines(&self, job: &Job, bounds: &[Bound]) -> Dispatch {
-        let job = &with_headroom(job.clone(), self.update);
         let share @ Share { axis, lines, piece } = self.share(job);
         let [list, span] = [Role::List, Role::Span].map(|role| self.axes(role)[0]);
         let across = lines > 1 && self.is_across(job, axis);

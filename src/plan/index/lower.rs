@@ -81,7 +81,9 @@ fn kind(update: Option<Update>, integral: bool) -> Kind {
         Combine::Amax | Combine::Amin => Kind::Extreme { smallest: combine == Combine::Amin, magnitudes: false },
         _ if integral => Kind::Integer { multiply: combine == Combine::Prod },
         Combine::Prod => Kind::Product,
-        Combine::Sum | Combine::Mean => Kind::Sum { term: Term::Value, divide: Divide::No },
+        Combine::Sum if !updating(update).scaled => Kind::Sum { term: Term::Value, divide: Divide::No },
+        // A division or `alpha` can bring back a sum that has passed the range of its type.
+        Combine::Sum | Combine::Mean => Kind::Sum { term: Term::Value, divide: Divide::ByHalving(0) },
     }
 }
 

@@ -57,7 +57,7 @@ impl Shape<'_> {
         {
             return None;
         }
-        let (words, per_combine) = (job.operator.state_bytes() / WORD, (self.tile.partial_bytes() / WORD).pow(2));
+        let (words, per_combine) = (self.tile.state_bytes() / WORD, (self.tile.partial_bytes() / WORD).pow(2));
         let (mut finding, mut folding, mut volume) = (0, reading + self.lines[0].taps * (PER_LIFT + words - 1), 1);
         for (index, line) in self.lines.iter().enumerate() {
             finding += if line.line.spread.is_some() { PER_SPREAD } else { PER_LINE };

@@ -86,7 +86,7 @@ impl Shape<'_> {
             lead: -self.run().start,
             channels: self.lines[0].line.channels,
             staged: self.band.is_some(),
-            stages_states: self.tile.job.operator.state_bytes() == WORD,
+            stages_states: self.tile.state_bytes() == WORD,
             numbered: self.tile.numbered(),
             ranked: self.tile.ranked(),
             positions_in_window: self.tile.positions_in_window(),

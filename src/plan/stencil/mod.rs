@@ -100,7 +100,13 @@ impl Tile<'_> {
 
     /// The size of a state while a block is folded.
     fn partial_bytes(&self) -> u64 {
-        if self.ranked() { WORD } else { self.job.operator.state_bytes() }
+        if self.ranked() { WORD } else { self.state_bytes() }
+    }
+
+    /// Between elements, `stencil/average.wgsl` folds bare sums.
+    fn state_bytes(&self) -> u64 {
+        let bare = self.job.operands.iter().all(|operand| matches!(operand.holds, Holds::Elements(_)));
+        if bare { self.job.operator.bare_state_bytes() } else { self.job.operator.state_bytes() }
     }
 
     /// The size of a result while it is staged.

@@ -38,9 +38,9 @@ conda_install() {
   done
 }
 
-# Puts spirv-val, glslang and actionlint first on the PATH.
+# Puts spirv-val and actionlint first on the PATH.
 use_checkers() {
-  conda_install checkers spirv-tools glslang actionlint
+  conda_install checkers spirv-tools actionlint
   PATH=$tools/checkers/bin:$PATH
 }
 

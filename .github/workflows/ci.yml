@@ -27,6 +27,8 @@ jobs:
           init-shell: none
       - run: rustup update stable
       - uses: Swatinem/rust-cache@v2
+      - name: Let bubblewrap make the namespace that Wine runs in
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: cargo run --example self_check
 

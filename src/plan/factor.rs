@@ -11,6 +11,9 @@ const SEPARATE_SAVING: u64 = 2;
 /// The same for two passes along one axis, which save less time than visits.
 const NESTED_SAVING: u64 = 4;
 
+/// An axis grows if it has this many times more results than taps.
+const GROWTH: u64 = 4;
+
 /// The taps of the inner one of two nested windows.
 const INNER_TAPS: std::ops::RangeInclusive<u64> = 4..=32;
 
@@ -41,7 +44,11 @@ impl Factoring {
             return Self::chosen(job, slot);
         }
         let mut moving = windows.filter(|&(axis, _)| len(&job.axes[axis].results) > 1);
-        Self::separate(job, moving.clone().skip(1).map(|(axis, _)| axis), slot).or_else(|| {
+        // An axis with many more results than taps would multiply the work of the others, so it is left to the last.
+        let grows = |&axis: &usize| len(&job.axes[axis].results) / GROWTH >= len(&job.axes[axis].taps);
+        let axes = moving.clone().map(|(axis, _)| axis);
+        let growing_last = Self::separate(job, axes.clone().filter(grows), slot);
+        growing_last.or_else(|| Self::separate(job, axes.skip(1), slot)).or_else(|| {
             moving.find_map(|(axis, window)| match window {
                 TileWindow::Sliding(sliding) => Self::nested(job, axis, sliding, slot),
                 TileWindow::Spread(_) => None,

@@ -31,6 +31,8 @@ fn long_windows_get_small_plans() {
     let calls = [
         (backward_of(Operation::max_pool(&half_of(line), Some(Indices::I64)), &[line]), 256),
         ((Operation::max_pool(&half_of(5 * line), None), vec![dense(DType::F16, &[5 * line])]), 1024),
+        ((Operation::adaptive_avg_pool(&[3, n]), vec![dense(DType::F16, &[n, 3])]), 4),
+        ((Operation::adaptive_max_pool(&[1, n], Some(Indices::Compact)), vec![dense(DType::F16, &[n, 3])]), 4),
         (backward_of(Operation::adaptive_avg_pool(&[3, n]), &[n, 3]), 4),
         (backward_of(Operation::adaptive_max_pool(&[3, n], Some(Indices::I32)), &[n, 3]), 32),
     ];

@@ -96,5 +96,10 @@ fn an_adaptive_pool_that_grows_one_axis_and_shrinks_another_takes_them_in_turn()
         let pool = Operation::adaptive_avg_pool(size);
         let plan = compare(&device, |device| backward(device, &pool, DType::F32, shape));
         assert!(plan.contains("scratch"), "{plan}");
+        let [in_plane, in_window] =
+            [Indices::I64, Indices::Compact].map(|it| Operation::adaptive_max_pool(size, Some(it)));
+        for pool in [pool, in_plane, in_window] {
+            compare(&device, |device| pool.run(&[&tensor(device, DType::F32, shape)]).unwrap());
+        }
     }
 }

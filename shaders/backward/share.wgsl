@@ -36,7 +36,7 @@ fn grad_of(window: Window, share: Share, lane: u32) -> Real {
 #if t.share == "by_constant"
     return quotient(grad, real_from_bits(params.divisor));
 #elif t.share == "by_count"
-    var taps = Real(1.0);
+    var taps = real_from_bits(params.divisor);
 #for i in t.plane
 #set span = "window.span" ~ i
 #if t.lines[i].rule == "sliding"

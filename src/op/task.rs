@@ -51,7 +51,7 @@ impl Task {
 }
 
 /// How the values of an index operand, of type `i32`, `u32` or `i64`, name positions. All operands of the task have
-/// one rank, at least 1. Every index is checked before anything is written.
+/// one rank, at least 1. A write in place checks every index first.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Indexing {
     /// The name to report in an error.

@@ -2,7 +2,7 @@
 //! In one pass, each input would sum a long row of windows for itself. In two, each row is summed once.
 
 use super::Backward;
-use crate::kernel::{Holds, Operator, Params};
+use crate::kernel::{Holds, Operator, Params, Share};
 use crate::plan::job::{Axis, Job, Operand, Reach, Side, len};
 
 /// The first pass takes the axes that have this many times more windows than inputs.
@@ -31,8 +31,23 @@ pub(in crate::plan) fn passes(job: &Job, slot: u32) -> Option<Box<[Job; 2]>> {
     first.operands = vec![job.x().clone(), between.clone()];
     second.operator.input = sum;
     second.operands[0] = Operand { name: "x", side: Side::Taps, writes: false, ..between };
-    // Each pass divides by the taps along its own axes, but a constant divisor counts only once.
-    second.constants = Params::default();
-    second.constants.set("divisor", job.operator.real(1.0));
+    if job.backward?.share() == Share::ByConstant {
+        set_divisor(&mut second, 1.0);
+    } else {
+        // Each pass also divides by the taps along its own axes. The first borrows those of the second, as a power of
+        // two, so that its sums are no larger than the results.
+        let borrowed = second.axes.iter().map(|axis| match axis.reach {
+            Reach::Readers(window) => window.longest().next_power_of_two() as f64,
+            _ => 1.0,
+        });
+        let borrowed: f64 = borrowed.product();
+        set_divisor(&mut first, borrowed);
+        set_divisor(&mut second, borrowed.recip());
+    }
     (first.visits().saturating_add(second.visits()) <= job.visits() / SAVING).then(|| Box::new([first, second]))
+}
+
+fn set_divisor(job: &mut Job, divisor: f64) {
+    job.constants = Params::default();
+    job.constants.set("divisor", job.operator.real(divisor));
 }

@@ -30,7 +30,7 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
                 job = if is_global(pool) { with_one_window_axis(job) } else { job };
                 (Backward::Average(Divisor::Fixed(1)), vec![("divisor", value)])
             }
-            None => (Backward::Average(divisor), Vec::new()),
+            None => (Backward::Average(divisor), vec![("divisor", 1.0)]),
         },
         Pooling::Lp { p } => {
             job.operands.insert(1, Operand { side: Side::Results, ..Operand::input("input", &request.inputs[1]) });

@@ -103,3 +103,24 @@ fn an_adaptive_pool_that_grows_one_axis_and_shrinks_another_takes_them_in_turn()
         }
     }
 }
+
+#[test]
+fn the_first_of_those_passes_does_not_overflow_where_the_gradient_fits() {
+    let input = Tensor::zeros(&CPU, DType::F32, &[700, 3]).unwrap();
+    let backward = Operation::adaptive_avg_pool(&[3, 700]).backward(&input.spec()).unwrap();
+    let plan = compare(&open(Default::default()), |device| {
+        backward.run(&[&Tensor::from_slice(device, &[3, 700], &[1e38f32; 2100]).unwrap()]).unwrap()
+    });
+    assert!(plan.contains("scratch"), "{plan}");
+}
+
+/// Such a stride needs divisions of `u32` pairs, around which FXC has dropped the kernel's barriers.
+#[test]
+fn a_stride_of_2_to_the_30_gives_the_gradients_of_the_cpu() {
+    let window = Window::new([3, 3]).stride([1, 1 << 30]);
+    let device = open(Default::default());
+    for pool in [Operation::avg_pool(&window, Divisor::Fixed(8)), Operation::max_pool(&window, Some(Indices::I64))] {
+        let plan = compare(&device, |device| backward(device, &pool, DType::F32, &[8, 16, 3]));
+        assert!(plan.contains("spread"), "{plan}");
+    }
+}

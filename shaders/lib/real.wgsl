@@ -8,9 +8,13 @@ alias RealBits = {{ real.bits | upper }};
 
 {#
 Fast-math takes every result for finite, and so deletes tests of its bits. Adding a zero that no compiler can know hides
-from it where the bits come from and go to.
+from it where the bits come from and go to. NVIDIA's Vulkan compiler needs that only for f64.
+
+The zero is a parameter of its own. If it is the top bit of another, that compiler adds it by a wide multiplication, and
+then takes two of those for the same although they add it to different values.
 #}
-#set hidden = "" if features.strict_math else " + (params.grid_width >> 31u)"
+#set strict = features.strict_math and real.name != "f64"
+#set hidden = "" if strict else " + params.zero"
 #if real.name == "f64"
 #include "lib/f64.wgsl"
 #else
@@ -41,8 +45,8 @@ fn settled(x: Real) -> Real {
 // The same on every device, for a step whose range depends on it. NVIDIA's Vulkan compiler keeps infinities and NaNs, but
 // regroups products.
 fn pinned(x: Real) -> Real {
-#if features.strict_math
-    return real_from_bits(real_bits(x) + {{ "U64(0u, params.grid_width >> 31u)" if real.name == "f64" else "(params.grid_width >> 31u)" }});
+#if strict
+    return real_from_bits(real_bits(x) + params.zero);
 #else
     return settled(x);
 #endif

@@ -30,7 +30,7 @@ pub(crate) struct Features {
     /// `pack2x16float` and `unpack2x16float` round to nearest even and keep subnormals, infinities and NaNs, and
     /// `max` puts -0 below +0.
     pub native_half: bool,
-    /// The compiler does not assume NaNs and infinities away or regroup sums, and it fuses `fma`.
+    /// The compiler does not assume the NaNs and infinities of f32 away or regroup sums, and it fuses `fma`.
     pub strict_math: bool,
 }
 

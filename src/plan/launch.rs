@@ -143,6 +143,8 @@ impl<'a> Launch<'a> {
         let height = workgroups.div_ceil(self.target.workgroups_per_dimension.into());
         let width = workgroups.div_ceil(height);
         self.params.set("grid_width", Param::word(width));
+        // No compiler can know its value, which `lib/real.wgsl` relies on.
+        self.params.set("zero", Param::Word(0));
         if let Some(status) = self.job.status {
             self.status(status == Status::Reports);
         }

@@ -31,6 +31,9 @@ impl Planner<'_> {
                 self.short_sorts = true;
             }
         }
+        // A list that is short anyway leaves the room too, for when the chunks of its source force a cut.
+        self.short_sorts |=
+            self.count(&job, Role::Line) * self.count(&job, Role::List) <= self.scratch_bytes() / ENTRY.size();
         self.cover(job, Pass::Groups);
     }
 
@@ -186,10 +189,7 @@ impl Planner<'_> {
     /// after the other, so few children make a long group quick.
     pub(super) fn fan(&self, job: &Job) -> u64 {
         let fits = self.partials(job, FAN).saturating_mul(job.operator.state_bytes()) <= self.scratch_bytes();
-        // The wider states of a `bf16` mean would double the tiles, and its rounding hides the error of a longer sum.
-        let widened = job.operator.input == DType::BF16 && job.operator.state_bytes() > job.operator.bare_state_bytes();
-        let widest = if widened { 2 * WIDEST_FAN } else { WIDEST_FAN };
-        if fits { FAN } else { widest }
+        if fits { FAN } else { WIDEST_FAN }
     }
 
     /// Levels of partial results. Where the last source wins, nothing is folded.

@@ -119,8 +119,11 @@ fn check(
     expected: Option<Vec<Scalar>>,
 ) -> TestCaseResult {
     for (device, prepare) in [(&*CPU, false), (&*GPU, false), (&*GPU, true)] {
-        let actual = run(operation, &inputs(device), prepare);
+        let inputs = inputs(device);
+        let lacks_f64 = *device != *CPU && inputs[0].dtype() == DType::F64 && !crate::oracle::has_f64();
+        let actual = run(operation, &inputs, prepare);
         let right = match (&actual, &expected) {
+            (Err(Error::MissingFeature { .. }), _) if lacks_f64 => true,
             (Ok(actual), Some(expected)) => {
                 actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| agree(a, b))
             }

@@ -71,6 +71,15 @@ impl Params {
         self.0.push((name.into(), value));
     }
 
+    /// The value of a parameter that holds the bits of a float.
+    pub fn real(&self, name: &str) -> Option<f64> {
+        match self.0.iter().find(|(other, _)| other == name)?.1 {
+            Param::Word(bits) => Some(f32::from_bits(bits).into()),
+            Param::Pair(bits) => Some(f64::from_bits(bits)),
+            Param::Divisor(_) | Param::LongDivisor(_) => None,
+        }
+    }
+
     /// The struct's members and its words. Wide members come first, so that none needs padding.
     pub fn lay_out(mut self) -> (Vec<Field>, Vec<u32>) {
         self.0.sort_by_cached_key(|(_, value)| Reverse(value.words().len()));

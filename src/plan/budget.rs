@@ -2,14 +2,19 @@
 
 use std::cell::Cell;
 
-use super::Request;
 use super::job::Job;
+use super::{Placed, Request};
+use crate::op::Task;
 use crate::{Error, Result};
 
 /// The dispatches that any plan may have, and the further ones for each chunk of its operands.
 const DISPATCHES: [u64; 2] = [1 << 15, 1 << 10];
 
-/// The same for searches for a stencil, each of which takes as long as planning a hundred dispatches.
+/// A write by index may take a further dispatch for this many bytes of its operands. One that carries states passes over
+/// its list once for each part of its destination.
+const BYTES_PER_WRITE_DISPATCH: u64 = 32 << 10;
+
+/// As [`DISPATCHES`], for searches for a stencil, each of which takes as long as planning a hundred dispatches.
 const STENCIL_SEARCHES: [u64; 2] = [1 << 8, 1 << 7];
 
 /// A part of a plan with this many dispatches tells what the like parts will take, within a factor of [`DOUBT`].
@@ -34,9 +39,15 @@ pub(super) struct Part {
 
 impl Budget {
     pub fn of(request: &Request) -> Self {
-        let chunks: usize = request.inputs.iter().chain(&request.outputs).map(|placed| placed.chunks.len()).sum();
-        let [limit, searches] =
+        let operands = || request.inputs.iter().chain(&request.outputs);
+        let chunks: usize = operands().map(|placed| placed.chunks.len()).sum();
+        let [mut limit, searches] =
             [DISPATCHES, STENCIL_SEARCHES].map(|[base, per_chunk]| base + per_chunk * chunks as u64);
+        if let Task::Scatter(..) = request.task {
+            let stored =
+                |placed: &Placed| placed.chunks.iter().map(|chunk| chunk.len).sum::<u64>() * placed.view.dtype.size();
+            limit += operands().map(stored).sum::<u64>() / BYTES_PER_WRITE_DISPATCH;
+        }
         Self { limit, dispatches: 0, like_parts: 1, hopeless: false.into(), searches_left: searches.into() }
     }
 

@@ -31,19 +31,16 @@ pub(in crate::plan) fn passes(job: &Job, slot: u32) -> Option<Box<[Job; 2]>> {
     first.operands = vec![job.x().clone(), between.clone()];
     second.operator.input = sum;
     second.operands[0] = Operand { name: "x", side: Side::Taps, writes: false, ..between };
-    if job.backward?.share() == Share::ByConstant {
-        set_divisor(&mut second, 1.0);
-    } else {
-        // Each pass also divides by the taps along its own axes. The first borrows those of the second, as a power of
-        // two, so that its sums are no larger than the results.
-        let borrowed = second.axes.iter().map(|axis| match axis.reach {
-            Reach::Readers(window) => window.longest().next_power_of_two() as f64,
-            _ => 1.0,
-        });
-        let borrowed: f64 = borrowed.product();
-        set_divisor(&mut first, borrowed);
-        set_divisor(&mut second, borrowed.recip());
-    }
+    // The job's divisor counts once. Where each pass also divides by the taps along its own axes, the first borrows those
+    // of the second, as a power of two, so that its sums are no larger than the results.
+    let counts_taps = job.backward?.share() == Share::ByCount;
+    let borrowed = second.axes.iter().map(|axis| match axis.reach {
+        Reach::Readers(window) if counts_taps => window.longest().next_power_of_two() as f64,
+        _ => 1.0,
+    });
+    let borrowed: f64 = borrowed.product();
+    set_divisor(&mut first, job.constants.real("divisor")? * borrowed);
+    set_divisor(&mut second, borrowed.recip());
     (first.visits().saturating_add(second.visits()) <= job.visits() / SAVING).then(|| Box::new([first, second]))
 }
 

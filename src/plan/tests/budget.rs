@@ -5,7 +5,7 @@ use super::properties::dense;
 use super::{STEPS_LEFT, coverage, limits};
 use crate::layout::{Layout, View};
 use crate::plan::plan;
-use crate::{DType, Divisor, Error, Indices, Operation, Result, Window};
+use crate::{Combine, DType, Divisor, Error, Indices, Operation, Result, Window};
 
 /// The dispatches of a checked plan, for which the planner may take so many `steps`.
 fn dispatches((operation, inputs): Call, steps: u64) -> Result<usize> {
@@ -66,8 +66,25 @@ fn what_cannot_have_one_is_refused_long_before_the_limit_is_reached() {
 #[test]
 fn both_keep_within_128_mib_and_a_minute() {
     let script =
-        r#"ulimit -d 131072 && ulimit -t 60 && exec "$0" --test-threads 1 plan::tests::budget --skip both_keep"#;
+        r#"ulimit -d 131072 && ulimit -t 60 && exec "$0" --test-threads 1 budget::long_windows budget::what_cannot"#;
     let mut shell = std::process::Command::new("sh");
     let output = shell.args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 2 passed"), "{output:?}");
+}
+
+#[test]
+fn writes_by_index_that_carry_states_may_have_gigabytes_of_operands() {
+    let len = 1 << 28;
+    let inputs = vec![dense(DType::F32, &[len]), dense(DType::I64, &[len]), dense(DType::F32, &[len])];
+    let (request, target) = (Case::plain(0, Operation::index_reduce(0, Combine::Prod, true), inputs), &devices()[0].1);
+    let plan = plan(&request.request().unwrap(), target).unwrap();
+    assert!(plan.dispatches.len() > 1 << 15, "{}", plan.dispatches.len());
+}
+
+#[test]
+fn a_call_just_past_the_limit_is_refused_within_it() {
+    let line = 20_000_000;
+    let refusal =
+        dispatches(backward_of(Operation::max_pool(&half_of(line), Some(Indices::Compact)), &[line]), 1 << 17);
+    assert!(matches!(refusal, Err(Error::TooLarge { .. })), "{refusal:?}");
 }

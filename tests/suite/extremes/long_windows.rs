@@ -124,3 +124,14 @@ fn a_stride_of_2_to_the_30_gives_the_gradients_of_the_cpu() {
         assert!(plan.contains("spread"), "{plan}");
     }
 }
+
+#[test]
+fn a_second_pass_that_is_cut_into_two_passes_again_keeps_its_divisor() {
+    let device = open(Default::default());
+    let pool = Operation::avg_pool(&Window::new([17; 3]).stride([1; 3]).padding([8; 3]), Divisor::TapsInInput);
+    for dispatch_visits in [1 << 13, 1 << 15] {
+        device.set_tuning(Tuning { dispatch_visits, specialize_from: 1 << 10, ..Default::default() });
+        let plan = compare(&device, |device| backward(device, &pool, DType::F32, &[16, 16, 16]));
+        assert!(plan.contains("scratch 1"), "{plan}");
+    }
+}

@@ -1,5 +1,6 @@
 //! The buffers that we allocate, and their way through the pool.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -24,11 +25,13 @@ pub(super) struct Block<D: Driver> {
 pub(super) struct Buffers<D: Driver> {
     pub pool: Mutex<Pool<Purpose, Block<D>>>,
     pub ledger: Arc<Ledger>,
+    /// The threads that are freeing buffers.
+    freeing: AtomicUsize,
 }
 
 impl<D: Driver> Buffers<D> {
     pub fn new() -> Self {
-        Self { pool: Mutex::new(Pool::new()), ledger: Arc::default() }
+        Self { pool: Mutex::new(Pool::new()), ledger: Arc::default(), freeing: 0.into() }
     }
 
     pub fn stats(&self) -> MemoryStats {
@@ -58,8 +61,15 @@ impl<D: Driver> Buffers<D> {
     /// Frees the evicted buffers that no unfinished work uses. The others stay in the accounts.
     pub fn destroy_evicted(&self, driver: &D) {
         if self.pool.lock().has_unused() && driver.check_available().is_ok() {
+            self.freeing.fetch_add(1, Relaxed);
             std::iter::from_fn(|| self.pool.lock().take_unused()).for_each(|block| driver.destroy_buffer(block.buffer));
+            self.freeing.fetch_sub(1, Relaxed);
         }
+    }
+
+    /// wgpu frees no buffer while a thread waits for the device, and meanwhile holds up all that poll it.
+    pub fn is_freeing(&self) -> bool {
+        self.freeing.load(Relaxed) > 0
     }
 }
 

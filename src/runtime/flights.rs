@@ -32,6 +32,9 @@ const RECEIPT_BYTES: u64 = MARK_BYTES + STATUS_BYTES;
 /// A thread of an engine's may have seen work finish and be about to say so. It gets this many milliseconds.
 const CALLBACK_MILLISECONDS: u32 = if cfg!(target_family = "wasm") { 0 } else { 500 };
 
+/// A browser cannot wait for a batch to end, so it is given the buffers at once, and frees them when it can.
+const FREES_AT_SUBMISSION: bool = cfg!(target_family = "wasm");
+
 /// What a batch holds besides its commands.
 pub(super) struct Batch<D: Driver> {
     pub number: u64,
@@ -137,6 +140,9 @@ impl<D: Driver> Flights<D> {
             arrival: arrival.shared(),
             marks,
         });
+        if FREES_AT_SUBMISSION {
+            self.buffers.pool.lock().end_batch();
+        }
         index
     }
 
@@ -237,10 +243,14 @@ impl<D: Driver> Flights<D> {
     /// Ends `batch`, with the count of marks after it and a verdict for each step, or else with its fault.
     fn end(&self, state: &mut State<D>, batch: Batch<D>, outcome: Result<(u32, Vec<Verdict>)>) {
         state.ended += 1;
-        self.buffers.pool.lock().end_batch();
+        if !FREES_AT_SUBMISSION {
+            self.buffers.pool.lock().end_batch();
+        }
         let (marks, verdicts) = match outcome {
             Ok((marks, verdicts)) => {
                 state.spare_receipts.push(batch.receipt);
+                // A browser may have had any number of batches in flight.
+                state.spare_receipts.truncate(MAX_BATCHES_IN_FLIGHT + 1);
                 // To be used again they must be mapped again, for which a browser cannot wait.
                 if cfg!(not(target_family = "wasm")) {
                     self.buffers.give_back(batch.uploads);
@@ -255,7 +265,12 @@ impl<D: Driver> Flights<D> {
         let mut verdicts = verdicts.into_iter();
         let ended = batch.steps.into_iter().map(|(step, work)| {
             let verdict = match (work, &state.fault, verdicts.next()) {
-                (Work::Broken(error), ..) => Verdict::Faulted(Failure::new(error)),
+                (Work::Broken(error), ..) => {
+                    // The call itself has returned it.
+                    let failure = Failure::new(error);
+                    failure.tell(step.number + 1);
+                    Verdict::Faulted(failure)
+                }
                 (Work::Commands { first, .. }, Some((faulted, failure)), _) if first <= *faulted => {
                     Verdict::Faulted(failure.clone())
                 }

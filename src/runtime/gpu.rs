@@ -179,7 +179,7 @@ impl<D: Driver> Gpu<D> {
 
     /// Leaves the stream alone, which another thread may hold while it waits for the device.
     pub fn take_errors(&self) -> Vec<Error> {
-        if self.driver.check_available().is_ok() {
+        if self.driver.check_available().is_ok() && !self.buffers.is_freeing() {
             self.flights.poll();
         }
         std::iter::from_fn(|| self.journal.take_error()).collect()

@@ -23,7 +23,8 @@ pub(super) struct Failure {
 #[derive(Default)]
 struct Overflow {
     count: AtomicU64,
-    told: AtomicBool,
+    /// As in a [`Failure`], once the caller has been told the count.
+    told_before: OnceLock<u64>,
 }
 
 impl Failure {
@@ -34,13 +35,18 @@ impl Failure {
 
     /// Whether the caller knew of it when step number `step` was recorded.
     pub fn was_told_before(&self, step: u64) -> bool {
-        self.told_before.get().is_some_and(|&first| first <= step)
+        self.first_informed_step().is_some_and(|first| first <= step)
+    }
+
+    /// The caller may have been told of it by itself, or as one of a count.
+    fn first_informed_step(&self) -> Option<u64> {
+        let counted = self.overflow.get().and_then(|overflow| overflow.told_before.get());
+        self.told_before.get().into_iter().chain(counted).copied().min()
     }
 
     /// Whether a read of sound elements should still return it.
     pub fn is_news(&self) -> bool {
-        let counted = self.overflow.get().is_some_and(|overflow| overflow.told.load(Relaxed));
-        self.told_before.get().is_none() && !self.hushed.load(Relaxed) && !counted
+        self.first_informed_step().is_none() && !self.hushed.load(Relaxed)
     }
 
     pub fn hush(&self) {
@@ -83,7 +89,7 @@ impl Inbox {
         }
         let count = self.overflow.count.load(Relaxed);
         (count > 0).then(|| {
-            std::mem::take(&mut self.overflow).told.store(true, Relaxed);
+            _ = std::mem::take(&mut self.overflow).told_before.set(next_step);
             Error::ErrorsDropped { count, kept: KEPT_ERRORS as u64 }
         })
     }

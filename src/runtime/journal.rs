@@ -38,6 +38,8 @@ struct State {
     marks: u32,
     /// The number after that of the latest step of ours that has ended.
     ended_before: u64,
+    /// Until a step fails there is no damage, so most steps need not be applied.
+    any_failed: bool,
     inbox: Inbox,
 }
 
@@ -135,7 +137,10 @@ impl Journal {
                 return true;
             };
             let waits = state.awaited.range(..next.step.number).any(|(_, run)| next.step.depends_on(run));
-            if waits && patient && state.ended.len() + state.finished.len() < MAX_WAITING_STEPS {
+            if (waits || state.would_mislead_a_run(next))
+                && patient
+                && state.ended.len() + state.finished.len() < MAX_WAITING_STEPS
+            {
                 return false;
             }
             // An engine may submit its encoders in any order, but our own steps were to come after them.
@@ -150,7 +155,10 @@ impl Journal {
                     state.inbox.add(unsubmitted())
                 });
             }
-            step.apply(verdict, &mut state.inbox);
+            state.any_failed |= !matches!(verdict, Verdict::Done);
+            if state.any_failed || step.reader.is_some() {
+                step.apply(verdict, &mut state.inbox);
+            }
             if !from_engine {
                 state.dropped.retain(|&(_, dropped_before)| dropped_before > step.number + 1);
             }
@@ -171,6 +179,13 @@ impl State {
                 idle || run.marks.map_or(run.step.number <= self.ended_before, |theirs| !is_after(theirs, self.marks))
             }
         }
+    }
+
+    /// Whether `next` changes the damage of what an earlier run uses. That run may have finished without our knowing yet.
+    fn would_mislead_a_run(&self, next: &Ended) -> bool {
+        let mut earlier = self.awaited.range(..next.step.number).map(|(_, run)| run);
+        earlier.any(|run| next.step.overwrites(run))
+            && (!matches!(next.verdict, Verdict::Done) || next.step.meets_failure())
     }
 
     /// Whether `step` was recorded on the outputs of a run that then came later, or never.

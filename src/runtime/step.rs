@@ -65,6 +65,16 @@ impl Step {
         read.iter().any(|place| other.outputs().iter().any(|output| output.meets(place)))
     }
 
+    /// Whether this step writes what `other` reads or writes.
+    pub fn overwrites(&self, other: &Step) -> bool {
+        self.outputs().iter().any(|output| other.places.iter().any(|place| place.meets(output)))
+    }
+
+    /// Whether a failure has reached anything that it reads or writes.
+    pub fn meets_failure(&self) -> bool {
+        self.places.iter().any(|Place { damage, layout }| damage.lock().failed.within(layout).next().is_some())
+    }
+
     /// Brings the damage of the outputs up to date.
     pub fn apply(&self, verdict: Verdict, inbox: &mut Inbox) {
         let mut origin = self.origin();

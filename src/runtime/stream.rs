@@ -187,7 +187,8 @@ impl<D: Driver> Stream<D> {
         self.buffers.pool.lock().start_resting();
         let Some(Recording { mut commands, mut batch, count, work }) = self.recording.take() else { return };
         let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
-        batch.steps = std::mem::take(&mut self.steps);
+        let room = Vec::with_capacity(self.steps.len());
+        batch.steps = std::mem::replace(&mut self.steps, room);
         if batch.status_bytes() > 0 {
             D::copy(&mut commands, &self.status, 0..batch.status_bytes(), &batch.receipt, MARK_BYTES);
         }

@@ -123,6 +123,10 @@ fn errors_that_the_device_has_no_room_for_are_counted() {
     let expected = (1..=256).map(bad).chain([Error::ErrorsDropped { count: 43, kept: 256 }]);
     assert_eq!(device.take_errors(), Vec::from_iter(expected));
     assert_eq!((values(&results[298]), device.wait()), (Err(bad(299)), Ok(())));
+
+    // An error that has been counted hides no later one.
+    table.index_add(0, &list(&device, &[7]), &results[297], 1).unwrap();
+    assert_eq!(device.wait(), Err(out_of_range("index_add", 7, 0, 1)));
 }
 
 #[test]

@@ -5,10 +5,11 @@
 # Usage: debian_setup NAME SUITE PACKAGE...
 debian_setup() {
   local root=$tools/debian-$1 suite=$2 sources=() package
+  local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
   command -v bwrap >/dev/null && command -v mmdebstrap >/dev/null || apt_install bubblewrap mmdebstrap debian-archive-keyring
   [[ ! -f $root/packages || $(<"$root/packages") != "${*:2}" ]] || return 0
   for package in "/$suite" "${@:3}"; do
-    [[ $package != */* ]] || sources+=("deb http://deb.debian.org/debian ${package#*/} main")
+    [[ $package != */* ]] || sources+=("deb [signed-by=$keyring] http://deb.debian.org/debian ${package#*/} main")
   done
   rm -rf "$root"
   mkdir -p "$root"

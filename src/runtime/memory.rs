@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::{COPY_BYTES, Purpose, Shareable};
+use super::{COPY_BYTES, Purpose};
 use crate::{Error, Result};
 
 /// Asking the system takes tens of microseconds, so it is done once per this many bytes.
@@ -46,9 +46,9 @@ enum Source {
 }
 
 /// Reads the size of some memory and how much of it is used, in bytes.
-pub(crate) trait Gauge: Fn() -> Option<(u64, u64)> + Shareable {}
+pub(crate) trait Gauge: Fn() -> Option<(u64, u64)> + Send + Sync + 'static {}
 
-impl<T: Fn() -> Option<(u64, u64)> + Shareable> Gauge for T {}
+impl<T: Fn() -> Option<(u64, u64)> + Send + Sync + 'static> Gauge for T {}
 
 /// Some memory, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

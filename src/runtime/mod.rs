@@ -33,7 +33,7 @@ pub(crate) use gpu::Program;
 pub(crate) use gpu::{Gpu, Operand, Settings};
 pub(crate) use marks::{Expected, MARK_BYTES, dropped_work};
 pub use memory::MemoryStats;
-pub(crate) use memory::{Charge, Ledger, copy_in_parallel, host_vec};
+pub(crate) use memory::{Charge, Gauge, Ledger, copy_in_parallel, host_vec};
 pub(crate) use storage::Storage;
 #[cfg(test)]
 pub(crate) use stream::BATCH_WORK;

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code, reason = "wgpu has no safe way to ask")]
 
+use crate::runtime::Gauge;
+
 /// The size of the budget and how much of it is used, in bytes, if the driver tells.
 pub(super) fn read(device: &wgpu::Device) -> Option<(u64, u64)> {
     let budget = match device.adapter_info().backend {
@@ -17,6 +19,19 @@ pub(super) fn read(device: &wgpu::Device) -> Option<(u64, u64)> {
         _ => None,
     };
     budget.filter(|&(size, _)| size > 0)
+}
+
+/// [`read`], for any thread to call later.
+#[cfg(not(target_family = "wasm"))]
+pub(super) fn gauge(device: &wgpu::Device) -> impl Gauge + use<> {
+    let device = device.clone();
+    move || read(&device)
+}
+
+/// A browser tells no budget, and its devices stay on their thread.
+#[cfg(target_family = "wasm")]
+pub(super) fn gauge(_: &wgpu::Device) -> impl Gauge + use<> {
+    || None
 }
 
 /// Of the heap that storage goes to. Without `VK_EXT_memory_budget`, the budget is the whole heap.

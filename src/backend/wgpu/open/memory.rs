@@ -39,7 +39,6 @@ impl Bound {
 
     /// Tells the `ledger` of `device` what to ask.
     pub fn apply(self, device: &wgpu::Device, ledger: &Ledger) {
-        let device = device.clone();
         match self {
             Self::Host => {}
             Self::Unknown => ledger.leave_to_driver(),
@@ -48,8 +47,8 @@ impl Bound {
                 ledger.set_carve_out(move || amdgpu_carve_out(&folder));
             }
             // On Windows, the carve-out is in the heap whose budget Vulkan reports.
-            Self::HostAndCarveOut => ledger.set_carve_out(move || budget::read(&device)),
-            Self::Budget => ledger.set_budget(move || budget::read(&device)),
+            Self::HostAndCarveOut => ledger.set_carve_out(budget::gauge(device)),
+            Self::Budget => ledger.set_budget(budget::gauge(device)),
         }
     }
 }

@@ -66,11 +66,36 @@ pub fn setups() -> impl Strategy<Value = Setup> {
     )
 }
 
+type Devices = Vec<(DeviceOptions, Device)>;
+
+static IDLE: std::sync::Mutex<Vec<Devices>> = std::sync::Mutex::new(Vec::new());
+
+/// The devices of one thread, which go on to a later one. Windows ends a thread under a lock that closing a device needs.
+struct Borrowed(Devices);
+
+impl Borrowed {
+    fn new() -> Self {
+        let devices = IDLE.lock().unwrap().pop().unwrap_or_default();
+        // An earlier test may have left errors.
+        for (_, device) in &devices {
+            _ = device.wait();
+            device.take_errors();
+        }
+        Self(devices)
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        IDLE.lock().unwrap().push(std::mem::take(&mut self.0));
+    }
+}
+
 impl Setup {
     /// Thresholds belong to a device, so each test thread has devices of its own.
     pub fn device(&self) -> Device {
-        thread_local!(static OPENED: std::cell::RefCell<Vec<(DeviceOptions, Device)>> = Default::default());
-        let device = OPENED.with_borrow_mut(|opened| {
+        thread_local!(static OPENED: std::cell::RefCell<Borrowed> = Borrowed::new().into());
+        let device = OPENED.with_borrow_mut(|Borrowed(opened)| {
             if !opened.iter().any(|(options, _)| *options == self.options) {
                 opened.push((self.options.clone(), crate::support::open(self.options.clone())));
             }

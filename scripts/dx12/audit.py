@@ -19,6 +19,8 @@ FUNCTION = re.compile(r"^\w+ (\w+)\([^\n]*\)\s*\{(.*?)^\}", re.MULTILINE | re.DO
 SOURCE_LOAD = re.compile(r"InterlockedOr\(.*, 0, \w+\);")
 OUTPUT_LOAD = re.compile(r"atomic_or .*, l\(0\)$", re.MULTILINE)
 OUTPUT_WRITE = re.compile(r"^ *(?:store_\w+|(?:imm_)?atomic_[iu]?(\w+)(?: r\d+\.\w,)?) ([Ug]\d+)", re.MULTILINE)
+# The width of a bit field, and a constant that is put into it.
+OUTPUT_CONSTANT_FIELD = re.compile(r"bfi \S+, l\((\d+)\), l\(\d+\), l\((\d+)\)")
 OUTPUT_BINDING = re.compile(r"^// (\w+) +UAV .* (U\d+) ", re.MULTILINE)
 
 
@@ -60,6 +62,8 @@ def losses(hlsl: str, listing: str) -> list[str]:
     lost = [f"every {kind} to {buffer}" for kind, buffer in sorted(writes - kept_writes)]
     if kept_barriers < barriers:
         lost.append(f"{barriers - kept_barriers} of {barriers} barriers")
+    if any(int(constant) >> int(width) for width, constant in OUTPUT_CONSTANT_FIELD.findall(listing)):
+        lost.append("a digit, as in known_bits.hlsl")
     return lost
 
 

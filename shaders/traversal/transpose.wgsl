@@ -11,11 +11,16 @@ is the lanes of a run that one invocation accesses at once.
 #set y = t.output
 const WORKGROUP = {{ t.workgroup }}u;
 
+// FXC can lose a digit of a number whose low bits it knows. Any device without 64-bit integers may have that compiler.
+fn unforeseen(number: u32) -> u32 {
+    return number{{ " + params.zero" if not features.int64 }};
+}
+
 var<workgroup> held: array<u32, {{ t.words }}>;
 
 // Gaps spread the words that neighbours read over the banks.
 fn padded(word: u32) -> u32 {
-    return word{{ " + (word >> " ~ t.gap_shift ~ "u)" if t.gap_shift }};
+    return word{{ " + (unforeseen(word) >> " ~ t.gap_shift ~ "u)" if t.gap_shift }};
 }
 
 fn held_element(at: u32) -> Input {
@@ -100,7 +105,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #endif
         if !present | (first >= end) { continue; }
 #for lane in range(y.lanes)
-        let place{{ lane }} = {{ "min(first + " ~ lane ~ "u, " ~ (y.len - 1) ~ "u)" if t.skewed else "first + " ~ lane ~ "u" }};
+        let place{{ lane }} = unforeseen({{ "min(first + " ~ lane ~ "u, " ~ (y.len - 1) ~ "u)" if t.skewed else "first + " ~ lane ~ "u" }});
         let element{{ lane }} = held_element(row{% for axis in y.run %} + {{ coordinate("place" ~ lane, y.run, loop.index0) }} * {{ t.held_strides[axis] }}u{% endfor %});
 #endfor
         let values = array<{{ outputs[0].element_type }}, {{ y.lanes }}>(

@@ -28,6 +28,17 @@ proptest! {
     }
 }
 
+/// The extents are powers of two, so that the place of an element in its box is made of bit fields. FXC has lost one.
+#[test]
+fn transpositions_of_powers_of_two_move_every_element() {
+    let device = crate::support::open(Default::default());
+    device.set_tuning(longstride::Tuning { specialize_from: 0, busy_invocations: 1, ..Default::default() });
+    for shape in [[2, 2, 4], [4, 2, 8], [2, 4, 4], [8, 2, 2]] {
+        let turned = crate::support::ramp(&device, &shape).permute(&[0, 2, 1]).unwrap();
+        assert_eq!(turned.to_vec::<u32>().unwrap(), crate::support::addresses(&turned), "{shape:?}");
+    }
+}
+
 /// Every f16, and random bits whose low end is often cleared or set, which gives ties and values next to them.
 fn hard_values(dtype: DType) -> Vec<u8> {
     let size = dtype.size() as usize;

@@ -102,13 +102,18 @@ fn fold_lane(slot: Slot, start: u32, end: u32, lane: u32) -> State {
 }
 
 #endif
-{# Replaces each of `results` whose `part` is not finite. FXC cannot store at an index that varies, so they rotate. #}
-#macro refold(Results, part, replacement)
+{# Replaces each of `results` whose `part` is not finite. FXC cannot index them by a variable, so each lane is named. #}
+#macro refold(part, replacement)
     let witness = {% for lane in lanes %}{{ " + " if not loop.first }}results[{{ lane }}]{{ part }}{% endfor %};
     for (var lane = select(0u, LANES, value_is_finite(witness)); lane < LANES; lane++) {
         var result = results[0];
+#for i in range(1, t.lanes)
+        if lane == {{ i }}u { result = results[{{ i }}]; }
+#endfor
         if !value_is_finite(result{{ part }}) { result = {{ replacement }}; }
-        results = {{ Results }}({% for lane in range(1, t.lanes) %}results[{{ lane }}], {% endfor %}result);
+#for i in lanes
+        if lane == {{ i }}u { results[{{ i }}] = result; }
+#endfor
     }
 #endmacro
 // For a later pass.
@@ -118,7 +123,7 @@ fn group_states(slot: Slot, start: u32, end: u32) -> {{ States }} {
 #for lane in lanes
     results[{{ lane }}].sum = total_of(results[{{ lane }}].sum.plain);
 #endfor
-{{ refold(States, ".sum.plain", "fold_lane(slot, start, end, lane)") }}
+{{ refold(".sum.plain", "fold_lane(slot, start, end, lane)") }}
 #endif
     return results;
 }
@@ -176,7 +181,7 @@ fn visit(first: u32, slots: u32) {
     let folded = fold_group(slot, {{ "end - 1u" if operator.kind.name == "cast" else "start" }}, end);
 #if refolds
     var results = array<Value, LANES>({% for lane in lanes %}plain_update(old[{{ lane }}], folded[{{ lane }}].sum.plain, count), {% endfor %});
-{{ refold("array<Value, LANES>", "", "new_value(lane_of(old, lane), fold_lane(slot, start, end, lane), count)") }}
+{{ refold("", "new_value(lane_of(old, lane), fold_lane(slot, start, end, lane), count)") }}
 #endif
     table_write(at, {{ lane_stride("table") }}, slot.lanes, {{ Row }}(
 #for lane in lanes

@@ -82,12 +82,17 @@ fn fold_block(block: Block) -> {{ Averages }} {
 #for pair in range(volume) | batch(2)
     witness = fma(averages[{{ pair | first }}], averages[{{ pair | last }}], witness);
 #endfor
-    // Each turn takes the first average and puts it last, since FXC cannot store at an index that varies.
+    // FXC cannot index the averages by a variable, so each is named.
     for (var result = select(0u, {{ volume }}u, real_is_finite(witness)); result < {{ volume }}u; result++) {
         var average = averages[0];
+#for i in range(1, volume)
+        average = select(average, averages[{{ i }}], result == {{ i }}u);
+#endfor
         if !real_is_finite(average) { average = unrounded(refold{{ rank - 1 }}(block, block.x, result)); }
         average = select(average, real_from_bits(REAL_NAN), real_is_nan(average));
-        averages = {{ Averages }}({% for i in range(1, volume) %}averages[{{ i }}], {% endfor %}average);
+#for i in range(volume)
+        averages[{{ i }}] = select(averages[{{ i }}], average, result == {{ i }}u);
+#endfor
     }
     return averages;
 }

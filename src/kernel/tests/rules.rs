@@ -62,6 +62,15 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// The local variable that `pointer` points into.
+fn variable(function: &Function, pointer: Handle<Expression>) -> Option<Handle<LocalVariable>> {
+    match function.expressions[pointer] {
+        Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => variable(function, base),
+        Expression::LocalVariable(name) => Some(name),
+        _ => None,
+    }
+}
+
 /// Fails with the names of the functions that are `faulty`.
 fn no_function(faulty: impl Fn(Scope) -> bool + Sync) {
     check_all(|shader| Scope::all(shader).filter(|&it| faulty(it)).flat_map(|it| it.function.name.clone()).collect());
@@ -187,13 +196,6 @@ fn no_bool_is_carried_round_a_loop() {
             ref other => other.scalar_kind() == Some(ScalarKind::Bool),
         }
     }
-    fn variable(function: &Function, pointer: Handle<Expression>) -> Option<Handle<LocalVariable>> {
-        match function.expressions[pointer] {
-            Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => variable(function, base),
-            Expression::LocalVariable(name) => Some(name),
-            _ => None,
-        }
-    }
     no_statement(|Scope { shader, function, .. }, statement| {
         let Statement::Loop { body, continuing, .. } = statement else { return false };
         let body_span = Span::total_span(body.span_iter().map(|(_, span)| *span));
@@ -210,7 +212,25 @@ fn no_bool_is_carried_round_a_loop() {
     });
 }
 
-/// The same fault strikes a word that starts as 1.
+/// vkd3d gives all parts of a variable the same value if a loop moves them along.
+#[test]
+fn no_loop_rotates_a_variable() {
+    no_statement(|Scope { function, .. }, statement| {
+        let Statement::Loop { body, .. } = statement else { return false };
+        statements(body).into_iter().any(|statement| {
+            let Statement::Store { pointer: target, value } = *statement else { return false };
+            let Expression::Compose { ref components, .. } = function.expressions[value] else { return false };
+            components.iter().any(|&part| match function.expressions[part] {
+                Expression::Load { pointer } => {
+                    variable(function, pointer).is_some_and(|it| Some(it) == variable(function, target))
+                }
+                _ => false,
+            })
+        })
+    });
+}
+
+/// The fault of the carried `bool` also strikes a word that starts as 1.
 #[test]
 fn no_word_is_masked_by_a_bool() {
     no_expression(|scope, expression| {

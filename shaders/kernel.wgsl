@@ -3,6 +3,7 @@
 #include "lib/index.wgsl"
 #include "lib/float.wgsl"
 
+// Parameters
 struct Params {
 #for field in params
     {{ field.name }}: {{ field.type }},

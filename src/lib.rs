@@ -1,6 +1,10 @@
 //! Pooling, reduction and index kernels that stay right past 2^32 elements, on any GPU.
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync, reason = "elsewhere they cross threads"))]
 
+// The tests read workloads with the parser of `examples/replay`, which knows the crate by its name.
+#[cfg(test)]
+extern crate self as longstride;
+
 mod api;
 mod backend;
 mod dtype;

@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use longstride::{Device, Operation, Tensor};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::{operations, tensors};
-
-pub type Object = Map<String, Value>;
+use crate::operations::{self, Object};
+use crate::tensors;
 
 #[derive(Deserialize)]
 struct Case {
@@ -72,10 +71,11 @@ pub fn answer(case: &Value, outcome: Result<Value>, settled: longstride::Result<
 
 /// The case's operation. For a backward pass, this adds what the forward pass saves and frees what is not needed.
 fn prepare(case: &Case, tensors: &mut HashMap<String, Tensor>) -> Result<Operation> {
-    let Some(name) = case.op.strip_suffix("_backward") else { return operations::parse(&case.op, &case.args, tensors) };
+    let input = tensors.get("input").map(Tensor::dtype);
+    let Some(name) = case.op.strip_suffix("_backward") else { return operations::parse(&case.op, &case.args, input) };
     let mut args = case.args.clone();
     args.insert("indices".into(), true.into());
-    let forward = operations::parse(name, &args, tensors)?;
+    let forward = operations::parse(name, &args, input)?;
     let inputs = select(&forward, tensors)?;
     let backward = forward.backward(&inputs[0].spec())?;
     if backward.inputs().contains(&"indices") {

@@ -21,7 +21,8 @@ use longstride::{Backend, Device, DeviceOptions, Tensor, Tuning};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use case::{Job, Object};
+use case::Job;
+use operations::Object;
 
 /// Reads cases on standard input and writes one result per case on standard output.
 #[derive(Parser)]

@@ -1,20 +1,19 @@
 //! From a case's name and arguments to an operation.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, bail};
-use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Tensor, Window};
+use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Window};
+use num_complex::Complex64;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::case::Object;
-use crate::tensors::{dtype, scalar};
+pub type Object = Map<String, Value>;
 
-pub fn parse(name: &str, args: &Object, tensors: &HashMap<String, Tensor>) -> Result<Operation> {
+/// `input` is the type of the input of that name.
+pub fn parse(name: &str, args: &Object, input: Option<DType>) -> Result<Operation> {
     let args = Args(args);
     let size = |name| args.get::<Vec<u64>>(name);
     Ok(match name {
-        "contiguous" => Operation::cast(args.dtype()?.or(tensors.get("input").map(Tensor::dtype)).context("no input")?),
+        "contiguous" => Operation::cast(args.dtype()?.or(input).context("no input")?),
 
         "max_pool" => Operation::max_pool(&args.window()?, args.indices()?),
         "avg_pool" => Operation::avg_pool(&args.window()?, args.divisor()?),
@@ -137,4 +136,18 @@ impl Args<'_> {
             other => bail!("there is no reduce named {other}"),
         })
     }
+}
+
+pub fn dtype(name: &str) -> Result<DType> {
+    DType::ALL.into_iter().find(|dtype| dtype.name() == name).with_context(|| format!("there is no type named {name}"))
+}
+
+/// A number, a boolean, a string such as `"nan"` or `"-inf"`, or `[re, im]`.
+pub fn scalar(value: &Value) -> Result<Scalar> {
+    let real = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    let scalar = match value.as_array().map(Vec::as_slice) {
+        Some([re, im]) => real(re).zip(real(im)).map(|(re, im)| Complex64::new(re, im).into()),
+        _ => value.as_bool().map(Scalar::from).or(value.as_i64().map(Scalar::from)).or(real(value).map(Scalar::from)),
+    };
+    scalar.with_context(|| format!("{value} is not a scalar"))
 }

@@ -2,14 +2,15 @@
 
 use std::num::NonZeroU64;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use half::{bf16, f16};
 use longstride::{DType, Device, Scalar, Tensor};
-use num_complex::Complex64;
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::operations::{dtype, scalar};
 
 /// A view of a storage that is given as base64 `data` or generated from a `pattern`.
 #[derive(Deserialize)]
@@ -149,20 +150,6 @@ fn encode(dtype: DType, value: Scalar) -> u64 {
         DType::C32 | DType::C64 => encode(dtype.real(), value) | encode(dtype.real(), im.into()) << (4 * dtype.size()),
         _ => integer as u64,
     }
-}
-
-pub fn dtype(name: &str) -> Result<DType> {
-    DType::ALL.into_iter().find(|dtype| dtype.name() == name).with_context(|| format!("there is no type named {name}"))
-}
-
-/// A number, a boolean, a string such as `"nan"` or `"-inf"`, or `[re, im]`.
-pub fn scalar(value: &Value) -> Result<Scalar> {
-    let real = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
-    let scalar = match value.as_array().map(Vec::as_slice) {
-        Some([re, im]) => real(re).zip(real(im)).map(|(re, im)| Complex64::new(re, im).into()),
-        _ => value.as_bool().map(Scalar::from).or(value.as_i64().map(Scalar::from)).or(real(value).map(Scalar::from)),
-    };
-    scalar.with_context(|| format!("{value} is not a scalar"))
 }
 
 /// An output, with the `bytes` of all or some of its elements.

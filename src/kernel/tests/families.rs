@@ -9,7 +9,7 @@ use crate::plan::tests::pretend_request;
 use crate::plan::{Plan, Request, Target, plan};
 use crate::{Combine, DType, DType::*, Dims, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
 
-pub(super) const EVERY_FEATURE: Features =
+pub(crate) const EVERY_FEATURE: Features =
     Features { int64: true, float64: true, native_half: true, strict_math: true };
 
 /// WebGPU's default limits, with no optional feature.
@@ -29,7 +29,7 @@ pub(super) fn portable() -> Target {
 }
 
 /// The limits of Metal and DX12, with `features` and the large workgroups of desktop Vulkan.
-pub(super) fn accelerated(features: Features) -> Target {
+pub(crate) fn accelerated(features: Features) -> Target {
     let (workgroup_bytes, largest_workgroup) = (32 << 10, 1024);
     Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes, largest_workgroup, features, ..portable() }
 }

@@ -1,4 +1,5 @@
 mod compilers;
+mod expanded;
 pub(crate) mod families;
 mod integers;
 mod length;

@@ -6,6 +6,7 @@ mod coverage;
 mod growth;
 mod limits;
 mod properties;
+mod workloads;
 
 use std::cell::Cell;
 

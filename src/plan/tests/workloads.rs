@@ -1,0 +1,109 @@
+//! The plans of the benchmark workloads on an H100. They show, with no GPU, whether a change to the planner is neutral.
+
+#[path = "../../../examples/replay/operations.rs"]
+#[expect(dead_code, reason = "no results are reported here")]
+mod operations;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use super::pretend_request;
+use crate::kernel::tests::families::{EVERY_FEATURE, accelerated};
+use crate::layout::{Layout, View};
+use crate::plan::{Plan, Target, plan};
+use crate::{MAX_ELEMENTS, TensorSpec};
+
+#[derive(Deserialize)]
+struct Workload {
+    id: String,
+    op: String,
+    args: operations::Object,
+    inputs: HashMap<String, Input>,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    dtype: String,
+    shape: Vec<u64>,
+    strides: Vec<i64>,
+    offset: u64,
+}
+
+impl Input {
+    fn view(&self) -> View {
+        let layout = Layout::strided(&self.shape, &self.strides, self.offset, MAX_ELEMENTS).unwrap();
+        View { dtype: operations::dtype(&self.dtype).unwrap(), layout }
+    }
+}
+
+impl Workload {
+    fn plan(&self, target: &Target) -> Plan {
+        let mut views: HashMap<&str, View> = self.inputs.iter().map(|(name, it)| (&name[..], it.view())).collect();
+        let (mut args, forward) = (self.args.clone(), self.op.strip_suffix("_backward"));
+        if forward.is_some() {
+            args.insert("indices".into(), true.into());
+        }
+        let input = views["input"].clone();
+        let mut operation = operations::parse(forward.unwrap_or(&self.op), &args, Some(input.dtype)).unwrap();
+        if forward.is_some() {
+            let lowered = operation.lower(&Vec::from_iter(operation.inputs().iter().map(|name| &views[name])));
+            views.extend(lowered.unwrap().outputs.into_iter().nth(1));
+            operation = operation.backward(&TensorSpec(input)).unwrap();
+        }
+        let inputs = Vec::from_iter(operation.inputs().iter().map(|name| views[name].clone()));
+        let (mut request, _) = pretend_request(&operation, &inputs);
+        request.fresh = !request.task.is_in_place();
+        plan(&request, target).unwrap()
+    }
+}
+
+/// The id and the plan of each workload in a file, under Vulkan.
+fn plans(file: impl AsRef<Path>) -> Vec<(String, Plan)> {
+    let h100 = Target { workgroup_bytes: 48 << 10, binding_alignment: 16, ..accelerated(EVERY_FEATURE) };
+    let planned = |line: &str| {
+        let workload: Workload = serde_json::from_str(line).unwrap();
+        (workload.id.clone(), workload.plan(&h100))
+    };
+    fs::read_to_string(file).unwrap().par_lines().map(planned).collect()
+}
+
+/// A line for each dispatch.
+fn summary(plans: &[(String, Plan)]) -> String {
+    let mut text = String::new();
+    for (id, plan) in plans {
+        text += &format!("{id}\n");
+        for dispatch in &plan.dispatches {
+            let workgroups: u32 = dispatch.workgroups.iter().product();
+            text += &format!("    {}, {workgroups} workgroups\n", dispatch.kernel.label());
+        }
+    }
+    text
+}
+
+#[test]
+fn fixed_workloads() {
+    insta::assert_snapshot!(summary(&plans(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads.jsonl"))));
+}
+
+/// Writes the plans of the workloads in the file `$WORKLOADS`, and the WGSL of each dispatch, to the folder `$DUMP`.
+#[test]
+#[ignore = "a tool"]
+fn dump() {
+    let [file, folder] = ["WORKLOADS", "DUMP"].map(|name| std::env::var(name).expect(name));
+    let (plans, folder) = (plans(file), Path::new(&folder));
+    assert!(!plans.is_empty(), "the file has no workloads");
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join("plans.txt"), summary(&plans)).unwrap();
+    plans.par_iter().for_each(|(id, plan)| {
+        for (number, dispatch) in plan.dispatches.iter().enumerate() {
+            if plan.dispatches[..number].iter().all(|earlier| earlier.kernel != dispatch.kernel) {
+                let name = format!("{}.{number}.wgsl", id.replace('/', "."));
+                fs::write(folder.join(name), dispatch.kernel.source().unwrap()).unwrap();
+            }
+        }
+    });
+}

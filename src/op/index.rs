@@ -1,9 +1,9 @@
 //! The ten index operations, each lowered to a gather or a scatter.
 
-use super::operation::{Kind, resolve_dim};
-use super::spec::{Types, check_index_type};
+use super::lowered::Lowered;
+use super::spec::{Types, check_index_type, resolve_dim};
+use super::task::{Combine, Indexing, Task, Update};
 use super::window::plane;
-use super::{Combine, Indexing, Lowered, Operation, Task, Update};
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result, Scalar};
 
@@ -55,7 +55,7 @@ pub(super) enum Action {
     Write(Update),
 }
 
-const SUM: Update = Update::Combine { combine: Combine::Sum, include_self: true };
+pub(super) const SUM: Update = Update::Combine { combine: Combine::Sum, include_self: true };
 
 impl Action {
     /// The update of a destination of type `dtype`, unless this only reads.
@@ -176,64 +176,4 @@ fn lower_unpool(operation: &'static str, output_size: &[u64], inputs: &[&View]) 
     check_addressable(len, input)?;
     let indexing = Indexing { operation, dims: batch..input.rank(), len, list: false, wrap: false, ignore: None };
     Ok(Lowered::new(Task::Scatter(indexing, Update::Unpool), inputs, &layout, &[("output", inputs[0].dtype)]))
-}
-
-impl Operation {
-    fn by_list(name: &'static str, dim: impl Into<IndexDim>, action: Action) -> Self {
-        Self { name, kind: Kind::Index(IndexOperation::Along { dim: dim.into(), list: true, action }) }
-    }
-
-    fn by_element(name: &'static str, dim: impl Into<IndexDim>, action: Action) -> Self {
-        Self { name, kind: Kind::Index(IndexOperation::Along { dim: dim.into(), list: false, action }) }
-    }
-
-    /// [`Tensor::index_select`](crate::Tensor::index_select) of `[input, index]`.
-    pub fn index_select(dim: impl Into<IndexDim>) -> Self {
-        Self::by_list("index_select", dim, Action::Read)
-    }
-
-    /// [`Tensor::index_fill`](crate::Tensor::index_fill) of `[input, index]`, in place.
-    pub fn index_fill(dim: impl Into<IndexDim>, value: impl Into<Scalar>) -> Self {
-        Self::by_list("index_fill", dim, Action::Fill(value.into()))
-    }
-
-    /// [`Tensor::index_copy`](crate::Tensor::index_copy) of `[input, index, source]`, in place.
-    pub fn index_copy(dim: impl Into<IndexDim>) -> Self {
-        Self::by_list("index_copy", dim, Action::Write(Update::Replace))
-    }
-
-    /// [`Tensor::index_add`](crate::Tensor::index_add) of `[input, index, source]`, in place.
-    pub fn index_add(dim: impl Into<IndexDim>, alpha: impl Into<Scalar>) -> Self {
-        Self::by_list("index_add", dim, Action::Add { alpha: alpha.into() })
-    }
-
-    /// [`Tensor::index_reduce`](crate::Tensor::index_reduce) of `[input, index, source]`, in place.
-    pub fn index_reduce(dim: impl Into<IndexDim>, combine: Combine, include_self: bool) -> Self {
-        Self::by_list("index_reduce", dim, Action::Write(Update::Combine { combine, include_self }))
-    }
-
-    /// [`Tensor::gather`](crate::Tensor::gather) of `[input, index]`.
-    pub fn gather(dim: impl Into<IndexDim>) -> Self {
-        Self::by_element("gather", dim, Action::Read)
-    }
-
-    /// [`Tensor::scatter`](crate::Tensor::scatter) of `[input, index, source]`, in place.
-    pub fn scatter(dim: impl Into<IndexDim>) -> Self {
-        Self::by_element("scatter", dim, Action::Write(Update::Replace))
-    }
-
-    /// [`Tensor::scatter_add`](crate::Tensor::scatter_add) of `[input, index, source]`, in place.
-    pub fn scatter_add(dim: impl Into<IndexDim>) -> Self {
-        Self::by_element("scatter_add", dim, Action::Write(SUM))
-    }
-
-    /// [`Tensor::scatter_reduce`](crate::Tensor::scatter_reduce) of `[input, index, source]`, in place.
-    pub fn scatter_reduce(dim: impl Into<IndexDim>, combine: Combine, include_self: bool) -> Self {
-        Self::by_element("scatter_reduce", dim, Action::Write(Update::Combine { combine, include_self }))
-    }
-
-    /// [`Tensor::max_unpool`](crate::Tensor::max_unpool) of `[input, indices]`.
-    pub fn max_unpool(output_size: &[u64]) -> Self {
-        Self { name: "max_unpool", kind: Kind::Index(IndexOperation::Unpool { output_size: output_size.into() }) }
-    }
 }

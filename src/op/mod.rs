@@ -2,6 +2,7 @@
 
 mod geometry;
 mod index;
+mod lowered;
 mod modular;
 mod operation;
 mod pool;
@@ -12,8 +13,8 @@ mod window;
 
 pub(crate) use geometry::*;
 pub use index::IndexDim;
+pub(crate) use lowered::Lowered;
 pub(crate) use modular::gcd;
-pub(crate) use operation::Lowered;
 pub use operation::Operation;
 pub use pool::Indices;
 pub use reduce::Dims;

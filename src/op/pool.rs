@@ -1,9 +1,10 @@
 //! Pools and their backward passes: their arguments, and the shapes of their results.
 
-use super::operation::Kind;
+use super::geometry::AxisWindow;
+use super::lowered::Lowered;
 use super::spec::{Types, check_index_type};
+use super::task::{Divisor, Pool, Pooling, Real, Task};
 use super::window::Windows;
-use super::{AxisWindow, Divisor, IndexForm, Lowered, Operation, Pool, Pooling, Real, Task, TensorSpec, Window};
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result};
 
@@ -45,9 +46,9 @@ impl Indices {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct PoolOperation {
-    windows: Windows,
-    pooling: Pooling,
-    indices: Option<Indices>,
+    pub windows: Windows,
+    pub pooling: Pooling,
+    pub indices: Option<Indices>,
 }
 
 impl PoolOperation {
@@ -119,86 +120,4 @@ impl PoolOperation {
     }
 }
 
-const BACKWARD: &str = "the backward pass of a pool";
-
-impl Operation {
-    fn pool(name: &'static str, windows: Windows, pooling: Pooling) -> Self {
-        Self { name, kind: Kind::Pool(PoolOperation { windows, pooling, indices: None }) }
-    }
-
-    fn pool_max(name: &'static str, windows: Windows, indices: Option<Indices>) -> Self {
-        let form = |indices| if indices == Indices::Compact { IndexForm::Window } else { IndexForm::Plane };
-        let pooling = Pooling::Max { indices: indices.map(form) };
-        Self { name, kind: Kind::Pool(PoolOperation { windows, pooling, indices }) }
-    }
-
-    /// [`Tensor::max_pool`](crate::Tensor::max_pool) of `[input]`, with `indices` as a second output if asked for.
-    pub fn max_pool(window: &Window, indices: Option<Indices>) -> Self {
-        Self::pool_max("max_pool", Windows::Sliding(window.clone()), indices)
-    }
-
-    /// [`Tensor::avg_pool`](crate::Tensor::avg_pool) of `[input]`.
-    pub fn avg_pool(window: &Window, divisor: Divisor) -> Self {
-        Self::pool("avg_pool", Windows::Sliding(window.clone()), Pooling::Average { divisor })
-    }
-
-    /// [`Tensor::lp_pool`](crate::Tensor::lp_pool) of `[input]`.
-    pub fn lp_pool(window: &Window, p: f64) -> Self {
-        Self::pool("lp_pool", Windows::Sliding(window.clone()), Pooling::Lp { p: Real::new(p) })
-    }
-
-    /// [`Tensor::adaptive_max_pool`](crate::Tensor::adaptive_max_pool) of `[input]`, with `indices` as a second output
-    /// if asked for.
-    pub fn adaptive_max_pool(output_size: &[u64], indices: Option<Indices>) -> Self {
-        Self::pool_max("adaptive_max_pool", Windows::Adaptive { output_size: output_size.into() }, indices)
-    }
-
-    /// [`Tensor::adaptive_avg_pool`](crate::Tensor::adaptive_avg_pool) of `[input]`.
-    pub fn adaptive_avg_pool(output_size: &[u64]) -> Self {
-        let pooling = Pooling::Average { divisor: Divisor::TapsInInput };
-        Self::pool("adaptive_avg_pool", Windows::Adaptive { output_size: output_size.into() }, pooling)
-    }
-
-    /// [`Tensor::fractional_max_pool`](crate::Tensor::fractional_max_pool) of `[input, samples]`, with `indices` as a
-    /// second output if asked for.
-    pub fn fractional_max_pool(kernel: &[u64], output_size: &[u64], indices: Option<Indices>) -> Self {
-        let windows = Windows::Fractional { kernel: kernel.into(), output_size: output_size.into() };
-        Self::pool_max("fractional_max_pool", windows, indices)
-    }
-
-    /// The backward pass of this pool over a tensor like `input`. Its output is the gradient of that tensor, in the
-    /// same memory order, and has the same bits on every run.
-    ///
-    /// | Pool | Inputs of its backward pass |
-    /// | --- | --- |
-    /// | max, adaptive max | `[grad, indices]` |
-    /// | fractional max | `[grad, indices, samples]` |
-    /// | average, adaptive average | `[grad]` |
-    /// | Lp | `[grad, input]` |
-    ///
-    /// ```
-    /// use longstride::{Device, Indices, Operation, Tensor, Window};
-    ///
-    /// let x = Tensor::from_slice(&Device::cpu(), &[4], &[1f32, 5., 7., 2.])?;
-    /// let pool = Operation::max_pool(&Window::new([2]), Some(Indices::Compact));
-    /// let (saved, backward) = (pool.run(&[&x])?, pool.backward(&x.spec())?);
-    /// drop(x);
-    /// let grad = &saved[0];
-    /// assert_eq!(backward.run(&[grad, &saved[1]])?[0].to_vec::<f32>()?, [0., 5., 7., 0.]);
-    /// # Ok::<(), longstride::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::InvalidArgument`] if this is not a pool, or is a max pool without indices. Running the result fails
-    /// as the pool would, for a type that is not floating-point, for inputs that do not match the pool's outputs, and
-    /// with [`Error::IndexOutsideWindow`].
-    pub fn backward(&self, input: &TensorSpec) -> Result<Self> {
-        match &self.kind {
-            Kind::Pool(PoolOperation { pooling: Pooling::Max { indices: None }, .. }) => {
-                Err(Error::invalid("operation", format!("{} needs indices to have a backward pass", self.name)))
-            }
-            Kind::Pool(pool) => Ok(Self { name: BACKWARD, kind: Kind::PoolBackward(pool.clone(), input.clone()) }),
-            _ => Err(Error::invalid("operation", format!("only pools have a backward pass, not {}", self.name))),
-        }
-    }
-}
+pub(super) const BACKWARD: &str = "the backward pass of a pool";

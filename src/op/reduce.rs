@@ -2,9 +2,9 @@
 
 use std::ops::RangeFull;
 
-use super::operation::{Kind, resolve_dim};
-use super::spec::{Types, check_index_type};
-use super::{Lowered, Operation, Real, Reduction, Task};
+use super::lowered::Lowered;
+use super::spec::{Types, check_index_type, resolve_dim};
+use super::task::{Reduction, Task};
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result};
 
@@ -163,22 +163,3 @@ impl Reduction {
         })
     }
 }
-
-macro_rules! constructors {
-    ($($name:ident: $reduction:ident $({ $argument:ident })?),*) => {
-        impl Operation {$(
-            #[doc = concat!("[`Tensor::", stringify!($name), "`](crate::Tensor::", stringify!($name), ") of `[input]`.")]
-            pub fn $name(dims: impl Into<Dims> $(, $argument: f64)?) -> Self {
-                let reduction = Reduction::$reduction $({ $argument: Real::new($argument) })?;
-                Self { name: stringify!($name), kind: Kind::Reduce(reduction, dims.into()) }
-            }
-        )*}
-    };
-}
-
-constructors!(
-    sum: Sum, nansum: NanSum, mean: Mean, nanmean: NanMean, prod: Prod,
-    amax: Amax, amin: Amin, aminmax: AminMax, max: Max, min: Min, argmax: ArgMax, argmin: ArgMin,
-    var: Var { correction }, std: Std { correction }, var_mean: VarMean { correction }, norm: Norm { p },
-    logsumexp: LogSumExp, any: Any, all: All, count_nonzero: CountNonzero
-);

@@ -89,3 +89,8 @@ pub(super) fn check_index_type(argument: &'static str, dtype: DType, len: u64) -
         _ => Err(Error::invalid(argument, format!("{dtype} is not an index type; use i32, u32 or i64"))),
     }
 }
+
+/// The dimension that `dim` names. As in PyTorch, a tensor of rank 0 counts as having one.
+pub(super) fn resolve_dim(argument: &'static str, layout: &Layout, dim: isize) -> Result<usize> {
+    if layout.rank() == 0 && matches!(dim, -1 | 0) { Ok(0) } else { layout.dim(argument, dim) }
+}

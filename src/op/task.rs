@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::AxisWindow;
+use super::geometry::AxisWindow;
 use crate::Error;
 use crate::layout::{Few, Layout, PerDim};
 

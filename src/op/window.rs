@@ -1,7 +1,7 @@
 //! The windows that a caller asks for, and their checks against an input.
 
+use super::geometry::{AxisWindow, Sliding, WindowRule};
 use super::modular::floor_sum;
-use super::{AxisWindow, Sliding, WindowRule};
 use crate::layout::PerDim;
 use crate::{Error, MAX_ELEMENTS, Result};
 

@@ -17,7 +17,7 @@ impl Device {
     /// [`flush`](Self::flush) before you submit or write anything that touches the buffers of a call.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
         options.validate()?;
-        Self::on_wgpu(device.clone(), queue.clone(), options, true, "it was adopted".into())
+        Self::on_wgpu(device.clone(), queue.clone(), options)
     }
 
     /// The wgpu device and queue underneath, if that is the back end.

@@ -112,17 +112,11 @@ impl Device {
         Self::new(Engine::Cpu(Default::default()), name, DeviceKind::Cpu, reason)
     }
 
-    /// Its name has no DX12 compiler, since a device does not tell which one it has.
-    pub(super) fn on_wgpu(
-        device: wgpu::Device,
-        queue: wgpu::Queue,
-        options: &DeviceOptions,
-        adopted: bool,
-        reason: String,
-    ) -> Result<Self> {
+    /// Adopts an engine's device. Its name has no DX12 compiler, since a device does not tell which one it has.
+    pub(super) fn on_wgpu(device: wgpu::Device, queue: wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
         let adapter = device.adapter_info();
-        let engine = Engine::Wgpu(start(device, queue, options.settings(), adopted)?);
-        Ok(Self::new(engine, name(&adapter), kind(&adapter), reason))
+        let engine = Engine::Wgpu(start(device, queue, options.settings(), true)?);
+        Ok(Self::new(engine, name(&adapter), kind(&adapter), "it was adopted".into()))
     }
 
     #[cfg(not(all(feature = "cuda", any(target_os = "linux", windows))))]

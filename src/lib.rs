@@ -21,7 +21,10 @@ pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use layout::{MAX_ELEMENTS, MAX_RANK};
 pub use op::{Combine, Dims, Divisor, IndexDim, Indices, Operation, TensorSpec, Window};
+#[cfg(feature = "tuning")]
 pub use plan::Tuning;
+#[cfg(not(feature = "tuning"))]
+use plan::Tuning;
 pub use runtime::MemoryStats;
 pub use scalar::Scalar;
 /// The version of wgpu whose devices and buffers can be adopted.

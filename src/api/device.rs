@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::engine::{Engine, by_backend};
 use super::{DeviceInfo, DeviceKind};
 use crate::runtime::{Waiting, host_vec};
-use crate::{Error, MemoryStats, Result, Tuning};
+use crate::{Error, MemoryStats, Result};
 
 /// Where tensors live and operations run. Clones are handles to the same device, and threads may share it.
 ///
@@ -88,8 +88,9 @@ impl Device {
     }
 
     /// Replaces the planner's thresholds, and forgets the plans made with the old ones.
+    #[cfg(feature = "tuning")]
     #[doc(hidden)]
-    pub fn set_tuning(&self, tuning: Tuning) {
+    pub fn set_tuning(&self, tuning: crate::Tuning) {
         by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_tuning(tuning));
     }
 

@@ -17,6 +17,7 @@ mod index;
 mod job;
 mod launch;
 mod lower;
+#[cfg(any(test, feature = "tuning"))]
 mod pretend;
 mod sharing;
 mod stencil;

@@ -98,6 +98,7 @@ impl<D: Driver> Gpu<D> {
         self.driver.check_available().map(|()| self.stream.lock())
     }
 
+    #[cfg(any(test, feature = "tuning"))]
     pub fn set_tuning(&self, tuning: Tuning) {
         let mut planner = self.planner.lock();
         *planner = Planner::new(Target { tuning, ..planner.target.clone() });

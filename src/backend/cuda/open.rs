@@ -14,7 +14,7 @@ use crate::plan::Target;
 use crate::runtime::{Cache, Gpu, Settings};
 use crate::{Result, Tuning};
 
-/// For tests. If it is set, an access outside its array faults instead of being clamped.
+/// For tests, with the feature `tuning`. If it is set, an access outside its array faults instead of being clamped.
 const UNGUARDED: &str = "LONGSTRIDE_CUDA_UNGUARDED";
 
 /// Opens the first GPU.
@@ -38,7 +38,7 @@ fn start(version: c_int, context: Context, settings: Settings) -> Result<Arc<Gpu
     let capability = 10 * context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let shares_host_memory = context.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
-    let unguarded = std::env::var_os(UNGUARDED).is_some();
+    let unguarded = cfg!(feature = "tuning") && std::env::var_os(UNGUARDED).is_some();
     let cuda = Cuda {
         name: format!("{} on CUDA{}", context.name()?, if unguarded { ", unguarded" } else { "" }),
         nvrtc: Nvrtc::load(version, capability, unguarded)?,

@@ -1,12 +1,14 @@
 //! Element types, and the Rust types that hold them on the host.
 
-use std::fmt;
+use std::ops::Deref;
+use std::{fmt, iter, slice};
 
 use half::{bf16, f16};
 use num_complex::Complex;
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum DType {
     /// One byte; any value but zero is true.
     Bool,
@@ -36,9 +38,9 @@ pub enum DType {
 
 impl DType {
     /// Every element type.
-    pub const ALL: [DType; 12] = {
+    pub const ALL: DTypes = {
         use DType::*;
-        [Bool, U8, I8, I32, U32, I64, F16, BF16, F32, F64, C32, C64]
+        DTypes(&[Bool, U8, I8, I32, U32, I64, F16, BF16, F32, F64, C32, C64])
     };
 
     /// Bytes per element.
@@ -107,6 +109,43 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+/// The type of [`DType::ALL`]. It reads like an array, but has no length in its type, so that types can be added.
+///
+/// ```
+/// use longstride::DType;
+///
+/// let floats: Vec<DType> = DType::ALL.into_iter().filter(|dtype| dtype.is_float()).collect();
+/// assert!(floats.contains(&DType::BF16) && floats.len() < DType::ALL.len());
+/// assert!(DType::ALL.map(DType::name).join(" ").starts_with("bool u8"));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct DTypes(&'static [DType]);
+
+impl DTypes {
+    /// What `convert` gives for each type, in order.
+    #[must_use]
+    pub fn map<T>(self, convert: impl FnMut(DType) -> T) -> Vec<T> {
+        self.into_iter().map(convert).collect()
+    }
+}
+
+impl Deref for DTypes {
+    type Target = [DType];
+
+    fn deref(&self) -> &[DType] {
+        self.0
+    }
+}
+
+impl IntoIterator for DTypes {
+    type Item = DType;
+    type IntoIter = iter::Copied<slice::Iter<'static, DType>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter().copied()
     }
 }
 

@@ -17,7 +17,7 @@ mod scalar;
 pub use api::CudaHandles;
 pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Prepared, Tensor, explain};
 pub use backend::wgpu::BufferRange;
-pub use dtype::{DType, Element};
+pub use dtype::{DType, DTypes, Element};
 pub use error::{Error, Result};
 pub use layout::{MAX_ELEMENTS, MAX_RANK};
 pub use op::{Combine, Dims, Divisor, IndexDim, Indices, Operation, TensorSpec, Window};

@@ -9,6 +9,7 @@ use crate::DType;
 
 /// One value that holds an element of any type exactly. Made with `into()` from any [`Element`](crate::Element).
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Scalar {
     /// An integer, or a `bool` as 0 or 1.
     Integer(i64),

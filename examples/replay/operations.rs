@@ -85,7 +85,7 @@ impl Args<'_> {
         match self.scalar(name)? {
             Scalar::Integer(value) => Ok(value as f64),
             Scalar::Real(value) => Ok(value),
-            Scalar::Complex(_) => bail!("{name} must be real"),
+            _ => bail!("{name} must be real"),
         }
     }
 

@@ -140,6 +140,7 @@ fn encode(dtype: DType, value: Scalar) -> u64 {
         Scalar::Integer(value) => (value, value as f64, 0.0),
         Scalar::Real(value) => (value as i64, value, 0.0),
         Scalar::Complex(value) => (value.re as i64, value.re, value.im),
+        other => unreachable!("no case has a value like {other}"),
     };
     match dtype {
         DType::F16 => f16::from_f64(re).to_bits().into(),

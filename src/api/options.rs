@@ -56,6 +56,8 @@ impl FromStr for Backend {
 }
 
 /// How to open a [`Device`](crate::Device). The CPU device has no chunks or shaders, and uses only `backend`.
+///
+/// Fields will be added, so end a literal with `..Default::default()`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeviceOptions {
     /// `None` takes the best there is, as [`Device::best`](crate::Device::best) does.
@@ -86,6 +88,7 @@ impl DeviceOptions {
 
 /// What does a device's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DeviceKind {
     /// A real GPU.
     Gpu,

@@ -10,6 +10,7 @@ use crate::{DType, Error, Result};
 
 /// The form in which a max pool says where each maximum was.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Indices {
     /// The row-major position in the spatial plane, as in PyTorch.
     #[default]

@@ -105,6 +105,7 @@ pub(crate) enum Update {
 
 /// How `index_reduce` and `scatter_reduce` combine the values that meet in one element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Combine {
     /// Their sum. Integers wrap.
     Sum,
@@ -178,6 +179,7 @@ pub(crate) enum IndexForm {
 
 /// What an average pool divides each sum by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Divisor {
     /// The number of taps that lie in the input: `count_include_pad = false`.
     TapsInInput,

@@ -161,6 +161,7 @@ impl Pooling {
                     Divisor::TapsInInput => values.len() as f64,
                     Divisor::TapsInPaddedInput => taps.padded,
                     Divisor::Fixed(divisor) => divisor as f64,
+                    other => panic!("the model lacks {other:?}"),
                 };
                 (values.iter().sum::<f64>() / divisor, None, vec![divisor.recip(); values.len()])
             }

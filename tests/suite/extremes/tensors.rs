@@ -53,7 +53,7 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn new_tensors(shape in shapes(), dtype in prop::sample::select(&DType::ALL), strides in vec(numbers(), 10)) {
+    fn new_tensors(shape in shapes(), dtype in prop::sample::select(DType::ALL.to_vec()), strides in vec(numbers(), 10)) {
         let (count, spec, strides) = (count(&shape), TensorSpec::new(dtype, &shape), &strides[..shape.len()]);
         prop_assert_eq!(spec.as_ref().ok().map(TensorSpec::bytes), count.map(|count| count * dtype.size()));
         let fits = stays_within(&shape, strides.iter().map(|&stride| stride.into()), 0, MAX_ELEMENTS);
@@ -136,7 +136,7 @@ proptest! {
 fn adopted_buffers() {
     let (engine, bytes) = (Engine::new(), Vec::from_iter(0..32));
     let (device, buffer) = (engine.adopt(Default::default()).unwrap(), &engine.buffer(&bytes));
-    proptest!(config(), |(dtype in prop::sample::select(&DType::ALL), offset in numbers(), len in numbers(), stride in numbers())| {
+    proptest!(config(), |(dtype in prop::sample::select(DType::ALL.to_vec()), offset in numbers(), len in numbers(), stride in numbers())| {
         let part = |start: u128, len: u64| {
             let end = start + u128::from(len) * u128::from(dtype.size());
             (end <= 32).then(|| bytes[start as usize..end as usize].to_vec())

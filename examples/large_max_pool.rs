@@ -129,7 +129,7 @@ fn run(device: &Device, source: &Source, output: Option<(&Path, &Output)>) -> Re
     let window = Window::new([KERNEL; 2]).stride([STRIDE; 2]).padding([PADDING; 2]);
 
     // The first call compiles the kernels and allocates the output.
-    x.max_pool(&window)?;
+    _ = x.max_pool(&window)?;
     device.wait()?;
     let (start, mut calls) = (Instant::now(), 0);
     let y = loop {

@@ -44,6 +44,7 @@ impl DType {
     };
 
     /// Bytes per element.
+    #[must_use]
     pub const fn size(self) -> u64 {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,
@@ -54,6 +55,7 @@ impl DType {
     }
 
     /// The lower-case name, such as `bf16`.
+    #[must_use]
     pub const fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",
@@ -72,21 +74,25 @@ impl DType {
     }
 
     /// Whether this is a real floating-point type.
+    #[must_use]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is a complex type.
+    #[must_use]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
     /// Whether this is an integer type or `bool`.
+    #[must_use]
     pub const fn is_integral(self) -> bool {
         !self.is_float() && !self.is_complex()
     }
 
     /// The type of one part of a complex type; any other type itself.
+    #[must_use]
     pub const fn real(self) -> DType {
         match self {
             Self::C32 => Self::F16,
@@ -96,6 +102,7 @@ impl DType {
     }
 
     /// The type in which sums and products of `self` are held until they are rounded to `output`.
+    #[must_use]
     pub const fn accumulator(self, output: DType) -> DType {
         match (self, output) {
             _ if output.is_integral() => Self::I64,

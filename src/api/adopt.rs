@@ -21,6 +21,7 @@ impl Device {
     }
 
     /// The wgpu device and queue underneath, if that is the back end.
+    #[must_use]
     pub fn as_wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         if let Engine::Wgpu(gpu) = self.engine() { Some(gpu.driver.handles()) } else { None }
     }
@@ -73,6 +74,7 @@ impl Tensor {
     ///
     /// Our own buffers have the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and may be longer than their range.
     /// [`flush`](Device::flush) before you submit work on them, and keep the tensor until you have.
+    #[must_use]
     pub fn wgpu_ranges(&self) -> Option<Vec<BufferRange<'_>>> {
         let size = self.dtype().size();
         let extents = self.storage.on_gpu::<Wgpu>()?.extents(0..self.storage.len * size);

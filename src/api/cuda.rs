@@ -40,6 +40,7 @@ impl Device {
     }
 
     /// The context and the stream underneath, if the back end is CUDA. They are valid while the device is.
+    #[must_use]
     pub fn as_cuda(&self) -> Option<CudaHandles> {
         let (context, stream) = self.cuda().ok()?.driver.handles();
         Some(CudaHandles { context: context.cast(), stream: stream.cast() })
@@ -91,6 +92,7 @@ impl Tensor {
     ///
     /// The others lie at [`strides`](Self::strides) from it. Use them on the device's stream, while the tensor or a view
     /// of it is alive.
+    #[must_use]
     pub fn cuda_address(&self) -> Option<u64> {
         let storage = self.storage.on_gpu::<Cuda>().filter(|_| !self.is_empty())?;
         Some(storage.address()? + self.offset() * self.dtype().size())

@@ -18,6 +18,7 @@ use crate::{Error, MemoryStats, Result};
 /// [`wait`]: Self::wait
 /// [`take_errors`]: Self::take_errors
 #[derive(Clone)]
+#[must_use]
 pub struct Device(Arc<Shared>);
 
 struct Shared {
@@ -32,6 +33,7 @@ impl Device {
     }
 
     /// Which device this is, and why it was taken.
+    #[must_use]
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
     }
@@ -65,6 +67,7 @@ impl Device {
     }
 
     /// The memory that this device has allocated.
+    #[must_use]
     pub fn memory(&self) -> MemoryStats {
         by_backend!(Engine, self.engine(), Cpu(ledger) => ledger.stats(0), Gpu(gpu) => gpu.memory())
     }

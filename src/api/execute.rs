@@ -32,6 +32,7 @@ thread_local! {
 /// println!("{:?} came from\n{plan}", halves?);
 /// # Ok::<_, longstride::Error>(())
 /// ```
+#[must_use = "the plans are returned, not printed"]
 pub fn explain<T>(calls: impl FnOnce() -> T) -> (T, String) {
     /// Ends the collection even if `calls` panic.
     struct Restore(Option<String>);

@@ -28,6 +28,7 @@ impl Backend {
     const ALL: [Self; 6] = [Self::Wgpu, Self::Vulkan, Self::Metal, Self::Dx12, Self::Cuda, Self::Cpu];
 
     /// The lower-case name, which [`str::parse`] accepts.
+    #[must_use]
     pub const fn name(self) -> &'static str {
         match self {
             Self::Wgpu => "wgpu",

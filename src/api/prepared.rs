@@ -58,6 +58,7 @@ impl Operation {
 ///
 /// However it is run, a bad index comes back as from any call: from a read of an output, or else from the
 /// [`Device`](crate::Device), once the work has finished. It does not affect later runs.
+#[must_use = "a prepared operation does nothing until it is run or encoded"]
 pub struct Prepared {
     #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
     capturable: Option<Box<crate::backend::cuda::Capturable>>,
@@ -83,6 +84,7 @@ impl Tensors {
 
 impl Prepared {
     /// The size of the scratch memory that a run needs.
+    #[must_use]
     pub fn scratch_bytes(&self) -> u64 {
         by_backend!(Work, &self.work, Cpu(_) => 0, Gpu(call) => call.scratch_bytes())
     }

@@ -13,6 +13,7 @@ use crate::{DType, Error, Result, TensorSpec};
 ///
 /// Clones and views share their storage, so a write through one shows in all.
 #[derive(Clone)]
+#[must_use = "a method that returns a tensor leaves its input as it was"]
 pub struct Tensor {
     view: View,
     pub(super) storage: Arc<Storage>,
@@ -47,51 +48,61 @@ impl Tensor {
     }
 
     /// The device that holds the elements.
+    #[must_use = "this only tells which device the tensor is on"]
     pub fn device(&self) -> &Device {
         &self.storage.device
     }
 
     /// The type of the elements.
+    #[must_use]
     pub fn dtype(&self) -> DType {
         self.view.dtype
     }
 
     /// The length of each dimension.
+    #[must_use]
     pub fn shape(&self) -> &[u64] {
         &self.view.layout.shape
     }
 
     /// The step along each dimension, in elements of the storage.
+    #[must_use]
     pub fn strides(&self) -> &[i64] {
         &self.view.layout.strides
     }
 
     /// The element of the storage at which all coordinates are zero.
+    #[must_use]
     pub fn offset(&self) -> u64 {
         self.view.layout.offset
     }
 
     /// The number of dimensions.
+    #[must_use]
     pub fn rank(&self) -> usize {
         self.view.layout.rank()
     }
 
     /// The number of elements.
+    #[must_use]
     pub fn len(&self) -> u64 {
         self.view.layout.len()
     }
 
     /// Whether a dimension has length zero.
+    #[must_use]
     pub fn is_empty(&self) -> bool {
         self.view.layout.is_empty()
     }
 
     /// Whether the elements lie in row-major order without gaps.
+    #[must_use]
     pub fn is_contiguous(&self) -> bool {
         self.view.layout.is_contiguous()
     }
 
     /// The number of chunks in the whole storage; 1 on the CPU device.
+    #[must_use]
     pub fn chunk_count(&self) -> usize {
         by_backend!(Data, &self.storage.data, Cpu(_) => 1, Gpu(storage) => storage.chunk_count())
     }

@@ -17,6 +17,7 @@ use crate::{DType, Error, Result, Scalar};
 /// let classes_with_padding_labels = IndexDim::from(1).ignore(-100);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct IndexDim {
     dim: isize,
     wrap: bool,

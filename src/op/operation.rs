@@ -26,6 +26,7 @@ use crate::{DType, Error, Result, Scalar};
 /// # Ok::<(), longstride::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
+#[must_use = "an operation does nothing until it is run"]
 pub struct Operation {
     name: &'static str,
     kind: Kind,
@@ -47,6 +48,7 @@ impl Operation {
     }
 
     /// The names of the tensors that the operation takes, in order.
+    #[must_use]
     pub fn inputs(&self) -> &'static [&'static str] {
         match &self.kind {
             Kind::Cast(_) | Kind::Reduce(..) => &["input"],

@@ -18,6 +18,7 @@ use crate::{DType, Error, Result};
 /// let per_channel = Dims::from([0, 2, 3]).keepdim(true).dtype(DType::F32);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Dims {
     dims: Option<Vec<isize>>,
     keepdim: bool,

@@ -5,6 +5,7 @@ use crate::{DType, Error, MAX_ELEMENTS, Result};
 
 /// The type, shape and strides of a tensor. It keeps no memory alive.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct TensorSpec(pub(crate) View);
 
 impl TensorSpec {
@@ -26,21 +27,25 @@ impl TensorSpec {
     }
 
     /// The type of the elements.
+    #[must_use]
     pub fn dtype(&self) -> DType {
         self.0.dtype
     }
 
     /// The length of each dimension.
+    #[must_use]
     pub fn shape(&self) -> &[u64] {
         &self.0.layout.shape
     }
 
     /// The distance, in elements, between neighbours along each dimension.
+    #[must_use]
     pub fn strides(&self) -> &[i64] {
         &self.0.layout.strides
     }
 
     /// The bytes from the lowest element to the end of the highest: the memory that such a tensor needs.
+    #[must_use]
     pub fn bytes(&self) -> u64 {
         let span = self.0.layout.span();
         (span.end - span.start) * self.dtype().size()

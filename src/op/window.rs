@@ -21,6 +21,7 @@ pub(crate) const MAX_POOL_RANK: usize = 3;
 /// let tensorflow_same = Window::new([3, 3]).stride([2, 2]).same_upper();
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Window {
     kernel: Vec<u64>,
     stride: Vec<u64>,

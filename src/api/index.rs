@@ -35,7 +35,7 @@ impl Tensor {
         Operation::index_select(dim).single(&[self, index])
     }
 
-    /// Sets the slices that `index` names to `value`.
+    /// Sets the slices that `index` names to `value`, in place.
     ///
     /// ```
     /// # use longstride::{Device, Tensor};
@@ -52,7 +52,7 @@ impl Tensor {
         Operation::index_fill(dim, value).run_into(&[self, index], &[])
     }
 
-    /// Copies slice `i` of `source` to slice `index[i]`. Where indices repeat, the last wins.
+    /// Copies slice `i` of `source` to slice `index[i]`, in place. Where indices repeat, the last wins.
     ///
     /// ```
     /// # use longstride::{Device, Tensor};
@@ -67,7 +67,7 @@ impl Tensor {
         Operation::index_copy(dim).run_into(&[self, index, source], &[])
     }
 
-    /// Adds `alpha` times slice `i` of `source` to slice `index[i]`. Each element is rounded once.
+    /// Adds `alpha` times slice `i` of `source` to slice `index[i]`, in place. Each element is rounded once.
     ///
     /// ```
     /// # use longstride::{Device, Tensor};
@@ -91,7 +91,7 @@ impl Tensor {
         Operation::index_add(dim, alpha).run_into(&[self, index, source], &[])
     }
 
-    /// Sets each slice that `index` names to the combination of its slices of `source`, and of itself if
+    /// Sets each slice that `index` names, in place, to the combination of its slices of `source`, and of itself if
     /// `include_self`.
     ///
     /// ```
@@ -131,8 +131,8 @@ impl Tensor {
         Operation::gather(dim).single(&[self, index])
     }
 
-    /// Writes `source` to the elements that [`gather`](Self::gather) would read. `source` is at least as long as
-    /// `index` in every dimension. Where indices repeat, the last wins.
+    /// Writes `source`, in place, to the elements that [`gather`](Self::gather) would read. `source` is at least as
+    /// long as `index` in every dimension. Where indices repeat, the last wins.
     ///
     /// ```
     /// # use longstride::{Device, Tensor};
@@ -147,7 +147,7 @@ impl Tensor {
         Operation::scatter(dim).run_into(&[self, index, source], &[])
     }
 
-    /// As [`scatter`](Self::scatter), but adds. Each element is rounded once.
+    /// As [`scatter`](Self::scatter), but adds in place. Each element is rounded once.
     ///
     /// ```
     /// # use longstride::{Device, Tensor};
@@ -162,7 +162,7 @@ impl Tensor {
         Operation::scatter_add(dim).run_into(&[self, index, source], &[])
     }
 
-    /// As [`scatter`](Self::scatter), but combines as [`index_reduce`](Self::index_reduce) does.
+    /// As [`scatter`](Self::scatter), but combines in place as [`index_reduce`](Self::index_reduce) does.
     ///
     /// ```
     /// # use longstride::{Combine, Device, Tensor};

@@ -9,6 +9,7 @@ mod endurance;
 mod examples;
 mod extremes;
 mod faults;
+mod imports;
 mod indexing;
 mod late_errors;
 mod memory;

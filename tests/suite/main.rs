@@ -12,6 +12,7 @@ mod faults;
 mod imports;
 mod indexing;
 mod late_errors;
+mod manual;
 mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -15,7 +15,7 @@ use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
 use crate::layout::{Few, View};
 use crate::op::Task;
 use crate::plan::{Plan, Request, Slot, Target, plan};
-use crate::{Error, Result, Tuning};
+use crate::{Error, Result};
 
 /// The plan cache holds this many dispatches, and counts each plan as `PLAN_WEIGHT` more: a thousand short plans.
 const CACHED_DISPATCHES: usize = 1 << 16;
@@ -99,7 +99,7 @@ impl<D: Driver> Gpu<D> {
     }
 
     #[cfg(any(test, feature = "tuning"))]
-    pub fn set_tuning(&self, tuning: Tuning) {
+    pub fn set_tuning(&self, tuning: crate::Tuning) {
         let mut planner = self.planner.lock();
         *planner = Planner::new(Target { tuning, ..planner.target.clone() });
     }

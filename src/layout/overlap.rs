@@ -93,6 +93,10 @@ fn reach(terms: &[Term]) -> i64 {
 }
 
 fn may_sum_to(terms: impl Iterator<Item = Term>, target: i64) -> bool {
+    // Dense layouts end here, and every call asks about its outputs.
+    if target < 0 {
+        return false;
+    }
     let mut merged = ArrayVec::<Term, { 2 * MAX_RANK + 2 }>::new();
     for term in terms.filter(|term| term.step > 0 && term.most > 0) {
         match merged.iter_mut().find(|same| same.step == term.step) {

@@ -131,7 +131,7 @@ impl Layout {
             let reason = format!("{shape:?} has {} elements, but the tensor has {}", layout.len(), self.len());
             return Err(Error::invalid("shape", reason));
         }
-        if self.is_empty() {
+        if self.is_contiguous() {
             return Ok(layout);
         }
         // Each new dimension, innermost first, is cut from a run of old ones that have a common step.

@@ -72,11 +72,12 @@ impl<D: Driver> Stream<D> {
 
     /// Returns the number of the first batch that the program is part of, which `first` has from its first dispatch on.
     fn dispatch_all(&mut self, run: &Run<D>, first: &mut Option<u64>) -> Result<u64> {
-        let (slot, status) = (self.slot, &self.status.clone());
+        let slot = self.slot;
         let mut cleared_in = None;
         if run.plan.check.is_some() && slot == 0 {
+            let status = self.status.clone();
             let recording = self.recording()?;
-            D::clear(&mut recording.commands, status, 0..STATUS_BYTES);
+            D::clear(&mut recording.commands, &status, 0..STATUS_BYTES);
             cleared_in = Some(recording.batch.number);
         }
         for (at, dispatch) in run.plan.dispatches.iter().enumerate() {

@@ -43,8 +43,8 @@ pub(crate) struct Context {
     retained: Option<sys::CUdevice>,
     lost: OnceLock<String>,
     pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent>>>,
-    /// There is one for as long as a call could be captured.
-    pub(super) progress: Mutex<Weak<Progress>>,
+    /// There is one for as long as a call could be captured. Until the first, steps need no lock to see that.
+    pub(super) progress: OnceLock<Mutex<Weak<Progress>>>,
     /// What was dropped during a capture, which waiting or freeing would have ended.
     deferred: Mutex<Vec<Release>>,
 }

@@ -21,7 +21,7 @@ pub(super) struct Progress {
 
 impl Progress {
     fn of(context: &Arc<Context>) -> Result<Arc<Self>> {
-        let mut known = context.progress.lock();
+        let mut known = context.progress.get_or_init(Default::default).lock();
         if let Some(progress) = known.upgrade() {
             return Ok(progress);
         }

@@ -62,10 +62,17 @@ impl Loaded {
             let last = ((binding.bytes.end - binding.bytes.start) / argument.element_bytes).checked_sub(1)?;
             Some((address(binding.slot) + binding.bytes.start, u32::try_from(last).ok()?))
         };
-        let buffers = self.buffers.iter().map(bound).collect::<Option<Few<(u64, u32), 8>>>();
-        let buffers = buffers.ok_or_else(|| Error::Driver(format!("{} lacks a binding", dispatch.kernel.label())))?;
-        let pairs = buffers.iter().flat_map(|(address, last)| [argument(address), argument(last)]);
-        let mut arguments: Few<_, 17> = [argument(&dispatch.params[..])].into_iter().chain(pairs).collect();
+        let lacking = || Error::Driver(format!("{} lacks a binding", dispatch.kernel.label()));
+        let mut buffers = Few::<(u64, u32), 8>::new();
+        for buffer in &self.buffers {
+            buffers.push(bound(buffer).ok_or_else(lacking)?);
+        }
+        let mut arguments = Few::<_, 17>::new();
+        arguments.push(argument(&dispatch.params[..]));
+        for (address, last) in &buffers {
+            arguments.push(argument(address));
+            arguments.push(argument(last));
+        }
         // SAFETY: the arguments are those that the lowering declared, and the driver copies them before it returns. The
         // kernel keeps within its bindings, which a plan keeps within their buffers.
         self.module.context.call(|stream| unsafe {

@@ -170,7 +170,7 @@ impl Driver for Cuda {
     }
 
     fn end_step(commands: &mut Commands, number: u64) {
-        let progress = commands.context.progress.lock().upgrade();
+        let progress = commands.context.progress.get().and_then(|progress| progress.lock().upgrade());
         if let Some(address) = progress.as_ref().and_then(|progress| progress.address()) {
             commands.write_word(address, (number + 1) as u32);
         }

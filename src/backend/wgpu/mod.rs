@@ -20,6 +20,7 @@ pub(crate) use encode::encode;
 pub(crate) use open::{request_device, start};
 
 use crate::Result;
+use crate::layout::Few;
 use crate::plan::{Dispatch, Plan, Slot};
 use crate::runtime::{Answer, COPY_BYTES, Driver, Expected, Purpose, Run, Slots, Submitted};
 use commands::{Commands, Marks};
@@ -126,7 +127,7 @@ impl Driver for Wgpu {
         let statuses = bindings.iter().filter(|binding| binding.slot == Slot::Status);
         let pass = commands.pass();
         pass.set_pipeline(run.program.pipeline(at));
-        pass.set_bind_group(0, &run.bindings[at], &statuses.map(|_| status_offset).collect::<Vec<_>>());
+        pass.set_bind_group(0, &run.bindings[at], &statuses.map(|_| status_offset).collect::<Few<_>>());
         pass.dispatch_workgroups(*x, *y, *z);
     }
 

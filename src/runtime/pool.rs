@@ -146,7 +146,11 @@ impl<K: Copy + Ord, B> Shelves<K, B> {
 
     fn put(&mut self, key: (K, u64), freed: u64, buffer: B) {
         let shelf = self.shelves.entry(key).or_default();
-        shelf.insert(shelf.partition_point(|&(other, _)| other < freed), (freed, buffer));
+        if shelf.back().is_none_or(|&(newest, _)| newest < freed) {
+            shelf.push_back((freed, buffer));
+        } else {
+            shelf.insert(shelf.partition_point(|&(other, _)| other < freed), (freed, buffer));
+        }
         (self.bytes, self.count) = (self.bytes + key.1, self.count + 1);
     }
 

@@ -89,8 +89,12 @@ impl Journal {
 
     pub fn end_batch(&self, steps: impl Iterator<Item = Ended>, marks: Option<u32>) {
         let mut state = self.state.lock();
-        state.ended.extend(steps);
-        state.ended_before = state.ended.back().map_or(state.ended_before, |last| last.step.number + 1);
+        for ended in steps {
+            state.ended_before = ended.step.number + 1;
+            if state.must_apply(&ended) {
+                state.ended.push_back(ended);
+            }
+        }
         state.marks = marks.unwrap_or(state.marks);
     }
 
@@ -167,6 +171,13 @@ impl Journal {
 }
 
 impl State {
+    /// Whether a step of ours may have any effect. Most have none: nothing has failed, and nothing comes before them.
+    fn must_apply(&self, Ended { step, verdict, .. }: &Ended) -> bool {
+        let alone =
+            self.ended.is_empty() && self.finished.is_empty() && self.awaited.is_empty() && self.dropped.is_empty();
+        !alone || self.any_failed || !matches!(verdict, Verdict::Done) || step.reader.is_some()
+    }
+
     /// Whether `run` comes before all of our own steps that have not been applied.
     fn comes_first(&self, run: &Ended, idle: bool) -> bool {
         let is_after = |ours: u32, theirs: u32| (ours.wrapping_sub(theirs) as i32) > 0;

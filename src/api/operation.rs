@@ -1,5 +1,6 @@
 //! Running an [`Operation`] on tensors.
 
+use std::borrow::Cow;
 use std::iter::zip;
 
 use super::execute::Named;
@@ -73,14 +74,20 @@ impl Operation {
         outputs: impl IntoIterator<Item = &'a Tensor>,
         then: impl FnOnce(Task, &[Named], &[Named]) -> Result<T>,
     ) -> Result<T> {
-        let mut seen = Vec::with_capacity(inputs.len() + lowered.outputs.len());
-        seen.extend(zip(inputs, lowered.inputs).map(|(input, view)| input.with_view(view)));
-        for output in outputs {
-            seen.push(lowered.task_shape.as_ref().map_or_else(|| Ok(output.clone()), |shape| output.reshape(shape))?);
+        // The task sees most tensors as they are, and borrowing those spares a count of references.
+        let mut seen = Few::<Cow<Tensor>>::new();
+        for (&input, view) in zip(inputs, lowered.inputs) {
+            seen.push(if *input.view() == view { Cow::Borrowed(input) } else { Cow::Owned(input.with_view(view)) });
         }
-        let (inputs, outputs) = seen.split_at(inputs.len());
-        let mut inputs: Few<_> = zip(self.inputs().iter().copied(), inputs).collect();
-        let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), outputs).collect();
+        for output in outputs {
+            seen.push(match &lowered.task_shape {
+                Some(shape) => Cow::Owned(output.reshape(shape)?),
+                None => Cow::Borrowed(output),
+            });
+        }
+        let mut seen = seen.iter().map(Cow::as_ref);
+        let mut inputs: Few<_> = zip(self.inputs().iter().copied(), &mut seen).collect();
+        let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), seen).collect();
         lowered.task.arrange(&mut inputs, &mut outputs);
         then(lowered.task, &inputs, &outputs)
     }

@@ -60,8 +60,8 @@ pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result
     let Some(device) = check_operands(inputs, outputs)? else { return Ok(()) };
     let idle = is_idle(&task, outputs);
     by_backend!(Engine, device.engine(),
-        Cpu(_) => if idle { Ok(()) } else { run_on_cpu(task, inputs, outputs) },
-        Gpu(gpu) => run_on_gpu(gpu, task, inputs, outputs, idle),
+        Cpu(_) => if idle { Ok(()) } else { run_on_cpu(&task, inputs, outputs) },
+        Gpu(gpu) => run_on_gpu(gpu, &task, inputs, outputs, idle),
     )
 }
 
@@ -70,16 +70,23 @@ pub(super) fn is_idle(task: &Task, outputs: &[Named]) -> bool {
     outputs.iter().all(|(_, output)| output.is_empty()) && !matches!(task, Task::Gather(_) | Task::Scatter(..))
 }
 
-fn run_on_cpu(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
+fn run_on_cpu(task: &Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
     let [inputs, outputs] = [inputs, outputs].map(|side| {
         Vec::from_iter(operands(side, Storage::on_cpu).map(|(view, it)| Operand { view, memory: &it.memory }))
     });
     note_plan(&format_args!("the reference runs {task:?}"));
-    reference::run(&task, &inputs, &outputs)
+    reference::run(task, &inputs, &outputs)
 }
 
-fn run_on_gpu<D: Driver>(gpu: &Arc<Gpu<D>>, task: Task, inputs: &[Named], outputs: &[Named], idle: bool) -> Result<()> {
-    let [inputs, outputs] = [inputs, outputs].map(|side| operands(side, Storage::on_gpu).collect::<Few<_>>());
+fn run_on_gpu<D: Driver>(
+    gpu: &Arc<Gpu<D>>,
+    task: &Task,
+    inputs: &[Named],
+    outputs: &[Named],
+    idle: bool,
+) -> Result<()> {
+    let inputs: Few<_> = operands(inputs, Storage::on_gpu).collect();
+    let outputs: Few<_> = operands(outputs, Storage::on_gpu).collect();
     if idle { gpu.skip(&inputs, &outputs) } else { gpu.run(task, &inputs, &outputs, |plan| note_plan(plan)) }
 }
 

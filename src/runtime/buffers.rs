@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::flights::MAX_BATCHES_IN_FLIGHT;
 use super::pool::{Pool, size_class};
@@ -22,8 +22,13 @@ pub(super) struct Block<D: Driver> {
     _charge: Charge,
 }
 
+/// The buffers of one storage, or the scratch of one run.
+pub(super) type Blocks<D> = Few<Block<D>, 1>;
+
+type BlockPool<D> = Pool<Purpose, Block<D>>;
+
 pub(super) struct Buffers<D: Driver> {
-    pub pool: Mutex<Pool<Purpose, Block<D>>>,
+    pub pool: Mutex<BlockPool<D>>,
     pub ledger: Arc<Ledger>,
     /// The threads that are freeing buffers.
     freeing: AtomicUsize,
@@ -49,8 +54,19 @@ impl<D: Driver> Buffers<D> {
         Ok(Block { buffer: driver.create_buffer(purpose, bytes)?, bytes, purpose, _charge: self.ledger.charge(bytes) })
     }
 
+    /// Puts `blocks` in the pool, and frees nothing.
     pub fn give_back(&self, blocks: impl IntoIterator<Item = Block<D>>) {
+        self.put(&mut self.pool.lock(), blocks);
+    }
+
+    /// As [`Self::give_back`] and then [`Self::destroy_evicted`].
+    pub fn release(&self, driver: &D, blocks: impl IntoIterator<Item = Block<D>>) {
         let mut pool = self.pool.lock();
+        self.put(&mut pool, blocks);
+        self.destroy_unused(driver, pool);
+    }
+
+    fn put(&self, pool: &mut BlockPool<D>, blocks: impl IntoIterator<Item = Block<D>>) {
         let in_use = self.ledger.stats(pool.cached() + pool.evicted()).in_use;
         pool.note_in_use(in_use);
         for block in blocks {
@@ -60,7 +76,14 @@ impl<D: Driver> Buffers<D> {
 
     /// Frees the evicted buffers that no unfinished work uses. The others stay in the accounts.
     pub fn destroy_evicted(&self, driver: &D) {
-        if self.pool.lock().has_unused() && driver.check_available().is_ok() {
+        self.destroy_unused(driver, self.pool.lock());
+    }
+
+    fn destroy_unused(&self, driver: &D, pool: MutexGuard<BlockPool<D>>) {
+        let any_unused = pool.has_unused();
+        // The driver may take long, and other threads need the pool meanwhile.
+        drop(pool);
+        if any_unused && driver.check_available().is_ok() {
             self.freeing.fetch_add(1, Relaxed);
             std::iter::from_fn(|| self.pool.lock().take_unused()).for_each(|block| driver.destroy_buffer(block.buffer));
             self.freeing.fetch_sub(1, Relaxed);
@@ -78,14 +101,17 @@ fn buffer_bytes(driver: &impl Driver, bytes: u64) -> u64 {
     size_class(bytes).next_multiple_of(driver.granularity())
 }
 
-/// Storage buffers that go back to the pool when dropped. All their uses are in one ordered stream, so the next holder
-/// need not wait for the work of the last.
+/// Storage buffers that go back to the pool when dropped. They do not keep their device.
 pub(super) struct Lease<D: Driver> {
     gpu: Weak<Gpu<D>>,
-    blocks: Few<Block<D>, 1>,
+    blocks: Blocks<D>,
 }
 
 impl<D: Driver> Lease<D> {
+    pub fn new(gpu: &Arc<Gpu<D>>, blocks: Blocks<D>) -> Self {
+        Self { gpu: Arc::downgrade(gpu), blocks }
+    }
+
     pub fn buffers(&self) -> impl Iterator<Item = &D::Buffer> {
         self.blocks.iter().map(|block| &block.buffer)
     }
@@ -93,33 +119,48 @@ impl<D: Driver> Lease<D> {
 
 impl<D: Driver> Drop for Lease<D> {
     fn drop(&mut self) {
-        let Some(gpu) = self.gpu.upgrade().filter(|_| !self.blocks.is_empty()) else { return };
-        // In reverse, so that a like request gets each buffer in its old place and finds its bind groups.
-        gpu.buffers.give_back(self.blocks.drain(..).rev());
-        gpu.buffers.destroy_evicted(&gpu.driver);
+        if let Some(gpu) = self.gpu.upgrade() {
+            gpu.release(std::mem::take(&mut self.blocks));
+        }
     }
 }
 
 impl<D: Driver> Gpu<D> {
-    /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything.
+    /// As [`Self::acquire`], for buffers that release themselves.
     pub(super) fn lease(self: &Arc<Self>, sizes: impl Iterator<Item = u64> + Clone, total: u64) -> Result<Lease<D>> {
-        let mut lease = Lease { gpu: Arc::downgrade(self), blocks: Few::new() };
-        // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
-        let mut unasked = sizes.clone().map(|bytes| buffer_bytes(&*self.driver, bytes)).sum::<u64>();
-        for bytes in sizes {
-            let reused = self.buffers.reuse(&self.driver, Purpose::Storage, bytes);
-            let fresh = || self.create(Purpose::Storage, bytes, bytes.max(std::mem::take(&mut unasked)));
-            match reused.map_or_else(fresh, Ok) {
-                Ok(block) => lease.blocks.push(block),
+        self.acquire(sizes, total).map(|blocks| Lease::new(self, blocks))
+    }
+
+    /// A storage buffer of at least each of `sizes`, which add up to `total`. They hold anything, and must be given to
+    /// [`Self::release`].
+    pub(super) fn acquire(&self, mut sizes: impl Iterator<Item = u64> + Clone, total: u64) -> Result<Blocks<D>> {
+        let (mut blocks, mut asked) = (Blocks::new(), false);
+        while let Some(bytes) = sizes.next() {
+            // The first fresh buffer asks for room for all the rest, so that a hopeless request fails at once.
+            let fresh = || {
+                let rest = sizes.clone().chain([bytes]).map(|bytes| buffer_bytes(&*self.driver, bytes));
+                let needed = if std::mem::replace(&mut asked, true) { bytes } else { rest.sum() };
+                self.create(Purpose::Storage, bytes, needed)
+            };
+            match self.buffers.reuse(&self.driver, Purpose::Storage, bytes).map_or_else(fresh, Ok) {
+                Ok(block) => blocks.push(block),
                 Err(error) => {
-                    drop(lease);
+                    self.release(blocks);
                     self.reclaim()?;
                     return Err(error.for_request(total));
                 }
             }
-            unasked = unasked.saturating_sub(buffer_bytes(&*self.driver, bytes));
         }
-        Ok(lease)
+        Ok(blocks)
+    }
+
+    /// Gives storage buffers back to the pool. All their uses are in one ordered stream, so the next holder need not
+    /// wait for the work of the last.
+    pub(super) fn release(&self, blocks: Blocks<D>) {
+        if !blocks.is_empty() {
+            // In reverse, so that a like request gets each buffer in its old place and finds its bind groups.
+            self.buffers.release(&self.driver, blocks.into_iter().rev());
+        }
     }
 
     /// A fresh buffer of `bytes`, the first of `needed` in all.

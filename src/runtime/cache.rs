@@ -1,7 +1,8 @@
 //! A bounded cache that threads share.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
+use foldhash::quality::RandomState;
 use lru::LruCache;
 use parking_lot::Mutex;
 #[cfg(not(target_family = "wasm"))]
@@ -14,32 +15,47 @@ use crate::Result;
 pub(crate) struct Cache<K, V> {
     capacity: usize,
     weigh: fn(&V) -> usize,
+    hasher: RandomState,
     held: Mutex<Held<K, V>>,
 }
 
 struct Held<K, V> {
-    values: LruCache<K, V>,
+    /// By the hash of the key. Should two keys ever have the same, each displaces the other.
+    values: LruCache<u64, (K, V)>,
     weight: usize,
 }
 
-impl<K: Hash + Eq, V: Clone> Cache<K, V> {
+impl<K, V: Clone> Cache<K, V> {
     pub fn new(capacity: usize, weigh: fn(&V) -> usize) -> Self {
-        Self { capacity, weigh, held: Mutex::new(Held { values: LruCache::unbounded(), weight: 0 }) }
+        let held = Mutex::new(Held { values: LruCache::unbounded(), weight: 0 });
+        Self { capacity, weigh, hasher: RandomState::default(), held }
     }
 
-    /// The value of `key`. Making one may take long, so other threads are not held up meanwhile.
-    pub fn get_or_make(&self, key: K, make: impl FnOnce(&K) -> Result<V>) -> Result<V> {
-        if let Some(value) = self.held.lock().values.get(&key) {
+    /// The value of the key that `wanted` describes and `is_wanted` recognises. A description can borrow what a key
+    /// must own, so a hit copies nothing.
+    ///
+    /// Making a key and its value may take long, so other threads are not held up meanwhile.
+    pub fn get_or_make(
+        &self,
+        wanted: impl Hash,
+        is_wanted: impl FnOnce(&K) -> bool,
+        make: impl FnOnce() -> Result<(K, V)>,
+    ) -> Result<V> {
+        let hash = self.hasher.hash_one(wanted);
+        if let Some((key, value)) = self.held.lock().values.get(&hash)
+            && is_wanted(key)
+        {
             return Ok(value.clone());
         }
-        let value = make(&key)?;
+        let (key, value) = make()?;
         let mut held = self.held.lock();
-        if held.values.put(key, value.clone()).is_none() {
-            held.weight += (self.weigh)(&value);
+        held.weight += (self.weigh)(&value);
+        if let Some((_, displaced)) = held.values.put(hash, (key, value.clone())) {
+            held.weight -= (self.weigh)(&displaced);
         }
         while held.weight > self.capacity
             && held.values.len() > 1
-            && let Some((_, oldest)) = held.values.pop_lru()
+            && let Some((_, (_, oldest))) = held.values.pop_lru()
         {
             held.weight -= (self.weigh)(&oldest);
         }
@@ -50,10 +66,10 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
 impl<K: Hash + Eq + Clone + Shareable, V: Clone + Shareable> Cache<K, V> {
     /// The value of each of `keys`. Those that are missing are made side by side.
     pub fn get_all<M: Shareable>(&self, keys: &[K], maker: &M, make: fn(&M, &K) -> Result<V>) -> Result<Vec<V>> {
-        let get = |key: &K| self.get_or_make(key.clone(), |key| make(maker, key));
+        let get = |key: &K| self.get_or_make(key, |it| it == key, || Ok((key.clone(), make(maker, key)?)));
         #[cfg(not(target_family = "wasm"))]
         {
-            let missing = keys.iter().filter(|key| !self.held.lock().values.contains(*key));
+            let missing = keys.iter().filter(|key| !self.held.lock().values.contains(&self.hasher.hash_one(key)));
             std::collections::HashSet::<&K>::from_iter(missing)
                 .into_par_iter()
                 .try_for_each(|key| get(key).map(drop))?;
@@ -71,12 +87,21 @@ mod tests {
         let cache = Cache::new(10, |&weight| weight);
         let mut made = Vec::new();
         for key in [4, 5, 4, 3, 4, 5, 20, 20, 5] {
-            let make = |&key: &usize| {
+            let make = || {
                 made.push(key);
-                Ok(key)
+                Ok((key, key))
             };
-            assert_eq!(cache.get_or_make(key, make), Ok(key));
+            assert_eq!(cache.get_or_make(key, |&it| it == key, make), Ok(key));
         }
         assert_eq!(made, [4, 5, 3, 5, 20, 5]);
+    }
+
+    #[test]
+    fn keys_with_one_hash_keep_their_own_values() {
+        let cache = Cache::new(10, |&weight| weight);
+        for key in [4, 5, 5, 4] {
+            assert_eq!(cache.get_or_make("one hash", |&it| it == key, || Ok((key, key))), Ok(key));
+            assert_eq!(cache.held.lock().weight, key);
+        }
     }
 }

@@ -23,6 +23,16 @@ pub(crate) struct Call<D: Driver> {
     pub(super) in_place: bool,
 }
 
+/// A [`Call`] that borrows its parts. One that runs only once need not count references to them.
+pub(super) struct CallRef<'a, D: Driver> {
+    pub gpu: &'a Arc<Gpu<D>>,
+    pub program: &'a Program<D>,
+    pub buffers: &'a [Region<&'a D::Buffer>],
+    pub scratch: Option<&'a [Region<&'a D::Buffer>]>,
+    pub adopted: bool,
+    pub in_place: bool,
+}
+
 impl<D: Driver> Call<D> {
     /// Enough for all parts of the scratch memory to be aligned, wherever it starts.
     pub fn scratch_bytes(&self) -> u64 {
@@ -51,9 +61,12 @@ impl<D: Driver> Call<D> {
             }
         }
         let mut plan = self.program.plan.clone();
-        let slots = Slots { buffers: &self.buffers, scratch: &scratch, status: &self.gpu.status, adopted: true };
+        let (buffers, parts) = (borrowed(&self.buffers), borrowed(&scratch));
+        let slots = Slots { buffers: &buffers, scratch: &parts, status: &self.gpu.status, adopted: true };
         let changed = !D::FLAT_MEMORY && plan.share(|slot| slots.get(slot).0);
-        if !D::FLAT_MEMORY && plan.aliases(|slot| slots.get(slot)) {
+        let aliases = !D::FLAT_MEMORY && plan.aliases(|slot| slots.get(slot));
+        drop((buffers, parts));
+        if aliases {
             self.scratch = None;
             return Ok(());
         }
@@ -66,32 +79,52 @@ impl<D: Driver> Call<D> {
 
     /// Records the call in the device's own stream.
     pub fn run(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<()> {
+        self.lend(|call| call.run(inputs, outputs))
+    }
+
+    pub(super) fn lend<T>(&self, borrower: impl FnOnce(CallRef<D>) -> T) -> T {
+        let Self { ref gpu, ref program, adopted, in_place, .. } = *self;
+        let (buffers, scratch) = (&borrowed(&self.buffers), self.scratch.as_deref().map(borrowed));
+        borrower(CallRef { gpu, program, buffers, scratch: scratch.as_deref(), adopted, in_place })
+    }
+}
+
+fn borrowed<B>(regions: &[Region<B>]) -> Few<Region<&B>> {
+    regions.iter().map(Region::as_ref).collect()
+}
+
+impl<D: Driver> CallRef<'_, D> {
+    /// Records the call in the device's own stream.
+    pub fn run(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Result<()> {
         self.gpu.driver.check_available()?;
         let (bindings, _scratch) = self.bind(&self.gpu.status)?;
         let step = self.step(inputs, outputs);
-        self.gpu.stream.lock().run(&self.with(&bindings), step)
+        self.gpu.stream.lock().run(&self.program.with(&bindings), step)
     }
 
     /// What one run means for failures.
-    pub(super) fn step(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Step {
+    pub fn step(&self, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Step {
         let fresh = outputs.iter().any(|(_, output)| !output.has_contents());
         let wipes = fresh || self.program.plan.check.as_ref().is_some_and(|check| check.wipes_outputs());
-        Step { in_place: self.in_place, wipes, ..step(inputs, outputs) }
+        let mut step = step(inputs, outputs);
+        (step.in_place, step.wipes) = (self.in_place, wipes);
+        step
     }
 
-    /// The bindings for one run, and the scratch that it has taken from the pool.
-    pub(super) fn bind(&self, status: &D::Buffer) -> Result<(D::Bindings, Lease<D>)> {
-        let Program { plan, compiled } = &*self.program;
-        let sizes = if self.scratch.is_some() { &[][..] } else { &plan.scratch };
-        let lease = self.gpu.lease(sizes.iter().copied(), sizes.iter().sum())?;
-        let leased = Vec::from_iter(lease.buffers().map(|buffer| Region { buffer: buffer.clone(), start: 0 }));
-        let scratch = self.scratch.as_ref().unwrap_or(&leased);
-        let slots = Slots { buffers: &self.buffers, scratch, status, adopted: self.adopted };
-        Ok((self.gpu.driver.bind(plan, compiled, &slots)?, lease))
-    }
-
-    pub(super) fn with<'a>(&'a self, bindings: &'a D::Bindings) -> Run<'a, D> {
-        Run { plan: &self.program.plan, program: &self.program.compiled, bindings }
+    /// The bindings for one run, and the scratch that it has taken from the pool, if any.
+    pub fn bind(&self, status: &D::Buffer) -> Result<(D::Bindings, Option<Lease<D>>)> {
+        let (Program { plan, compiled }, &Self { gpu, buffers, adopted, .. }) = (self.program, self);
+        let bind = |scratch: &[Region<&D::Buffer>]| {
+            gpu.driver.bind(plan, compiled, &Slots { buffers, scratch, status, adopted })
+        };
+        if self.scratch.is_some() || plan.scratch.is_empty() {
+            return Ok((bind(self.scratch.unwrap_or_default())?, None));
+        }
+        let lease = gpu.lease(plan.scratch.iter().copied(), plan.scratch.iter().sum())?;
+        let scratch: Few<_> = lease.buffers().map(|buffer| Region { buffer, start: 0 }).collect();
+        let bindings = bind(&scratch)?;
+        drop(scratch);
+        Ok((bindings, Some(lease)))
     }
 }
 
@@ -107,5 +140,9 @@ impl<D: Driver> Program<D> {
     pub fn compile(gpu: &Gpu<D>, plan: &Plan) -> Result<Arc<Self>> {
         let compiled = gpu.with_room(|| gpu.driver.compile(plan))?;
         Ok(Arc::new(Self { compiled, plan: plan.clone() }))
+    }
+
+    pub(super) fn with<'a>(&'a self, bindings: &'a D::Bindings) -> Run<'a, D> {
+        Run { plan: &self.plan, program: &self.compiled, bindings }
     }
 }

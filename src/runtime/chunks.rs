@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::Region;
 use crate::layout::{Few, View};
-use crate::op::Task;
-use crate::plan::{Chunk, Placed, Request};
+use crate::plan::Chunk;
 use crate::{DType, Error, Result};
 
 /// No device needs its bindings aligned to more than this.
@@ -15,6 +14,9 @@ pub(crate) const MAX_CHUNK_BYTES: u64 = 1 << 30;
 
 /// Every call walks the chunks of its operands.
 const MAX_CHUNKS: u64 = 1 << 20;
+
+/// Most calls have no more regions than this, and find them sooner one by one than through a map.
+const SEARCHED_REGIONS: usize = 4;
 
 /// Consecutive bytes of a storage that lie in one buffer.
 pub(crate) struct Extent<B> {
@@ -58,6 +60,12 @@ impl<B: Ord> Chunked<B> {
             chunked.extents.push((start, extent));
         }
         chunked
+    }
+
+    /// Lets go of the buffers.
+    pub fn clear(&mut self) {
+        self.extents.clear();
+        self.chunks.clear();
     }
 
     pub fn chunk_count(&self) -> usize {
@@ -107,35 +115,48 @@ impl<B: Ord> Chunked<B> {
     }
 }
 
-/// The request for `task`, and the regions that its numbers stand for.
+/// Numbers the regions that the storages of a call lie in.
 ///
-/// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool. With
-/// `whole_buffers`, each buffer is one region, so the planner sees all that is shared.
-pub(crate) fn request<B: Clone + Ord>(
-    task: Task,
-    operands: [&[(&View, &Chunked<B>)]; 2],
-    fresh: bool,
-    whole_buffers: bool,
-) -> (Request, Few<Region<B>>) {
-    let storages = operands.iter().copied().flatten().map(|(_, storage)| *storage);
-    let starts = if whole_buffers { BTreeMap::new() } else { region_starts(storages) };
-    let (mut regions, mut numbers) = (Few::new(), BTreeMap::new());
-    let [inputs, outputs] = operands.map(|side| {
-        Vec::from_iter(side.iter().map(|&(view, storage)| {
-            let chunks = storage.chunks.iter().map(|chunk| {
-                let Extent { buffer, bytes, .. } = &storage.extents[chunk.buffer as usize].1;
-                let start = starts.get(&(buffer, bytes.start)).copied().unwrap_or(0);
-                let number = *numbers.entry((buffer, start)).or_insert_with(|| {
-                    regions.push(Region { buffer: buffer.clone(), start });
-                    regions.len() as u32 - 1
-                });
-                let (buffer_bytes, byte_offset) = (chunk.buffer_bytes - start, chunk.byte_offset - start);
-                Chunk { buffer: number, buffer_bytes, byte_offset, ..*chunk }
-            });
-            Placed { view: view.clone(), chunks: chunks.collect() }
-        }))
-    });
-    (Request { task, inputs, outputs, fresh }, regions)
+/// Offsets count from where their region starts, so that one plan serves tensors anywhere in an engine's pool.
+pub(super) struct Regions<'a, B> {
+    pub numbered: Few<Region<&'a B>>,
+    /// The numbers of all but the first [`SEARCHED_REGIONS`].
+    later: BTreeMap<(&'a B, u64), usize>,
+    starts: BTreeMap<(&'a B, u64), u64>,
+}
+
+impl<'a, B: Ord> Regions<'a, B> {
+    /// With `whole_buffers`, each buffer is one region, so the planner sees all that is shared.
+    pub fn new(storages: impl Iterator<Item = &'a Chunked<B>> + Clone, whole_buffers: bool) -> Self {
+        let starts = if whole_buffers { BTreeMap::new() } else { region_starts(storages) };
+        Self { numbered: Few::new(), later: BTreeMap::new(), starts }
+    }
+
+    /// The chunks of one of the storages, as the planner sees them.
+    pub fn place(&mut self, storage: &'a Chunked<B>) -> Few<Chunk, 1> {
+        let mut chunks = Few::from_slice(&storage.chunks);
+        for chunk in &mut chunks {
+            let Extent { buffer, bytes, .. } = &storage.extents[chunk.buffer as usize].1;
+            let start = self.starts.get(&(buffer, bytes.start)).copied().unwrap_or(0);
+            chunk.buffer = self.number(Region { buffer, start }) as u32;
+            chunk.buffer_bytes -= start;
+            chunk.byte_offset -= start;
+        }
+        chunks
+    }
+
+    fn number(&mut self, region: Region<&'a B>) -> usize {
+        let next = self.numbered.len();
+        let number = match self.numbered[..next.min(SEARCHED_REGIONS)].iter().position(|it| *it == region) {
+            Some(number) => number,
+            None if next < SEARCHED_REGIONS => next,
+            None => *self.later.entry((region.buffer, region.start)).or_insert(next),
+        };
+        if number == next {
+            self.numbered.push(region);
+        }
+        number
+    }
 }
 
 /// For each of `regions`, the number of the first one in the same buffer.
@@ -162,4 +183,22 @@ fn region_starts<'a, B: Ord>(storages: impl Iterator<Item = &'a Chunked<B>> + Cl
         );
     }
     starts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_keeps_its_number_among_any_number_of_others() {
+        let storage = |buffers: &str| {
+            let extents = buffers.chars().map(|buffer| Extent { buffer, buffer_bytes: 256, bytes: 0..256 });
+            Chunked::new(DType::U8, extents, 256)
+        };
+        let storages = [storage("fedcba"), storage("afgbc")];
+        let mut regions = Regions::new(storages.iter(), false);
+        let numbers = storages.each_ref().map(|it| Vec::from_iter(regions.place(it).iter().map(|chunk| chunk.buffer)));
+        assert_eq!(numbers, [vec![0, 1, 2, 3, 4, 5], vec![5, 0, 6, 4, 3]]);
+        assert_eq!(String::from_iter(regions.numbered.iter().map(|region| region.buffer)), "fedcbag");
+    }
 }

@@ -10,6 +10,7 @@ use super::gpu::Operand;
 use super::journal::Journal;
 use super::marks::MARK_BYTES;
 use super::step::{Step, Verdict};
+use super::storage::Hold;
 use super::{Call, Driver, Purpose};
 use crate::plan::Check;
 use crate::{Error, Result};
@@ -28,7 +29,7 @@ pub(crate) struct Detached<D: Driver> {
 
 struct Held<D: Driver> {
     receipt: Block<D>,
-    _leases: [Lease<D>; 2],
+    _leases: (Lease<D>, Option<Lease<D>>),
 }
 
 impl<D: Driver> Detached<D> {
@@ -37,9 +38,9 @@ impl<D: Driver> Detached<D> {
         call.adopted = true;
         let lease = call.gpu.lease([DETACHED_RECEIPT_BYTES].into_iter(), DETACHED_RECEIPT_BYTES)?;
         let status = Vec::from_iter(lease.buffers())[0].clone();
-        let (bindings, scratch) = call.bind(&status)?;
+        let (bindings, scratch) = call.lend(|call| call.bind(&status))?;
         let receipt = call.gpu.create(Purpose::Download, DETACHED_RECEIPT_BYTES, DETACHED_RECEIPT_BYTES)?;
-        Ok(Self { call, status, bindings, held: Arc::new(Held { receipt, _leases: [lease, scratch] }) })
+        Ok(Self { call, status, bindings, held: Arc::new(Held { receipt, _leases: (lease, scratch) }) })
     }
 
     pub fn receipt(&self) -> &D::Buffer {
@@ -51,7 +52,7 @@ impl<D: Driver> Detached<D> {
     }
 
     pub fn record(&self, commands: &mut D::Commands) {
-        let run = self.call.with(&self.bindings);
+        let run = self.call.program.with(&self.bindings);
         (0..run.plan.dispatches.len()).for_each(|at| D::dispatch(commands, &run, at, MARK_BYTES as u32));
     }
 
@@ -79,13 +80,13 @@ impl<D: Driver> Detached<D> {
         stream.flush();
         gpu.driver.check_alive()?;
         let number = gpu.journal.take_number();
-        gpu.journal.await_run(Step { number, ..self.call.step(inputs, outputs) });
+        gpu.journal.await_run(Step { number, ..self.call.lend(|call| call.step(inputs, outputs)) });
         let storages = inputs.iter().chain(outputs).map(|&(_, storage)| storage).chain(scratch);
         Ok(Awaited {
             journal: gpu.journal.clone(),
             number,
             check: self.call.program.plan.check.clone(),
-            _held: (self.held.clone(), storages.filter_map(|storage| storage.lease.clone()).collect()),
+            _held: (self.held.clone(), storages.map(super::Storage::hold).collect()),
         })
     }
 }
@@ -95,7 +96,7 @@ pub(crate) struct Awaited<D: Driver> {
     journal: Arc<Journal>,
     number: u64,
     check: Option<Arc<dyn Check>>,
-    _held: (Arc<Held<D>>, Vec<Arc<Lease<D>>>),
+    _held: (Arc<Held<D>>, Vec<Hold<D>>),
 }
 
 impl<D: Driver> Awaited<D> {
@@ -132,7 +133,7 @@ impl Replays {
     pub fn new<D: Driver>(call: &Call<D>, inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Self {
         Self {
             journal: call.gpu.journal.clone(),
-            step: call.step(inputs, outputs),
+            step: call.lend(|call| call.step(inputs, outputs)),
             check: call.program.plan.check.clone(),
         }
     }

@@ -30,16 +30,28 @@ pub(crate) enum Purpose {
 }
 
 /// A buffer from byte `start` on, which is where a binding can start.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Region<B> {
     pub buffer: B,
     pub start: u64,
 }
 
+impl<B> Region<B> {
+    pub fn as_ref(&self) -> Region<&B> {
+        Region { buffer: &self.buffer, start: self.start }
+    }
+}
+
+impl<B: Clone> Region<&B> {
+    pub fn cloned(&self) -> Region<B> {
+        Region { buffer: self.buffer.clone(), start: self.start }
+    }
+}
+
 /// What a plan's slots stand for in one run.
 pub(crate) struct Slots<'a, B> {
-    pub buffers: &'a [Region<B>],
-    pub scratch: &'a [Region<B>],
+    pub buffers: &'a [Region<&'a B>],
+    pub scratch: &'a [Region<&'a B>],
     pub status: &'a B,
     /// Some are an engine's or serve one, and must not be held on to.
     pub adopted: bool,
@@ -53,7 +65,7 @@ impl<'a, B> Slots<'a, B> {
             Slot::Scratch(number) => &self.scratch[number as usize],
             Slot::Status => return (self.status, 0),
         };
-        (&region.buffer, region.start)
+        (region.buffer, region.start)
     }
 }
 

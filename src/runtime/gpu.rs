@@ -6,15 +6,17 @@ use parking_lot::{Mutex, MutexGuard};
 use tracing::Instrument;
 
 use super::buffers::Buffers;
-use super::chunks::{MAX_CHUNK_BYTES, request, sharers};
+use super::call::CallRef;
+use super::chunks::MAX_CHUNK_BYTES;
 use super::flights::{Fence, Flights, STATUS_BYTES};
 use super::journal::Journal;
+use super::lookup::{Lookup, ProgramKey, any_adopted};
 use super::step::Step;
 use super::stream::Stream;
-use super::{Cache, Call, Driver, Ledger, Purpose, Storage, Waiting};
+use super::{Cache, Call, Driver, Ledger, Purpose, Region, Storage, Waiting};
 use crate::layout::{Few, View};
 use crate::op::Task;
-use crate::plan::{Plan, Request, Slot, Target, plan};
+use crate::plan::{Plan, Slot, Target, plan};
 use crate::{Error, Result, Tuning};
 
 /// The plan cache holds this many dispatches, and counts each plan as `PLAN_WEIGHT` more: a thousand short plans.
@@ -54,8 +56,8 @@ struct Planner<D: Driver> {
     programs: Cache<ProgramKey, Option<Arc<Program<D>>>>,
 }
 
-/// A request, and which of its regions share a buffer, if any can.
-type ProgramKey = (Request, Option<Vec<u32>>);
+/// A program, and the regions that its slots stand for.
+type Planned<'a, D> = (Arc<Program<D>>, Few<Region<&'a <D as Driver>::Buffer>>);
 
 impl<D: Driver> Planner<D> {
     fn new(target: Target) -> Arc<Self> {
@@ -106,18 +108,19 @@ impl<D: Driver> Gpu<D> {
     /// Records `task`, and shows its plan to `observe`.
     pub fn run(
         self: &Arc<Self>,
-        task: Task,
+        task: &Task,
         inputs: &[Operand<D>],
         outputs: &[Operand<D>],
         observe: impl FnOnce(&Plan),
     ) -> Result<()> {
         let fresh = outputs.iter().all(|(_, output)| !output.has_contents());
-        let call = self.call(Some(task), inputs, outputs, fresh)?;
-        observe(&call.program.plan);
-        call.run(inputs, outputs)
+        let (program, buffers) = &self.program(task, inputs, outputs, fresh)?;
+        observe(&program.plan);
+        let (adopted, in_place) = (any_adopted(inputs, outputs), task.is_in_place());
+        CallRef { gpu: self, program, buffers, scratch: None, adopted, in_place }.run(inputs, outputs)
     }
 
-    /// Plans and compiles `task`, unless that has been done. Without one, the call does nothing. See [`Request::fresh`].
+    /// A call that can be kept and run many times. Without a `task`, it does nothing.
     pub fn call(
         self: &Arc<Self>,
         task: Option<Task>,
@@ -125,21 +128,33 @@ impl<D: Driver> Gpu<D> {
         outputs: &[Operand<D>],
         fresh: bool,
     ) -> Result<Call<D>> {
+        let (program, regions) = match &task {
+            Some(task) => self.program(task, inputs, outputs, fresh)?,
+            None => (Program::compile(self, &Plan::default())?, Few::new()),
+        };
+        let buffers = regions.iter().map(Region::cloned).collect();
+        let (adopted, in_place) = (any_adopted(inputs, outputs), task.as_ref().is_some_and(Task::is_in_place));
+        Ok(Call { gpu: self.clone(), program, buffers, scratch: None, adopted, in_place })
+    }
+
+    /// Plans and compiles `task`, unless that has been done. See [`Request::fresh`](crate::plan::Request::fresh).
+    fn program<'a>(
+        &self,
+        task: &Task,
+        inputs: &[Operand<'a, D>],
+        outputs: &[Operand<'a, D>],
+        fresh: bool,
+    ) -> Result<Planned<'a, D>> {
         self.driver.check_alive()?;
-        let adopted = inputs.iter().chain(outputs).any(|(_, storage)| storage.is_adopted());
-        let in_place = task.as_ref().is_some_and(Task::is_in_place);
-        let call = |program, buffers| Call { gpu: self.clone(), program, buffers, scratch: None, adopted, in_place };
-        let Some(task) = task else { return Ok(call(Program::compile(self, &Plan::default())?, Few::new())) };
-        let [sources, destinations] =
-            [inputs, outputs].map(|side| side.iter().map(|(view, it)| (*view, &it.chunked)).collect::<Few<_>>());
         let planner = self.planner.lock().clone();
         for whole_buffers in [false, true] {
-            let (request, regions) = request(task.clone(), [&sources, &destinations], fresh, whole_buffers);
-            let sharers = (adopted && !D::FLAT_MEMORY && !whole_buffers).then(|| sharers(&regions));
-            if let Some(program) =
-                planner.programs.get_or_make((request, sharers), |key| self.make(key, &planner.target))?
-            {
-                return Ok(call(program, regions));
+            let (lookup, regions) = Lookup::new(task, inputs, outputs, fresh, whole_buffers);
+            let make = || {
+                let key = lookup.to_key();
+                self.make(&key, &planner.target).map(|program| (key, program))
+            };
+            if let Some(program) = planner.programs.get_or_make(&lookup, |key| lookup.matches(key), make)? {
+                return Ok((program, regions));
             }
         }
         Err(Error::Driver("the operands cannot be bound without overlap".into()))
@@ -199,5 +214,9 @@ impl<D: Driver> Gpu<D> {
 /// The step that computes `outputs` from `inputs`. From now on they count as having contents.
 pub(super) fn step<D: Driver>(inputs: &[Operand<D>], outputs: &[Operand<D>]) -> Step {
     outputs.iter().for_each(|(_, output)| output.note_contents());
-    Step::new(inputs.iter().chain(outputs).map(|(view, it)| it.place(view.layout.clone())).collect(), inputs.len())
+    let mut step = Step::new(Few::new(), inputs.len());
+    for (view, storage) in inputs.iter().chain(outputs) {
+        step.places.push(storage.place(view.layout.clone()));
+    }
+    step
 }

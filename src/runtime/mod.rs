@@ -11,6 +11,7 @@ mod flights;
 mod gpu;
 mod inbox;
 mod journal;
+mod lookup;
 mod marks;
 mod memory;
 mod pool;

@@ -6,6 +6,7 @@ use super::damage::Place;
 use super::inbox::{Failure, Inbox};
 use super::marks::MARK_BYTES;
 use crate::Error;
+use crate::layout::Few;
 use crate::plan::{Check, STATUS_WORDS};
 
 #[derive(Clone)]
@@ -13,7 +14,7 @@ pub(super) struct Step {
     /// Steps are numbered in the order in which they are recorded.
     pub number: u64,
     /// The inputs, and after them the outputs.
-    pub places: Vec<Place>,
+    pub places: Few<Place, 3>,
     pub inputs: usize,
     /// The outputs keep some of what they held.
     pub in_place: bool,
@@ -51,7 +52,7 @@ pub(super) struct Origin {
 
 impl Step {
     /// A step that overwrites the `places` after its `inputs`. It gets its number when it is recorded.
-    pub fn new(places: Vec<Place>, inputs: usize) -> Self {
+    pub fn new(places: Few<Place, 3>, inputs: usize) -> Self {
         Self { number: 0, places, inputs, in_place: false, wipes: false, reader: None }
     }
 
@@ -61,7 +62,7 @@ impl Step {
 
     /// Whether what this step leaves depends on what `other` writes.
     pub fn depends_on(&self, other: &Step) -> bool {
-        let read = if self.in_place { &self.places } else { &self.places[..self.inputs] };
+        let read = if self.in_place { &self.places[..] } else { &self.places[..self.inputs] };
         read.iter().any(|place| other.outputs().iter().any(|output| output.meets(place)))
     }
 

@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::buffers::Lease;
+use super::buffers::{Blocks, Lease};
 use super::chunks::{Chunked, check_chunk_count};
 use super::damage::{Damage, Place};
 use super::journal::Journal;
 use super::step::{Origin, Step};
 use super::{Driver, Extent, Gpu};
-use crate::layout::{Layout, View};
+use crate::layout::{Few, Layout, View};
 use crate::{DType, Result};
 
 pub(crate) struct Storage<D: Driver> {
@@ -21,8 +21,26 @@ pub(crate) struct Storage<D: Driver> {
     damage: Arc<Mutex<Damage>>,
     has_contents: AtomicBool,
     /// `None` for an engine's buffers.
-    pub(super) lease: Option<Arc<Lease<D>>>,
+    blocks: Option<Blocks<D>>,
+    /// Most storages are never held, so this is made on demand.
+    hold: OnceLock<Hold<D>>,
     pub(super) gpu: Arc<Gpu<D>>,
+}
+
+/// Keeps the buffers of a storage out of the pool, but does not keep their device. A storage leaves them here when it is
+/// dropped.
+pub(super) type Hold<D> = Arc<OnceLock<Lease<D>>>;
+
+impl<D: Driver> Drop for Storage<D> {
+    fn drop(&mut self) {
+        let Some(blocks) = self.blocks.take() else { return };
+        // CUDA frees a buffer with its last handle, which must be the pool's.
+        self.chunked.clear();
+        match self.hold.get() {
+            Some(hold) => _ = hold.set(Lease::new(&self.gpu, blocks)),
+            None => self.gpu.release(blocks),
+        }
+    }
 }
 
 /// The question whether some elements were sound at one point of the stream.
@@ -51,14 +69,14 @@ impl<D: Driver> Storage<D> {
         check_chunk_count(total, gpu.chunk_bytes)?;
         let full = if D::FLAT_MEMORY { total.max(1) } else { gpu.chunk_bytes };
         let sizes = (0..total.div_ceil(full)).map(|buffer| full.min(total - buffer * full));
-        let lease = gpu.lease(sizes.clone(), total)?;
-        let extents = lease.buffers().zip(sizes).map(|(buffer, bytes)| Extent {
-            buffer: buffer.clone(),
+        let blocks = gpu.acquire(sizes.clone(), total)?;
+        let extents = blocks.iter().zip(sizes).map(|(block, bytes)| Extent {
+            buffer: block.buffer.clone(),
             // Not the buffer's true size, which would tie a plan to the pool's size classes.
             buffer_bytes: bytes.next_multiple_of(16),
             bytes: 0..bytes,
         });
-        Ok(Self::new(gpu, dtype, Chunked::new(dtype, extents, gpu.chunk_bytes), Some(Arc::new(lease))))
+        Ok(Self::new(gpu, dtype, Chunked::new(dtype, extents, gpu.chunk_bytes), Some(blocks)))
     }
 
     /// The elements of `extents`, one after another.
@@ -67,8 +85,13 @@ impl<D: Driver> Storage<D> {
         Ok(Self::new(gpu, dtype, Chunked::new(dtype, extents, gpu.chunk_bytes), None))
     }
 
-    fn new(gpu: &Arc<Gpu<D>>, dtype: DType, chunked: Chunked<D::Buffer>, lease: Option<Arc<Lease<D>>>) -> Self {
-        Self { chunked, dtype, damage: Arc::default(), has_contents: lease.is_none().into(), lease, gpu: gpu.clone() }
+    fn new(gpu: &Arc<Gpu<D>>, dtype: DType, chunked: Chunked<D::Buffer>, blocks: Option<Blocks<D>>) -> Self {
+        let has_contents = blocks.is_none().into();
+        Self { chunked, dtype, damage: Arc::default(), has_contents, blocks, hold: OnceLock::new(), gpu: gpu.clone() }
+    }
+
+    pub(super) fn hold(&self) -> Hold<D> {
+        self.hold.get_or_init(Hold::default).clone()
     }
 
     /// Where the first element lies, if there is one and memory is flat.
@@ -84,7 +107,7 @@ impl<D: Driver> Storage<D> {
 
     /// An engine's buffers are reached through kernels alone: they may not allow copies, or be aligned for them.
     pub fn is_adopted(&self) -> bool {
-        self.lease.is_none()
+        self.blocks.is_none()
     }
 
     pub fn chunk_count(&self) -> usize {
@@ -93,8 +116,10 @@ impl<D: Driver> Storage<D> {
 
     /// Whether `view` may share a byte with `other_view` of another storage.
     pub fn overlaps(&self, view: &View, other: &Self, other_view: &View) -> bool {
+        if !self.is_adopted() && !other.is_adopted() {
+            return false;
+        }
         match self.address().zip(other.address()) {
-            _ if !self.is_adopted() && !other.is_adopted() => false,
             Some((ours, theirs)) => view.overlaps(other_view, theirs as i64 - ours as i64),
             None => self.chunked.overlaps(view, &other.chunked, other_view),
         }
@@ -123,6 +148,6 @@ impl<D: Driver> Storage<D> {
     /// The step that reads `layout`, and what it finds.
     pub(super) fn reading(&self, layout: Layout) -> (Step, Inquiry) {
         let inquiry = Inquiry { journal: self.gpu.journal.clone(), origin: Arc::default() };
-        (Step { reader: Some(inquiry.origin.clone()), ..Step::new(vec![self.place(layout)], 1) }, inquiry)
+        (Step { reader: Some(inquiry.origin.clone()), ..Step::new(Few::from_iter([self.place(layout)]), 1) }, inquiry)
     }
 }

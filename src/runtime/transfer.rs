@@ -10,7 +10,7 @@ use super::storage::Inquiry;
 use super::{Answer, Driver, Gpu, Purpose, Storage, Waiting};
 use crate::Result;
 use crate::kernel::WORD;
-use crate::layout::Layout;
+use crate::layout::{Few, Layout};
 
 impl<D: Driver> Storage<D> {
     /// Overwrites a piece that starts at byte `start`, on a word. Only the storage's last piece may end inside one.
@@ -73,7 +73,7 @@ impl<D: Driver> Storage<D> {
         encode: impl FnOnce(&mut D::Commands),
     ) -> Result<()> {
         self.note_contents();
-        let step = Step::new(vec![self.place(self.elements(&bytes))], 0);
+        let step = Step::new(Few::from_iter([self.place(self.elements(&bytes))]), 0);
         self.gpu.stream()?.transfer(step, bytes.end - bytes.start, upload, encode)
     }
 }
@@ -106,8 +106,7 @@ impl<D: Driver> Readback<D> {
         self.inquiry.check()?;
         self.fetched.await?;
         let result = gpu.driver.lend(&self.block.buffer, end, |bytes| consume(&bytes[start as usize..]))?;
-        gpu.buffers.give_back([self.block]);
-        gpu.buffers.destroy_evicted(&gpu.driver);
+        gpu.buffers.release(&gpu.driver, [self.block]);
         Ok(result)
     }
 }

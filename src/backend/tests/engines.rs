@@ -76,7 +76,7 @@ fn an_input_in_two_buffers_makes_no_writable_bindings_overlap() {
     // The output makes the input writable, whose parts in the second buffer touch.
     let input = adopt(&gpu, DType::U32, &[(&first, 0..40), (&second, 0..40), (&second, 44..84)]);
     let output = adopt(&gpu, DType::U32, &[(&first, 1024..1144)]);
-    assert_eq!(gpu.run(Task::Copy, &[(&input.0, &input.1)], &[(&output.0, &output.1)], |_| ()), Ok(()));
+    assert_eq!(gpu.run(&Task::Copy, &[(&input.0, &input.1)], &[(&output.0, &output.1)], |_| ()), Ok(()));
     assert_all_went_well(&gpu);
 }
 

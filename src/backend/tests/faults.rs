@@ -54,7 +54,7 @@ fn add_to<D: Driver>(gpu: &Device<D>, table: &List<D>) -> Result<()> {
     let index = upload(gpu, DType::U32, &Vec::from_iter((0..LEN as u32).map(|at| at % 3)))?;
     let ones = upload(gpu, DType::F32, &[1f32.to_bits(); LEN as usize])?;
     let task = Operation::index_add(0, 1).lower(&[&table.0, &index.0, &ones.0])?.task;
-    gpu.run(task, &[(&index.0, &index.1), (&ones.0, &ones.1)], &[(&table.0, &table.1)], |_| ())
+    gpu.run(&task, &[(&index.0, &index.1), (&ones.0, &ones.1)], &[(&table.0, &table.1)], |_| ())
 }
 
 fn settled_table<D: Driver>(gpu: &Device<D>) -> List<D> {

@@ -51,7 +51,7 @@ impl<D: Driver> Bench<D> {
 
     fn copy(&self, source: &Storage<D>) -> Storage<D> {
         let output = self.fresh();
-        self.gpu.run(Task::Copy, &[(&self.view, source)], &[(&self.view, &output)], |_| ()).unwrap();
+        self.gpu.run(&Task::Copy, &[(&self.view, source)], &[(&self.view, &output)], |_| ()).unwrap();
         output
     }
 

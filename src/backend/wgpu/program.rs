@@ -115,8 +115,12 @@ impl Program {
         if slots.adopted || self.steps.len() > MAX_DISPATCHES_WITH_CACHED_BINDINGS {
             return self.bind_anew(guarded, plan, slots);
         }
-        self.recent_bindings
-            .get_or_make([slots.buffers, slots.scratch].concat(), |_| self.bind_anew(guarded, plan, slots))
+        let regions = slots.buffers.iter().chain(slots.scratch);
+        self.recent_bindings.get_or_make(
+            (slots.buffers, slots.scratch),
+            |key| key.iter().map(Region::as_ref).eq(regions.clone().copied()),
+            || Ok((regions.clone().map(Region::cloned).collect(), self.bind_anew(guarded, plan, slots)?)),
+        )
     }
 
     /// Binds every dispatch before any is encoded, so that a bad buffer fails its own call and no other.

@@ -4,12 +4,18 @@
 #include "lib/float.wgsl"
 
 // Parameters
-struct Params {
-#for field in params
-    {{ field.name }}: {{ field.type }},
+#for struct in params
+struct {{ struct.name }} {
+#for member in struct.members
+#if member.len
+    {{ member.name }}: array<{{ member.type }}, {{ member.len }}>,
+#else
+    {{ member.name }}: {{ member.type }},
+#endif
 #endfor
 }
 
+#endfor
 @group(0) @binding(0) var<uniform> params: Params;
 
 #if guarded

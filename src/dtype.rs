@@ -1,12 +1,14 @@
 //! Element types, and the Rust types that hold them on the host.
 
-use std::fmt;
+use std::ops::Deref;
+use std::{fmt, iter, slice};
 
 use half::{bf16, f16};
 use num_complex::Complex;
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum DType {
     /// One byte; any value but zero is true.
     Bool,
@@ -36,12 +38,13 @@ pub enum DType {
 
 impl DType {
     /// Every element type.
-    pub const ALL: [DType; 12] = {
+    pub const ALL: DTypes = {
         use DType::*;
-        [Bool, U8, I8, I32, U32, I64, F16, BF16, F32, F64, C32, C64]
+        DTypes(&[Bool, U8, I8, I32, U32, I64, F16, BF16, F32, F64, C32, C64])
     };
 
     /// Bytes per element.
+    #[must_use]
     pub const fn size(self) -> u64 {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,
@@ -52,6 +55,7 @@ impl DType {
     }
 
     /// The lower-case name, such as `bf16`.
+    #[must_use]
     pub const fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",
@@ -70,21 +74,25 @@ impl DType {
     }
 
     /// Whether this is a real floating-point type.
+    #[must_use]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is a complex type.
+    #[must_use]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
     /// Whether this is an integer type or `bool`.
+    #[must_use]
     pub const fn is_integral(self) -> bool {
         !self.is_float() && !self.is_complex()
     }
 
     /// The type of one part of a complex type; any other type itself.
+    #[must_use]
     pub const fn real(self) -> DType {
         match self {
             Self::C32 => Self::F16,
@@ -94,6 +102,7 @@ impl DType {
     }
 
     /// The type in which sums and products of `self` are held until they are rounded to `output`.
+    #[must_use]
     pub const fn accumulator(self, output: DType) -> DType {
         match (self, output) {
             _ if output.is_integral() => Self::I64,
@@ -107,6 +116,43 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+/// The type of [`DType::ALL`]. It reads like an array, but has no length in its type, so that types can be added.
+///
+/// ```
+/// use longstride::DType;
+///
+/// let floats: Vec<DType> = DType::ALL.into_iter().filter(|dtype| dtype.is_float()).collect();
+/// assert!(floats.contains(&DType::BF16) && floats.len() < DType::ALL.len());
+/// assert!(DType::ALL.map(DType::name).join(" ").starts_with("bool u8"));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct DTypes(&'static [DType]);
+
+impl DTypes {
+    /// What `convert` gives for each type, in order.
+    #[must_use]
+    pub fn map<T>(self, convert: impl FnMut(DType) -> T) -> Vec<T> {
+        self.into_iter().map(convert).collect()
+    }
+}
+
+impl Deref for DTypes {
+    type Target = [DType];
+
+    fn deref(&self) -> &[DType] {
+        self.0
+    }
+}
+
+impl IntoIterator for DTypes {
+    type Item = DType;
+    type IntoIter = iter::Copied<slice::Iter<'static, DType>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter().copied()
     }
 }
 

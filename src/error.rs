@@ -1,5 +1,10 @@
 //! The one error type.
 
+use std::fmt;
+use std::ops::Deref;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
 use crate::DType;
 
 /// The result of any fallible call in this crate.
@@ -145,8 +150,11 @@ pub enum Error {
     #[error("the device was lost: {0}")]
     DeviceLost(String),
     /// The driver or its shader compiler refused valid work.
-    #[error("the driver failed: {0}")]
-    Driver(String),
+    ///
+    /// If wgpu, CUDA or the system gave an error of its own, that is the [`source`](std::error::Error::source). In a
+    /// browser there is only the message.
+    #[error(transparent)]
+    Driver(DriverError),
 }
 
 impl Error {
@@ -160,5 +168,60 @@ impl Error {
 
     pub(crate) fn invalid(argument: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidArgument { argument, reason: reason.into() }
+    }
+
+    pub(crate) fn caused(message: String, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Driver(DriverError { message, cause: Some(Arc::new(cause)) })
+    }
+}
+
+/// What [`Error::Driver`] holds. It derefs to its message, and two are equal if their messages are.
+#[derive(Clone)]
+pub struct DriverError {
+    message: String,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl<T: Into<String>> From<T> for DriverError {
+    fn from(message: T) -> Self {
+        Self { message: message.into(), cause: None }
+    }
+}
+
+impl Deref for DriverError {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.message
+    }
+}
+
+impl PartialEq for DriverError {
+    fn eq(&self, other: &Self) -> bool {
+        self.message == other.message
+    }
+}
+
+impl Eq for DriverError {}
+
+// Nothing changes the cause, so a panic cannot leave it half changed.
+impl UnwindSafe for DriverError {}
+impl RefUnwindSafe for DriverError {}
+
+impl fmt::Debug for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message.fmt(f)
+    }
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the driver failed: {}", self.message)
+    }
+}
+
+impl std::error::Error for DriverError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.cause.as_deref()?)
     }
 }

@@ -1,8 +1,8 @@
-// `count` elements, `stride` apart; the lanes after them hold anything.
-fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_type }}, {{ x.lanes }}> {
+// `count` elements, `stride` apart; the items after them hold anything.
+fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_type }}, {{ x.items }}> {
 #if x.packing
 #set words_per_unit = x.packing.unit // 4
-#set units = (x.lanes * x.size + 2 * x.packing.unit - x.packing.alignment - 1) // x.packing.unit
+#set units = (x.items * x.size + 2 * x.packing.unit - x.packing.alignment - 1) // x.packing.unit
 #set words = units * words_per_unit
 #for unit in range(units)
     let unit{{ unit }} = {{ x.name }}_load({{ x.name }}_locate(at + min({{ unit * x.per_unit }}u, count - 1u)));
@@ -17,23 +17,23 @@ fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_typ
     word{{ word }} = select(word{{ word }}, word{{ word + step // 4 }}, (skipped & {{ step }}u) != 0u);
 #endfor
 #endfor
-#for word in range(words) if x.packing.alignment < 4 and word * 4 < x.lanes * x.size
+#for word in range(words) if x.packing.alignment < 4 and word * 4 < x.items * x.size
     word{{ word }} = u64_word_at(U64(word{{ word }}, word{{ [word + 1, words - 1] | min }}), skipped % 4u * 8u);
 #endfor
-    return array<{{ x.element_type }}, {{ x.lanes }}>(
-#for lane in range(x.lanes)
-#set word = lane * x.size // 4
+    return array<{{ x.element_type }}, {{ x.items }}>(
+#for item in range(x.items)
+#set word = item * x.size // 4
 #if x.size == 8
         U64(word{{ word }}, word{{ word + 1 }}),
 #else
-        (word{{ word }} >> {{ lane * x.size % 4 * 8 }}u) & {{ x.mask | word }},
+        (word{{ word }} >> {{ item * x.size % 4 * 8 }}u) & {{ x.mask | word }},
 #endif
 #endfor
     );
 #else
-    return array<{{ x.element_type }}, {{ x.lanes }}>(
-#for lane in range(x.lanes)
-        {{ x.name }}_element({{ x.name }}_locate(at + min({{ lane }}u, count - 1u) * stride)),
+    return array<{{ x.element_type }}, {{ x.items }}>(
+#for item in range(x.items)
+        {{ x.name }}_element({{ x.name }}_locate(at + min({{ item }}u, count - 1u) * stride)),
 #endfor
     );
 #endif

@@ -18,22 +18,30 @@ var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}_chunk{{ 
 #if x.wide
 // The chunk that holds an element of the storage, and the element's index in that chunk's binding.
 fn {{ x.name }}_resolve(offset: U64) -> vec2<u32> {
-    var place = vec2(0u, offset.x + params.{{ x.name }}_shift0);
+    var place = vec2(0u, offset.x + params.{{ x.name }}.chunks[0].shift);
 #for chunk in range(1, x.chunks)
-    if !u64_less(offset, params.{{ x.name }}_first{{ chunk }}) {
-        place = vec2({{ chunk }}u, offset.x + params.{{ x.name }}_shift{{ chunk }});
+    if !u64_less(offset, params.{{ x.name }}.chunks[{{ chunk }}].first) {
+        place = vec2({{ chunk }}u, offset.x + params.{{ x.name }}.chunks[{{ chunk }}].shift);
     }
 #endfor
     return place;
 }
 
 fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
-#set at = "clamp(at, params." ~ x.name ~ "_lowest, params." ~ x.name ~ "_highest)" if x.clamped else "at"
-    return {{ x.name }}_resolve(u64_add(params.{{ x.name }}_base, U64({{ at }}, 0u)));
+#if x.clamped
+    let offset = clamp(at, params.{{ x.name }}.lowest, params.{{ x.name }}.highest);
+#else
+    let offset = at;
+#endif
+    return {{ x.name }}_resolve(u64_add(params.{{ x.name }}.base, U64(offset, 0u)));
 }
 #else
 fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
-    return vec2(0u, {{ "min(at, params." ~ x.name ~ "_highest)" if x.clamped else "at" }});
+#if x.clamped
+    return vec2(0u, min(at, params.{{ x.name }}.highest));
+#else
+    return vec2(0u, at);
+#endif
 }
 #endif
 

@@ -1,17 +1,17 @@
 // Writes the first `count` values, `stride` apart.
-fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.element_type }}, {{ x.lanes }}>) {
+fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.element_type }}, {{ x.items }}>) {
 #if guarded
     if check_failed() { return; }
 #endif
 #if x.packing
-#set words = (x.lanes * x.size + 3) // 4
+#set words = (x.items * x.size + 3) // 4
 #for word in range(words)
 #if x.size == 8
     let word{{ word }} = values[{{ word // 2 }}][{{ word % 2 }}];
 #else
     let word{{ word }} =
-{%- for lane in range(x.lanes) if lane * x.size // 4 == word -%}
-{{ " |" if not loop.first }} (values[{{ lane }}] << {{ lane * x.size % 4 * 8 }}u)
+{%- for item in range(x.items) if item * x.size // 4 == word -%}
+{{ " |" if not loop.first }} (values[{{ item }}] << {{ item * x.size % 4 * 8 }}u)
 {%- endfor %};
 #endif
 #endfor
@@ -27,7 +27,7 @@ fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.eleme
     let skipped = at % {{ x.per_unit }}u;
     let start = skipped * {{ 8 * x.size }}u;
     let end = start + count * {{ 8 * x.size }}u;
-#for word in range((x.lanes * x.size + 7 - x.packing.alignment) // 4)
+#for word in range((x.items * x.size + 7 - x.packing.alignment) // 4)
     if end > {{ 32 * word }}u {
         let pair = U64({{ "word" ~ (word - 1) if word > 0 else "0u" }}, {{ "word" ~ word if word < words else "0u" }});
         let mask = (0xffffffffu >> ((32u - min(end - {{ 32 * word }}u, 32u)) & 31u)){{ " & (0xffffffffu << start)" if word == 0 }};
@@ -35,9 +35,9 @@ fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.eleme
     }
 #endfor
 #else
-#for lane in range(x.lanes)
-    if {{ lane }}u < count {
-        {{ x.name }}_set({{ x.name }}_locate(at + {{ lane }}u * stride), values[{{ lane }}]);
+#for item in range(x.items)
+    if {{ item }}u < count {
+        {{ x.name }}_set({{ x.name }}_locate(at + {{ item }}u * stride), values[{{ item }}]);
     }
 #endfor
 #endif

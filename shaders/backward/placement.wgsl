@@ -29,7 +29,7 @@ struct Span {
     taps: Count,
 }
 
-// One window, or one for each lane if they differ only in their batch coordinates.
+// One window, or one for each item if they differ only in their batch coordinates.
 struct Window {
 #for x in operands if not x.plain and not x.writes
     {{ x.name }}: u32,
@@ -64,7 +64,7 @@ fn span{{ i }}(window: Window, number: u32) -> Span {
 fn find_window(at: array<u32, {{ t.lines | length }}>) -> Window {
     var window: Window;
 #for x in operands if not x.plain and not x.writes
-    window.{{ x.name }} = params.{{ x.name }}_origin
+    window.{{ x.name }} = params.{{ x.name }}.origin
 {%- for i in range(t.lines | length) if not t.lines[i] or x.name != "input" %} + at[{{ i }}] * params.{{ x.name }}_line{{ i }}{% endfor %};
 #endfor
 #for i in t.plane

@@ -1,14 +1,14 @@
 {# What a window gives to its inputs, in each of a few planes that are neighbours along line 0. #}
 struct Share {
 #for x in operands if x.name in ["x", "index", "norm", "ties"]
-    {{ x.name }}: array<{{ x.element_type }}, {{ x.lanes }}>,
+    {{ x.name }}: array<{{ x.element_type }}, {{ x.items }}>,
 #endfor
 }
 
-fn load_share(window: Window, lanes: u32) -> Share {
+fn load_share(window: Window, items: u32) -> Share {
     return Share(
 #for x in operands if x.name in ["x", "index", "norm", "ties"]
-        {{ x.name }}_read(window.{{ x.name }}, params.{{ x.name }}_line0, lanes),
+        {{ x.name }}_read(window.{{ x.name }}, params.{{ x.name }}_line0, items),
 #endfor
     );
 }
@@ -31,12 +31,12 @@ fn taps_before{{ i }}(span: Span, end: Count) -> Count {
 
 #endfor
 // The window's gradient, divided among the taps that share it.
-fn grad_of(window: Window, share: Share, lane: u32) -> Real {
-    let grad = value_of(share.x[lane]);
+fn grad_of(window: Window, share: Share, item: u32) -> Real {
+    let grad = value_of(share.x[item]);
 #if t.share == "by_constant"
-    return quotient(grad, real_from_bits(params.divisor));
+    return quotient(grad, real_from_bits(params.constants.divisor));
 #elif t.share == "by_count"
-    var taps = real_from_bits(params.divisor);
+    var taps = real_from_bits(params.constants.divisor);
 #for i in t.plane
 #set span = "window.span" ~ i
 #if t.lines[i].rule == "sliding"
@@ -47,7 +47,7 @@ fn grad_of(window: Window, share: Share, lane: u32) -> Real {
 #endfor
     return quotient(grad, taps);
 #elif operands | selectattr("name", "eq", "ties") | list
-    return quotient(grad, real_from_bits(share.ties[lane]));
+    return quotient(grad, real_from_bits(share.ties[item]));
 #else
     return grad;
 #endif
@@ -80,7 +80,7 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
     // A window's terms share the reciprocal, which is of the scaled norm so that it is in range. Where the derivative is
     // undefined, the reciprocal is a NaN, or a zero that meets an infinity.
     let exponent = scale_exponent(norm);
-    let beyond = real_from_bits(select(RealBits(), params.nan, real_is_nan(norm)));
+    let beyond = real_from_bits(select(RealBits(), params.constants.nan, real_is_nan(norm)));
     let reciprocal = select(beyond, real_divide(Real(1.0), pinned(norm * power_of_two(-exponent))), real_is_finite(norm));
     // The ratio of `x` to the norm can be too small where its product with `grad` is not.
     let lift = max(scale_exponent(grad) - 2, 0);
@@ -93,10 +93,10 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
 #else
     let undefined = {{ "real_is_nan(x)" if t.share.lp == "one" else "real_is_nan(norm) | !real_is_finite(x)" }};
 #if t.share.lp == "other"
-    let power = real_from_bits(params.power);
+    let power = real_from_bits(params.constants.power);
     let logarithm = select(log_of_ratio(abs(x), norm, -halvings), Real(), same_bits(size, norm_bits));
     let product = times_exp(grad, (power - 1.0) * logarithm);
-    let unbounded = grad * select(real_from_bits(params.infinity), Real(), power > 1.0);
+    let unbounded = grad * select(real_from_bits(params.constants.infinity), Real(), power > 1.0);
     let sloped = select(unbounded, times_power_of_two(product.fraction, product.exponent), real_is_finite(norm));
 #else
     let sloped = grad;
@@ -104,7 +104,7 @@ fn lp_term(grad: Real, element: Input, norm_bits: RealBits) -> Real {
 #if t.share.lp == "infinite"
     vanishes |= !undefined & !same_bits(size, norm_bits);
 #endif
-    let term = select(select(-sloped, sloped, is_zero(real_bits(x) & REAL_SIGN)), real_from_bits(params.nan), undefined);
+    let term = select(select(-sloped, sloped, is_zero(real_bits(x) & REAL_SIGN)), real_from_bits(params.constants.nan), undefined);
 #endif
     return select(term, Real(), vanishes);
 }

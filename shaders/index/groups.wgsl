@@ -5,8 +5,8 @@ So that a long group costs no invocation much, a tree of partial results is buil
 the state of FAN aligned entries or nodes below it, if they all have one key. A group then takes whole nodes from the
 highest level that it can, and only its two ends from each level below.
 #}
-#set States = "array<State, LANES>"
-#set lanes = range(t.lanes)
+#set States = "array<State, ITEMS>"
+#set items = range(t.items)
 const FAN = {{ t.fan }}u;
 
 // A range without its whole nodes of the next level, which are `inner_start..inner_end`.
@@ -31,22 +31,22 @@ fn member(ends: Ends, number: u32) -> u32 {
 
 fn row_of(slot: Slot, payload: u32) -> {{ Row }} {
 #if "source" in bound
-    return source_read(slot.source + payload, {{ lane_stride("source") }}, slot.lanes);
+    return source_read(slot.source + payload, {{ item_stride("source") }}, slot.items);
 #else
     return {{ Row }}(payload);
 #endif
 }
 
-{# The body of a function that folds a group into `states`, `length` members at a time. Each of `lanes` is a number or a name. #}
-#macro fold_members(length, lanes)
+{# The body of a function that folds a group into `states`, `length` members at a time. Each of `items` is a number or a name. #}
+#macro fold_members(length, items)
     var ends = ends_of(start, end, 0u);
     for (var done = 0u; done < ends.count; done += {{ length }}u) {
 #for i in range(length)
         let row{{ i }} = row_of(slot, entries[member(ends, done + {{ i }}u)].y);
 #endfor
-#for lane in lanes
+#for item in items
 #set n = loop.index0
-        let run{{ n }} = {{ Run }}({% for i in range(run) %}lane_of(row{{ i % length }}, {{ lane }}), {% endfor %});
+        let run{{ n }} = {{ Run }}({% for i in range(run) %}item_of(row{{ i % length }}, {{ item }}), {% endfor %});
         states[{{ n }}] = combine(states[{{ n }}], lift(run{{ n }}, min({{ length }}u, ends.count - done), Count(), Count()));
 #endfor
     }
@@ -59,11 +59,11 @@ fn row_of(slot: Slot, payload: u32) -> {{ Row }} {
 #for i in range(length)
             let node{{ i }} = first_node + member(ends, done + {{ i }}u);
 #endfor
-#for lane in lanes
+#for item in items
 #set n = loop.index0
             var sum{{ n }} = identity();
 #for i in range(length)
-            let partial{{ n }}_{{ i }} = partials[partial_at(slot, node{{ i }}, {{ lane }})];
+            let partial{{ n }}_{{ i }} = partials[partial_at(slot, node{{ i }}, {{ item }})];
             if done + {{ i }}u < ends.count { sum{{ n }} = combine(sum{{ n }}, partial{{ n }}_{{ i }}); }
 #endfor
             states[{{ n }}] = combine(states[{{ n }}], sum{{ n }});
@@ -75,44 +75,44 @@ fn row_of(slot: Slot, payload: u32) -> {{ Row }} {
 #endif
 #endmacro
 
-fn lane_of(row: {{ Row }}, lane: u32) -> Input {
+fn item_of(row: {{ Row }}, item: u32) -> Input {
     var element = row[0];
-#for i in range(1, t.lanes)
-    element = select(element, row[{{ i }}], lane == {{ i }}u);
+#for i in range(1, t.items)
+    element = select(element, row[{{ i }}], item == {{ i }}u);
 #endfor
     return element;
 }
 
 fn fold_group(slot: Slot, start: u32, end: u32) -> {{ States }} {
-    var states = {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
-{{ fold_members(run, lanes) }}
+    var states = {{ States }}({{ (["identity()"] * t.items) | join(", ") }});
+{{ fold_members(run, items) }}
     return states;
 }
 
 {#
 The shrunk sums of "lib/total.wgsl" would crowd the loads out of the registers. So only the plain sums of `fold_group` are
-used, which makes the others dead code, and the rare lane that is not finite is folded again by itself.
+used, which makes the others dead code, and the rare item that is not finite is folded again by itself.
 #}
 #set refolds = operator.kind.name == "sum" and operator.terms == "full_range"
 #if refolds
-fn fold_lane(slot: Slot, start: u32, end: u32, lane: u32) -> State {
+fn fold_item(slot: Slot, start: u32, end: u32, item: u32) -> State {
     var states = array<State, 1>(identity());
-{{ fold_members(1, ["lane"]) }}
+{{ fold_members(1, ["item"]) }}
     return states[0];
 }
 
 #endif
-{# Replaces each of `results` whose `part` is not finite. FXC cannot index them by a variable, so each lane is named. #}
+{# Replaces each of `results` whose `part` is not finite. FXC cannot index them by a variable, so each item is named. #}
 #macro refold(part, replacement)
-    let witness = {% for lane in lanes %}{{ " + " if not loop.first }}results[{{ lane }}]{{ part }}{% endfor %};
-    for (var lane = select(0u, LANES, value_is_finite(witness)); lane < LANES; lane++) {
+    let witness = {% for item in items %}{{ " + " if not loop.first }}results[{{ item }}]{{ part }}{% endfor %};
+    for (var item = select(0u, ITEMS, value_is_finite(witness)); item < ITEMS; item++) {
         var result = results[0];
-#for i in range(1, t.lanes)
-        if lane == {{ i }}u { result = results[{{ i }}]; }
+#for i in range(1, t.items)
+        if item == {{ i }}u { result = results[{{ i }}]; }
 #endfor
         if !value_is_finite(result{{ part }}) { result = {{ replacement }}; }
-#for i in lanes
-        if lane == {{ i }}u { results[{{ i }}] = result; }
+#for i in items
+        if item == {{ i }}u { results[{{ i }}] = result; }
 #endfor
     }
 #endmacro
@@ -120,10 +120,10 @@ fn fold_lane(slot: Slot, start: u32, end: u32, lane: u32) -> State {
 fn group_states(slot: Slot, start: u32, end: u32) -> {{ States }} {
     var results = fold_group(slot, start, end);
 #if refolds
-#for lane in lanes
-    results[{{ lane }}].sum = total_of(results[{{ lane }}].sum.plain);
+#for item in items
+    results[{{ item }}].sum = total_of(results[{{ item }}].sum.plain);
 #endfor
-{{ refold(".sum.plain", "fold_lane(slot, start, end, lane)") }}
+{{ refold(".sum.plain", "fold_item(slot, start, end, item)") }}
 #endif
     return results;
 }
@@ -133,8 +133,8 @@ fn target_of(key: u32) -> Found {
 }
 
 #if "partials" in bound
-fn partial_at(slot: Slot, node: u32, lane: u32) -> u32 {
-    return node * params.columns + slot.column + min(lane, slot.lanes - 1u) * {{ lane_stride("column") }};
+fn partial_at(slot: Slot, node: u32, item: u32) -> u32 {
+    return node * params.columns + slot.column + min(item, slot.items - 1u) * {{ item_stride("column") }};
 }
 
 #endif
@@ -146,8 +146,8 @@ fn visit(first: u32, slots: u32) {
     let key = entries[start].x;
     if !slot.present | (key != entries[end - 1u].x) | !target_of(key).inside { return; }
     let states = group_states(slot, start, end);
-#for lane in lanes
-    if {{ lane }}u < slot.lanes { partials[partial_at(slot, params.first_node + slot.group, {{ lane }}u)] = states[{{ lane }}]; }
+#for item in items
+    if {{ item }}u < slot.items { partials[partial_at(slot, params.first_node + slot.group, {{ item }}u)] = states[{{ item }}]; }
 #endfor
 }
 #else
@@ -166,10 +166,10 @@ fn visit(first: u32, slots: u32) {
 #if "counts" in bound
     // The group goes on in other tiles, so its state is carried over to `settle.wgsl`.
     let folded = group_states(slot, start, end);
-#for lane in lanes
-    if {{ lane }}u < slot.lanes {
-        let at = slot.carried + found.carried + {{ lane }}u * {{ lane_stride("carried") }};
-        var state = folded[{{ lane }}];
+#for item in items
+    if {{ item }}u < slot.items {
+        let at = slot.carried + found.carried + {{ item }}u * {{ item_stride("carried") }};
+        var state = folded[{{ item }}];
         if !count_equal(counts[at], Count()) { state = combine(carried[at], state); }
         carried[at] = state;
         counts[at] = count_add(counts[at], count);
@@ -177,18 +177,18 @@ fn visit(first: u32, slots: u32) {
 #endfor
 #else
     let at = slot.table + found.table;
-    let old = {{ "table_read(at, " ~ lane_stride("table") ~ ", slot.lanes)" if t.update.include_self else Row ~ "()" }};
+    let old = {{ "table_read(at, " ~ item_stride("table") ~ ", slot.items)" if t.update.include_self else Row ~ "()" }};
     let folded = fold_group(slot, {{ "end - 1u" if operator.kind.name == "cast" else "start" }}, end);
 #if refolds
-    var results = array<Value, LANES>({% for lane in lanes %}plain_update(old[{{ lane }}], folded[{{ lane }}].sum.plain, count), {% endfor %});
-{{ refold("", "new_value(lane_of(old, lane), fold_lane(slot, start, end, lane), count)") }}
+    var results = array<Value, ITEMS>({% for item in items %}plain_update(old[{{ item }}], folded[{{ item }}].sum.plain, count), {% endfor %});
+{{ refold("", "new_value(item_of(old, item), fold_item(slot, start, end, item), count)") }}
 #endif
-    table_write(at, {{ lane_stride("table") }}, slot.lanes, {{ Row }}(
-#for lane in lanes
+    table_write(at, {{ item_stride("table") }}, slot.items, {{ Row }}(
+#for item in items
 #if refolds
-        output_of(results[{{ lane }}]),
+        output_of(results[{{ item }}]),
 #else
-        updated(old[{{ lane }}], folded[{{ lane }}], count),
+        updated(old[{{ item }}], folded[{{ item }}], count),
 #endif
 #endfor
     ));

@@ -1,7 +1,7 @@
 {#
 Folds the sources of a few short lines into cells in workgroup memory, and then rewrites those lines in order.
 
-A workgroup has one slot, whose lanes are its lines, and one piece of their span. It reads its sources in bundles that
+A workgroup has one slot, whose items are its lines, and one piece of their span. It reads its sources in bundles that
 follow the list, or else lie across the lines, and rewrites its part of the table in rows.
 
 A cell is marked with the highest bid for it. For a sum, the mark counts the terms if that is needed, and its top byte
@@ -16,7 +16,7 @@ is the largest of their exponents, which a pass of its own finds first; the tota
 #set across = t.lines.across
 const CELLS = {{ t.lines.cells }}u;
 const BUNDLE = {{ t.bundle }}u;
-const SWEPT = {{ table.lanes }}u;
+const SWEPT = {{ table.items }}u;
 const NO_CELL = CELLS;
 
 var<workgroup> marks: array<atomic<u32>, CELLS>;
@@ -40,7 +40,7 @@ struct Piece {
     len: u32,
 }
 
-// The cells of one lane lie side by side, which spares the sweep bank conflicts.
+// The cells of one item lie side by side, which spares the sweep bank conflicts.
 fn cell_of(element: u32) -> u32 {
     return element % SWEPT * (CELLS / SWEPT) + element / SWEPT;
 }
@@ -53,7 +53,7 @@ struct Bundle {
 
 // Bundles past the last have no cells.
 fn load_bundle(piece: Piece, number: u32) -> Bundle {
-    let lens = vec2(params.list_len, piece.lines.lanes).{{ "yx" if across else "xy" }};
+    let lens = vec2(params.list_len, piece.lines.items).{{ "yx" if across else "xy" }};
     let split = divide(number, params.row_bundles);
     let wanted = vec2(split.remainder * BUNDLE, split.quotient);
     let first = min(wanted, lens - 1u);
@@ -79,8 +79,8 @@ fn load_bundle(piece: Piece, number: u32) -> Bundle {
 }
 
 #if kind != "cast"
-fn state_in(bundle: Bundle, lane: u32) -> State {
-    return lift({{ Run }}(bundle.values[lane]), 1u, Count(), Count());
+fn state_in(bundle: Bundle, item: u32) -> State {
+    return lift({{ Run }}(bundle.values[item]), 1u, Count(), Count());
 }
 
 #endif
@@ -150,16 +150,16 @@ fn rewritten(piece: Piece, old: Input, cell: u32, mark: u32) -> Input {
     let winner = (max(mark / CELLS, 1u) - 1u) * params.source_list + mark % CELLS * params.source_axis0;
     return source_read(piece.lines.source + winner, 0u, 1u)[0];
 #else
-    return params.scalar{{ ".x" if bits == "u32" }};
+    return params.constants.scalar{{ ".x" if bits == "u32" }};
 #endif
 }
 
-// Lanes are whole words of the table, so that only the two ends of a row are masked.
+// Items are whole words of the table, so that only the two ends of a row are masked.
 fn rewrite(piece: Piece, invocation: u32) {
 #if t.lines.rows == "joined"
-    let lens = vec2(piece.len * piece.lines.lanes, 1u);
+    let lens = vec2(piece.len * piece.lines.items, 1u);
 #else
-    let lens = vec2(piece.len, piece.lines.lanes).{{ "yx" if t.lines.rows == "across" else "xy" }};
+    let lens = vec2(piece.len, piece.lines.items).{{ "yx" if t.lines.rows == "across" else "xy" }};
 #endif
     let steps = vec2(params.table_span0, params.table_axis0).{{ "yx" if t.lines.rows == "across" else "xy" }};
     let failed = {{ "false" if checks else "check_failed()" }};
@@ -170,19 +170,19 @@ fn rewrite(piece: Piece, invocation: u32) {
         let first = max(split.remainder * SWEPT, skew) - skew;
         if first >= lens.x { continue; }
         let count = {{ "min((split.remainder + 1u) * SWEPT - skew, lens.x) - first" if table.masked else "SWEPT" }};
-#for lane in range(table.lanes)
-        let cell{{ lane }} = cell_of(split.quotient * params.row_cells + first + min({{ lane }}u, count - 1u));
-        let mark{{ lane }} = select(atomicLoad(&marks[cell{{ lane }}]), 0u, failed);
+#for item in range(table.items)
+        let cell{{ item }} = cell_of(split.quotient * params.row_cells + first + min({{ item }}u, count - 1u));
+        let mark{{ item }} = select(atomicLoad(&marks[cell{{ item }}]), 0u, failed);
 #endfor
 #if t.clears
         let old = array<{{ bits }}, SWEPT>();
 #else
-        if ({% for lane in range(table.lanes) %}{{ " | " if not loop.first }}mark{{ lane }}{% endfor %}) == 0u { continue; }
+        if ({% for item in range(table.items) %}{{ " | " if not loop.first }}mark{{ item }}{% endfor %}) == 0u { continue; }
         let old = table_read(row + first * steps.x, steps.x, count);
 #endif
         table_write(row + first * steps.x, steps.x, count, array<{{ bits }}, SWEPT>(
-#for lane in range(table.lanes)
-            select(old[{{ lane }}], rewritten(piece, old[{{ lane }}], cell{{ lane }}, mark{{ lane }}), mark{{ lane }} != 0u),
+#for item in range(table.items)
+            select(old[{{ item }}], rewritten(piece, old[{{ item }}], cell{{ item }}, mark{{ item }}), mark{{ item }} != 0u),
 #endfor
         ));
     }
@@ -191,7 +191,7 @@ fn rewrite(piece: Piece, invocation: u32) {
 fn visit(slot: u32, piece_number: u32, invocation: u32) {
     let first = piece_number * params.piece_len;
     let piece = Piece(find_slot(slot, params.slots), first, min(params.piece_len, params.span0_len.x - first));
-    let bundles = {{ "params.list_len" if across else "piece.lines.lanes" }} * params.row_bundles.value;
+    let bundles = {{ "params.list_len" if across else "piece.lines.items" }} * params.row_bundles.value;
     // The first bundle arrives while the cells are cleared, and serves both passes.
     let held = load_bundle(piece, invocation);
     for (var cell = invocation; cell < CELLS; cell += WORKGROUP) {

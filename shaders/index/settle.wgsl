@@ -11,19 +11,17 @@ struct Outcome {
     element: Input,
 }
 
-fn outcome_of(slot: Slot, lane: u32, old: Input) -> Outcome {
+fn outcome_of(slot: Slot, item: u32, old: Input) -> Outcome {
 #if "cells" not in bound
-    let sources = counts[slot.counts + lane * params.counts_axis0];
-    return Outcome(!count_equal(sources, Count()), updated(old, carried[slot.carried + lane * params.carried_axis0], sources));
+    let sources = counts[slot.counts + item * params.counts_axis0];
+    return Outcome(!count_equal(sources, Count()), updated(old, carried[slot.carried + item * params.carried_axis0], sources));
 #else
-    let bid = cells[slot.cells + lane * params.cells_axis0];
+    let bid = cells[slot.cells + item * params.cells_axis0];
 #if "source" in bound
     // A tile has only part of the list, and leaves the other winners to other tiles.
     let winner = bid - 1u - params.list_first;
     let along = select(0u, winner, winner < params.list_len) * params.source_list;
-    return Outcome(winner < params.list_len, source_read(slot.source + lane * params.source_axis0 + along, 0u, 1u)[0]);
-#elif operator.kind.name == "cast"
-    return Outcome(bid != 0u, params.scalar{{ ".x" if bits == "u32" }});
+    return Outcome(winner < params.list_len, source_read(slot.source + item * params.source_axis0 + along, 0u, 1u)[0]);
 #else
     return Outcome(bid != 0u, updated(old, state_of(bid), count_from(1u)));
 #endif
@@ -37,14 +35,14 @@ fn visit(first: u32, end: u32) {
 #endif
     let failed = check_failed();
     if !slot.present { return; }
-    let old = {{ "table_read(slot.table, 1u, slot.lanes)" if (t.update.include_self or t.lanes > 1) and not t.clears else Row ~ "()" }};
-#for lane in range(t.lanes)
-    let new{{ lane }} = outcome_of(slot, min({{ lane }}u, slot.lanes - 1u), old[{{ lane }}]);
+    let old = {{ "table_read(slot.table, 1u, slot.items)" if (t.update.include_self or t.items > 1) and not t.clears else Row ~ "()" }};
+#for item in range(t.items)
+    let new{{ item }} = outcome_of(slot, min({{ item }}u, slot.items - 1u), old[{{ item }}]);
 #endfor
-    if {% if t.clears %}true{% else %}!failed & ({% for lane in range(t.lanes) %}{{ " | " if not loop.first }}new{{ lane }}.named{% endfor %}){% endif %} {
-        table_write(slot.table, 1u, slot.lanes, {{ Row }}(
-#for lane in range(t.lanes)
-            select(old[{{ lane }}], new{{ lane }}.element, new{{ lane }}.named & !failed),
+    if {% if t.clears %}true{% else %}!failed & ({% for item in range(t.items) %}{{ " | " if not loop.first }}new{{ item }}.named{% endfor %}){% endif %} {
+        table_write(slot.table, 1u, slot.items, {{ Row }}(
+#for item in range(t.items)
+            select(old[{{ item }}], new{{ item }}.element, new{{ item }}.named & !failed),
 #endfor
         ));
     }

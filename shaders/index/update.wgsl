@@ -20,10 +20,10 @@ fn times_alpha(x: Value) -> Value {
     return x;
 #elif types[operator.input].complex
     // A real factor must not turn an infinity in one part into a NaN in the other.
-    let alpha = bitcast<Value>(params.scalar);
-    return select(x * alpha.x, x * alpha.x + alpha.y * Value(-x.y, x.x), (params.scalar.y << 1u) != 0u);
+    let alpha = bitcast<Value>(params.constants.scalar);
+    return select(x * alpha.x, x * alpha.x + alpha.y * Value(-x.y, x.x), (params.constants.scalar.y << 1u) != 0u);
 #else
-    return x * real_from_bits(params.scalar{{ ".x" if operator.accumulator != "f64" }});
+    return x * real_from_bits(params.constants.scalar{{ ".x" if operator.accumulator != "f64" }});
 #endif
 }
 
@@ -52,7 +52,7 @@ fn updated(old: Input, folded: State, sources: Count) -> Input {
 fn updated(old: Input, folded: State, sources: Count) -> Input {
     var state = folded;
 #if update.scaled
-    state.total = u64_mul(state.total, params.scalar);
+    state.total = u64_mul(state.total, params.constants.scalar);
 #endif
     state = with_old(old, state);
 #if update.mean

@@ -60,8 +60,7 @@ fn scaled_output(x: Real, exponent: i32) -> Output0 {
 const NORM_HALVINGS = 2 * EXPONENT_BIAS;
 
 fn norm_output(x: Real, exponent: i32) -> Output0 {
-{# Only the backward pass has the parameter `nan`. #}
-#if params | selectattr("name", "eq", "nan") | list
+#if operator.saves_norm
     let beyond = real_is_finite(x) & (x > 0.0) & (real_exponent(x) + exponent > EXPONENT_BIAS);
     return scaled_output(select(x, -x, beyond), exponent - select(0, NORM_HALVINGS, beyond));
 #else

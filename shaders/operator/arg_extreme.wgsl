@@ -4,13 +4,6 @@
 #set with_value = operator.outputs | length == 2
 #set last_nan = operator.kind.last_nan and types[operator.input].float
 {{ order(operator.input, operator.kind.smallest) }}
-struct State {
-    key: Key,
-    position: Count,
-#if with_value
-    element: Input,
-#endif
-}
 
 fn identity() -> State {
     return State(Key(), ~Count(){{ ", Input()" if with_value }});

@@ -1,8 +1,5 @@
 {# A copy: each result has one tap. #}
 #from "lib/convert.wgsl" import convert
-struct State {
-    element: Input,
-}
 
 fn identity() -> State {
     return State();

@@ -1,9 +1,6 @@
 {# Counts nonzero elements, or asks whether any or all are nonzero. #}
 #from "lib/convert.wgsl" import convert, is_nonzero
 #set answer = operator.kind.answer
-struct State {
-    found: Count,
-}
 
 fn identity() -> State {
     return State();

@@ -8,12 +8,6 @@
 #include "lib/real.wgsl"
 #endif
 {{ order(type, kind.smallest) }}
-struct State {
-    best: Key,
-#if both
-    worst: Key,
-#endif
-}
 
 fn identity() -> State {
     return State(Key(){{ ", ~Key()" if both }});

@@ -1,13 +1,10 @@
 {#
 The largest f16, by floating-point instructions: a third of the integer work that `extreme` takes. Every f16 is a normal
 f32, so none is flushed. It needs the feature `native_half`, whose devices also order the zeros.
-#}
-struct State {
-    largest: f32,
-    // What `max` makes of a NaN is not defined, but a sum of magnitudes is NaN just when a term is.
-    witness: f32,
-}
 
+What `max` makes of a NaN is not defined, so the state also has a `witness`: a sum of magnitudes, which is NaN just when a
+term is.
+#}
 fn identity() -> State {
     return lift_one(0xfc00u);
 }

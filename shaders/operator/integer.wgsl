@@ -1,9 +1,6 @@
 {# Sums and products of integers, which wrap at 64 bits. #}
 #from "lib/convert.wgsl" import convert, to_i32
 #set multiply = operator.kind.multiply
-struct State {
-    total: U64,
-}
 
 fn identity() -> State {
     return State(U64({{ 1 if multiply else 0 }}u, 0u));

@@ -7,22 +7,8 @@
 #set scaled = operator.terms == "full_range"
 #set integers = operator.terms == "long_integers"
 
-// The mean is held as an offset from one of the values, so that data far from zero loses no precision. Deviations count
-// in units of 2^unit_of(state), which is exact and keeps their squares in range.
-struct State {
-    pivot: Term,
-    offset: Value,
-    squares: Real,
-    count: Count,
-#if scaled
-    // That of the largest value. The pivot is in these units too.
-    unit: i32,
-#endif
-#if with_mean
-    sum: Total,
-#endif
-}
-
+// A state holds the mean as an `offset` from a `pivot`, which is one of the values, so that data far from zero loses no
+// precision. Both count in units of 2^unit_of(state), the scale of the largest value, which keeps `squares` in range.
 fn unit_of(state: State) -> i32 {
     return {{ "state.unit" if scaled else 32 if integers else 0 }};
 }
@@ -131,7 +117,7 @@ fn combine(first: State, second: State) -> State {
 }
 
 fn result0(state: State) -> Output0 {
-    let freedom = real_from_bits(params.divisor);
+    let freedom = real_from_bits(params.constants.divisor);
     let unbounded = select(REAL_INFINITY, REAL_NAN, real_is_nan(state.squares) | (state.squares == 0.0));
     let variance = select(quotient(state.squares, freedom), real_from_bits(unbounded), freedom == 0.0);
 #if operator.kind.root

@@ -1,7 +1,6 @@
 {#
-An operator defines
+An operator has a `State`, whose members are listed in src/kernel/operator.rs, and defines
 
-    struct State
     fn identity() -> State
     fn lift(run: Run, count: u32, first: Count, step: Count) -> State
     fn combine(a: State, b: State) -> State
@@ -21,7 +20,13 @@ alias Output{{ loop.index0 }} = {{ types[output].bits | upper }};
 #endfor
 const RUN = {{ run }}u;
 
-#include "operator/" ~ operator.kind.name ~ ".wgsl"
+struct State {
+#for name, type in operator.state
+    {{ name }}: {{ type.name }},
+#endfor
+}
+
+#include "operator/" ~ operator.shader ~ ".wgsl"
 
 #if merges
 // A position in a part of a window counts from the start of that part.
@@ -46,13 +51,12 @@ fn take(run: {{ Taken }}, count: u32, first: Count, step: Count) -> State {
 }
 #endif
 
-#set repeats = params | selectattr("name", "eq", "repeats") | list
-#if repeats
+#if operator.repeated
 // The state of the same taps `repeats` times over, by doubling.
 fn repeated(once: State) -> State {
     var total = identity();
     var power = once;
-    for (var rest = params.repeats; any(rest != U64()); rest = u64_shr(rest, 1u)) {
+    for (var rest = params.constants.repeats; any(rest != U64()); rest = u64_shr(rest, 1u)) {
         if (rest.x & 1u) == 1u { total = combine(total, power); }
         power = combine(power, power);
     }
@@ -62,7 +66,7 @@ fn repeated(once: State) -> State {
 #endif
 #for x in outputs
 fn finish{{ loop.index0 }}(state: State) -> {{ x.element_type }} {
-    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ ("(repeated(state))" if repeats else "(state)") }};
+    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ ("(repeated(state))" if operator.repeated else "(state)") }};
 }
 
 #endfor

@@ -2,10 +2,6 @@
 #from "lib/order.wgsl" import order
 #include "lib/real.wgsl"
 {{ order(operator.accumulator, false) }}
-struct State {
-    key: Key,
-    ties: Count,
-}
 
 fn identity() -> State {
     return State();

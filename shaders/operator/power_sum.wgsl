@@ -3,12 +3,7 @@
 #include "lib/scale.wgsl"
 #set p = operator.kind.power
 
-// The sum of the powers of `term * 2^-exponent`. An infinity or a NaN stays in it, as no factor is zero.
-struct State {
-    exponent: i32,
-    sum: Real,
-}
-
+// A state has the `sum` of the powers of `term * 2^-exponent`. An infinity or a NaN stays in it, as no factor is zero.
 fn identity() -> State {
     return State(1 - EXPONENT_BIAS, Real());
 }

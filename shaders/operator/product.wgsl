@@ -4,12 +4,7 @@
 #include "lib/scale.wgsl"
 #set complex = types[operator.accumulator].complex
 
-// `fraction * 2^exponent`. The exponent is signed, and 2^40 factors can take it past 32 bits.
-struct State {
-    fraction: Value,
-    exponent: U64,
-}
-
+// A state is `fraction * 2^exponent`. The exponent is signed, and 2^40 factors can take it past 32 bits.
 fn identity() -> State {
     return State(Value({{ "1.0, 0.0" if complex else "1.0" }}), U64());
 }

@@ -8,19 +8,14 @@
 #set curve = operator.kind.curve
 #set real = types[operator.accumulator].real
 {{ order(real, curve == "negative_power") }}
-// A peak that is not finite is the result by itself, and `sum` then holds anything.
-struct State {
-    peak: Key,
-    sum: Real,
-}
-
+// A state has a `peak` and a `sum`. A peak that is not finite is the result by itself, and the sum then holds anything.
 #if curve == "exp"
 fn term_of(element: Input) -> Real { return value_of(element); }
 fn weight(term: Real, peak: Real) -> Real { return real_exp(term - peak); }
 #else
 fn term_of(element: Input) -> Real { return magnitude(value_of(element)); }
 fn weight(term: Real, peak: Real) -> Real {
-    let power = real_exp(real_from_bits(params.power) * log_of_ratio(term, peak, 0));
+    let power = real_exp(real_from_bits(params.constants.power) * log_of_ratio(term, peak, 0));
     return select(Real(), select(power, Real(1.0), term == peak), (term > 0.0) & real_is_finite(term));
 }
 #endif
@@ -69,7 +64,7 @@ fn result0(state: State) -> Output0 {
     return {{ convert(real, operator.outputs[0], "bits") }};
 #else
     // For a small power, the root of the sum can be far out of range.
-    let norm = times_exp(peak, real_divide(real_log(state.sum), real_from_bits(params.power)));
+    let norm = times_exp(peak, real_divide(real_log(state.sum), real_from_bits(params.constants.power)));
     let ordinary = real_is_finite(peak) & (peak > 0.0);
     return norm_output(select(peak, norm.fraction, ordinary), select(0, norm.exponent, ordinary));
 #endif

@@ -8,13 +8,6 @@
 #include "lib/total.wgsl"
 #endif
 
-struct State {
-    sum: {{ "Total" if of_values else "Real" }},
-#if counted
-    count: Count,
-#endif
-}
-
 fn identity() -> State {
     return State();
 }
@@ -46,7 +39,7 @@ fn unrounded(state: State) -> {{ Result }} {
 #elif counted
     return mean_of(state.sum, state.count);
 #elif kind.divide == "by_constant"
-    return total_over(state.sum, real_from_bits(params.divisor));
+    return total_over(state.sum, real_from_bits(params.constants.divisor));
 #elif kind.divide == "no"
     return state.sum;
 #else

@@ -8,5 +8,5 @@ fn visit(tile: u32, invocation: u32) {
     atomicAdd(&cells[digit_of(entry{{ i }}, params.shift)], 1u);
 #endfor
     workgroupBarrier();
-    if invocation <= params.mask { counts[row_of(invocation) + tile] = atomicLoad(&cells[invocation]); }
+    if invocation <= params.mask { histogram[row_of(invocation) + tile] = atomicLoad(&cells[invocation]); }
 }

@@ -21,13 +21,13 @@ fn visit(tile: u32, invocation: u32) {
     let row = row_of(min(invocation, params.mask));
 #endif
 #if t.after == "scan"
-    let total = counts[row + params.tiles];
-    let in_earlier_tiles = counts[row + tile];
+    let total = histogram[row + params.tiles];
+    let in_earlier_tiles = histogram[row + tile];
 #elif t.after == "count"
     var total = 0u;
     var in_earlier_tiles = 0u;
     for (var other = 0u; other < params.tiles; other++) {
-        total += counts[row + other];
+        total += histogram[row + other];
         if other + 1u == tile { in_earlier_tiles = total; }
     }
 #else

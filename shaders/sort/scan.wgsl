@@ -5,12 +5,12 @@ fn visit(digit: u32, invocation: u32) {
     let start = invocation * share;
     var sum = 0u;
     for (var tile = start; tile < min(start + share, params.tiles); tile++) {
-        sum += counts[row + tile];
+        sum += histogram[row + tile];
     }
     sum = sum_before(sum, invocation);
     for (var tile = start; tile < min(start + share, params.tiles + 1u); tile++) {
-        let count = counts[row + tile];
-        counts[row + tile] = sum;
+        let count = histogram[row + tile];
+        histogram[row + tile] = sum;
         sum += count;
     }
 }

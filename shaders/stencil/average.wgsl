@@ -28,7 +28,7 @@ fn average_of(bare: Bare) -> Real {
     // Places past the end of a line have no taps.
     return finite_quotient(bare.sum, Real(max(bare.count, 1u)));
 #else
-    return finite_quotient(bare.sum, settled(real_from_bits(params.divisor) * power_of_two(-{{ halved }})));
+    return finite_quotient(bare.sum, settled(real_from_bits(params.constants.divisor) * power_of_two(-{{ halved }})));
 #endif
 }
 
@@ -41,10 +41,10 @@ fn rounded_average(average: Real) -> Output0 {
 fn tap_at(at: u32) -> Input {
 #set x = operands[0]
 #set grain = [x.packing.alignment // x.size, 1] | max if x.packing else 1
-    let run = x_read(at - at % {{ grain }}u, 1u, {{ [grain, x.lanes] | min }}u);
+    let run = x_read(at - at % {{ grain }}u, 1u, {{ [grain, x.items] | min }}u);
     var element = run[0];
-#for lane in range(1, [grain, x.lanes] | min)
-    element = select(element, run[{{ lane }}], at % {{ grain }}u == {{ lane }}u);
+#for item in range(1, [grain, x.items] | min)
+    element = select(element, run[{{ item }}], at % {{ grain }}u == {{ item }}u);
 #endfor
     return element;
 }

@@ -22,7 +22,7 @@ fn find_block(index: u32) -> Block {
     var rest = Division(index, 0u);
     block.position = params.position_origin;
 #for x in operands
-    block.{{ x.name }} = params.{{ x.name }}_origin;
+    block.{{ x.name }} = params.{{ x.name }}.origin;
 #endfor
 #for line in t.lines
 #set j = loop.index0

@@ -21,7 +21,7 @@ fn combine{{ j }}(a: {{ Inner }}, b: {{ Inner }}) -> {{ Inner }} {
 
 fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Line }} {
 #if j == 0
-    let run = x_read(at, params.x_line0, {{ operands[0].lanes }}u);
+    let run = x_read(at, params.x_line0, {{ operands[0].items }}u);
 #endif
 #for step in line.steps
 #set name = "step" ~ loop.index0

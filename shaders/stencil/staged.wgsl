@@ -10,33 +10,33 @@ fn band_start(band: u32) -> u32 {
 
 #for x in outputs
 #set finish = finishers[loop.index0] if t.stages_states else ""
-#set rounds = (volume + x.lanes - 1) // x.lanes
+#set rounds = (volume + x.items - 1) // x.items
 // Longer than its contents, so that a compiler can tell that the constant offsets below need no bounds checks.
-var<workgroup> {{ x.name }}_staged: array<{{ Folded if t.stages_states else x.element_type }}, {{ rounds * x.lanes }}u * WORKGROUP + {{ lanes + x.lanes }}u>;
+var<workgroup> {{ x.name }}_staged: array<{{ Folded if t.stages_states else x.element_type }}, {{ rounds * x.items }}u * WORKGROUP + {{ items + x.items }}u>;
 
 // `count` results, from the staged one number `first` on.
-fn {{ x.name }}_unstage(first: u32, count: u32) -> array<{{ x.element_type }}, {{ x.lanes }}> {
-    return array<{{ x.element_type }}, {{ x.lanes }}>(
-        {% for lane in range(x.lanes) %}{{ finish }}({{ x.name }}_staged[first + min({{ lane }}u, count - 1u)]), {% endfor %}
+fn {{ x.name }}_unstage(first: u32, count: u32) -> array<{{ x.element_type }}, {{ x.items }}> {
+    return array<{{ x.element_type }}, {{ x.items }}>(
+        {% for item in range(x.items) %}{{ finish }}({{ x.name }}_staged[first + min({{ item }}u, count - 1u)]), {% endfor %}
     );
 }
 
 // Neighbours store neighbouring words. Only the first and the last word can be shared with another workgroup.
 fn {{ x.name }}_flush(start: u32, end: u32, invocation: u32) {
-    const LANES = {{ x.lanes }}u;
-    let words = vec2((start + LANES - 1u) / LANES, end / LANES);
-    let first = (0u - start) % LANES + invocation % WORKGROUP * LANES;
+    const ITEMS = {{ x.items }}u;
+    let words = vec2((start + ITEMS - 1u) / ITEMS, end / ITEMS);
+    let first = (0u - start) % ITEMS + invocation % WORKGROUP * ITEMS;
     // Words past the end are made too, from whatever is there, since branches would cost more.
 #for round in range(rounds)
-    let word{{ round }} = {{ x.name }}_unstage(first + {{ round }}u * WORKGROUP * LANES, LANES);
+    let word{{ round }} = {{ x.name }}_unstage(first + {{ round }}u * WORKGROUP * ITEMS, ITEMS);
 #endfor
 #for round in range(rounds)
     if words.x + invocation + {{ round }}u * WORKGROUP < words.y {
-        {{ x.name }}_write((words.x + invocation + {{ round }}u * WORKGROUP) * LANES, 1u, LANES, word{{ round }});
+        {{ x.name }}_write((words.x + invocation + {{ round }}u * WORKGROUP) * ITEMS, 1u, ITEMS, word{{ round }});
     }
 #endfor
-#if x.lanes > 1
-    let ragged = select(vec2(max(words.x, words.y) * LANES, end), vec2(start, min(words.x * LANES, end)), invocation == 0u);
+#if x.items > 1
+    let ragged = select(vec2(max(words.x, words.y) * ITEMS, end), vec2(start, min(words.x * ITEMS, end)), invocation == 0u);
     if (invocation < 2u) & (ragged.x < ragged.y) {
         {{ x.name }}_write(ragged.x, 1u, ragged.y - ragged.x, {{ x.name }}_unstage(ragged.x - start, ragged.y - ragged.x));
     }
@@ -56,7 +56,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #for x in outputs
 #set finish = "" if t.stages_states else finishers[loop.index0]
 #call(at, run) each_run(x)
-        let at = min({{ at }} - params.{{ x.name }}_origin - start, {{ volume }}u * WORKGROUP);
+        let at = min({{ at }} - params.{{ x.name }}.origin - start, {{ volume }}u * WORKGROUP);
 #for state in run
         if {{ loop.index0 }}u < block.results0 { {{ x.name }}_staged[at + {{ loop.index0 }}u] = {{ finish }}(states[{{ state }}]); }
 #endfor
@@ -65,6 +65,6 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     }
     workgroupBarrier();
 #for x in outputs
-    {{ x.name }}_flush(params.{{ x.name }}_origin + start, params.{{ x.name }}_origin + end, invocation);
+    {{ x.name }}_flush(params.{{ x.name }}.origin + start, params.{{ x.name }}.origin + end, invocation);
 #endfor
 }

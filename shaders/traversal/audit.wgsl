@@ -6,8 +6,8 @@ rest and its value. After a pass that has checked them the grid is small, since 
 #include "backward/placement.wgsl"
 #include "lib/status.wgsl"
 
-#set lanes = operands[0].lanes
-const LANES = {{ lanes }}u;
+#set items = operands[0].items
+const ITEMS = {{ items }}u;
 
 // Checks a run of indices along line 0.
 fn audit(number: u32) {
@@ -18,24 +18,24 @@ fn audit(number: u32) {
     at[{{ loop.index0 }}] = split{{ loop.index0 }}.remainder;
     rest = split{{ loop.index0 }}.quotient;
 #endfor
-    let first = at[0] * LANES;
+    let first = at[0] * ITEMS;
     at[0] = first;
     var window = find_window(at);
-    let count = min(LANES, params.line0_len - first);
+    let count = min(ITEMS, params.line0_len - first);
     let run = index_read(window.index, params.index_line0, count);
-    var bad = LANES;
+    var bad = ITEMS;
     var value = U64();
-#for lane in range(lanes) | reverse
+#for item in range(items) | reverse
 #if t.lines[0] or operands | length > 2
-    at[0] = first + min({{ lane }}u, count - 1u);
+    at[0] = first + min({{ item }}u, count - 1u);
     window = find_window(at);
 #endif
-    if ({{ lane }}u < count) & !named_input(window, index_value(run[{{ lane }}])).valid {
-        bad = {{ lane }}u;
-        value = index_value(run[{{ lane }}]);
+    if ({{ item }}u < count) & !named_input(window, index_value(run[{{ item }}])).valid {
+        bad = {{ item }}u;
+        value = index_value(run[{{ item }}]);
     }
 #endfor
-    if bad == LANES { return; }
+    if bad == ITEMS { return; }
 
     at[0] = first + bad;
     var position = params.position_origin;

@@ -1,7 +1,7 @@
 {#
 Folds taps into results: copies, reductions, and any window.
 
-A slot is LANES adjacent results, and a block is RUN adjacent taps of each. A team of invocations shares out the blocks
+A slot is ITEMS adjacent results, and a block is RUN adjacent taps of each. A team of invocations shares out the blocks
 of one slot and merges its states in workgroup memory. Where that is too little parallelism, the blocks are cut into
 parts, each of which emits its states. Axis 0 varies fastest, among results and among taps.
 #}
@@ -10,11 +10,11 @@ parts, each of which emits its states. Axis 0 varies fastest, among results and 
 #set windowed = t.taps | selectattr("window") | list
 #set missing_blocks = windowed or t.batch > 1
 const WORKGROUP = {{ t.workgroup }}u;
-const LANES = {{ t.lanes }}u;
+const ITEMS = {{ t.items }}u;
 // This many neighbouring blocks take turns at the taps, so that narrow rows are read side by side.
 const WEAVE = {{ t.weave }}u;
-#set Block = "array<" ~ Taken ~ ", LANES>"
-#set States = "array<State, LANES>"
+#set Block = "array<" ~ Taken ~ ", ITEMS>"
+#set States = "array<State, ITEMS>"
 
 #if windowed
 {{ window_types() }}
@@ -23,7 +23,7 @@ const WEAVE = {{ t.weave }}u;
 #endfor
 #endif
 struct Slot {
-    lanes: u32,
+    items: u32,
     position: Count,
 #for x in operands if not x.plain
     {{ x.name }}: u32,
@@ -46,12 +46,12 @@ struct Slot {
 
 fn find_slot(index: u32) -> Slot {
 {{ coordinates("result", t.result_rank, "index") }}
-    result0 *= LANES;
+    result0 *= ITEMS;
     var slot: Slot;
-    slot.lanes = {{ "min(LANES, params.result0_len - result0)" if t.ragged_lanes else "LANES" }};
+    slot.items = {{ "min(ITEMS, params.result0_len - result0)" if t.ragged_items else "ITEMS" }};
     slot.position = params.position_origin;
 #for x in operands if not x.plain
-    slot.{{ x.name }} = params.{{ x.name }}_origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
+    slot.{{ x.name }} = params.{{ x.name }}.origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
 #endfor
 #for axis in range(t.result_rank)
     slot.position = count_add(slot.position, count_times(params.position_result{{ axis }}, result{{ axis }}));
@@ -94,27 +94,27 @@ fn find_taps(slot: Slot, block: u32) -> Taps {
 
 // Loads are never skipped, so that they all leave before the first is needed. A missing tap reads a present one.
 fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
-    let at = {{ "select(taps.at, params.x_origin, taps.count == 0u)" if missing_blocks else "taps.at" }};
+    let at = {{ "select(taps.at, params.x.origin, taps.count == 0u)" if missing_blocks else "taps.at" }};
     let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
 #if t.block == "rows"
     return {{ Block }}(
-#for lane in range(t.lanes)
-        x_read(at + min({{ lane }}u, slot.lanes - 1u) * params.x_result0, params.x_tap0, count),
+#for item in range(t.items)
+        x_read(at + min({{ item }}u, slot.items - 1u) * params.x_result0, params.x_tap0, count),
 #endfor
     );
 #else
 #if t.block == "columns"
 #for tap in range(run)
-    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * (WEAVE * params.x_tap0), params.x_result0, slot.lanes);
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * (WEAVE * params.x_tap0), params.x_result0, slot.items);
 #endfor
 #else
-    let dense = x_read(at, 1u, slot.lanes * count);
+    let dense = x_read(at, 1u, slot.items * count);
 #endif
     return {{ Block }}(
-#for lane in range(t.lanes)
+#for item in range(t.items)
         {{ Taken }}({% for tap in range(run) %}{{ ", " if not loop.first }}
-{%- if t.block == "columns" %}row{{ tap }}[{{ lane }}]
-{%- else %}dense[{{ (lane // t.block.dense.columns * run + tap) * t.block.dense.columns + lane % t.block.dense.columns }}]
+{%- if t.block == "columns" %}row{{ tap }}[{{ item }}]
+{%- else %}dense[{{ (item // t.block.dense.columns * run + tap) * t.block.dense.columns + item % t.block.dense.columns }}]
 {%- endif %}{% endfor %}),
 #endfor
     );
@@ -124,8 +124,8 @@ fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
     let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
     var states = {{ States }}(
-#for lane in range(t.lanes)
-        take(block[{{ lane }}], count, count_add(taps.position, count_times(params.position_result0, {{ lane }}u)), count_times(params.position_tap0, WEAVE)),
+#for item in range(t.items)
+        take(block[{{ item }}], count, count_add(taps.position, count_times(params.position_result0, {{ item }}u)), count_times(params.position_tap0, WEAVE)),
 #endfor
     );
 #if missing_blocks
@@ -135,11 +135,11 @@ fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
 }
 
 fn identities() -> {{ States }} {
-    return {{ States }}({{ (["identity()"] * t.lanes) | join(", ") }});
+    return {{ States }}({{ (["identity()"] * t.items) | join(", ") }});
 }
 
-fn combine_lanes(a: {{ States }}, b: {{ States }}) -> {{ States }} {
-    return {{ States }}({% for lane in range(t.lanes) %}{{ ", " if not loop.first }}combine(a[{{ lane }}], b[{{ lane }}]){% endfor %});
+fn combine_items(a: {{ States }}, b: {{ States }}) -> {{ States }} {
+    return {{ States }}({% for item in range(t.items) %}{{ ", " if not loop.first }}combine(a[{{ item }}], b[{{ item }}]){% endfor %});
 }
 
 {# Folds the `size` blocks from `block` on. `whole` says that all of them are there, with no tap missing. #}
@@ -155,9 +155,9 @@ fn combine_lanes(a: {{ States }}, b: {{ States }}) -> {{ States }} {
 #endfor
         var batch = lift_block(block0, taps0);
 #for i in range(1, size)
-        batch = combine_lanes(batch, lift_block(block{{ i }}, taps{{ i }}));
+        batch = combine_items(batch, lift_block(block{{ i }}, taps{{ i }}));
 #endfor
-        states = combine_lanes(states, batch);
+        states = combine_items(states, batch);
 #endmacro
 
 // Every `team`-th block from `start` up to `end`.
@@ -178,7 +178,7 @@ fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
 }
 
 #if t.teamwork
-var<workgroup> handed_over: array<State, WORKGROUP * LANES>;
+var<workgroup> handed_over: array<State, WORKGROUP * ITEMS>;
 
 // A tree that leaves the team's states with member 0. Teammates are `spacing` invocations apart.
 fn merge_team(own: {{ States }}, invocation: u32, member: u32, spacing: u32) -> {{ States }} {
@@ -186,15 +186,15 @@ fn merge_team(own: {{ States }}, invocation: u32, member: u32, spacing: u32) -> 
     for (var members = params.team.value; members > 1u; members = (members + 1u) / 2u) {
         let keepers = (members + 1u) / 2u;
         if (member >= keepers) & (member < members) {
-#for lane in range(t.lanes)
-            handed_over[{{ lane }}u * WORKGROUP + invocation] = states[{{ lane }}];
+#for item in range(t.items)
+            handed_over[{{ item }}u * WORKGROUP + invocation] = states[{{ item }}];
 #endfor
         }
         workgroupBarrier();
         if member + keepers < members {
             let giver = invocation + keepers * spacing;
-#for lane in range(t.lanes)
-            states[{{ lane }}] = combine(states[{{ lane }}], handed_over[{{ lane }}u * WORKGROUP + giver]);
+#for item in range(t.items)
+            states[{{ item }}] = combine(states[{{ item }}], handed_over[{{ item }}u * WORKGROUP + giver]);
 #endfor
         }
     }
@@ -242,9 +242,9 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if busy & (member == 0u) {
 #for x in outputs
 #set finish = "finish" ~ loop.index0
-        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result0, slot.lanes, array<{{ x.element_type }}, LANES>(
-#for lane in range(t.lanes)
-            {{ finish }}(states[{{ lane }}]),
+        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result0, slot.items, array<{{ x.element_type }}, ITEMS>(
+#for item in range(t.items)
+            {{ finish }}(states[{{ item }}]),
 #endfor
         ));
 #endfor

@@ -1,16 +1,16 @@
 {#
 Walks a box of slots for one pass of an index operation; each pass is a file in `index/` that defines `visit`.
 
-A slot is LANES elements that share one index. An invocation takes BATCH turns, WORKGROUP apart. A tile addresses only
+A slot is ITEMS elements that share one index. An invocation takes BATCH turns, WORKGROUP apart. A tile addresses only
 a span of the indexed dimensions, and leaves the indices outside it to other tiles. Axis 0 varies fastest.
 #}
 #from "lib/convert.wgsl" import to_i64
 #set t = traversal
 #set bound = operands | map(attribute="name") | list
 #set bits = types[operator.input].bits
-#set Row = "array<" ~ bits ~ ", LANES>"
-#macro lane_stride(name)
-params.{{ name }}_axis{{ t.lane_axis -}}
+#set Row = "array<" ~ bits ~ ", ITEMS>"
+#macro item_stride(name)
+params.{{ name }}_axis{{ t.item_axis -}}
 #endmacro
 {# Every index is requested before the first is used. #}
 #macro look_up()
@@ -29,7 +29,7 @@ params.{{ name }}_axis{{ t.lane_axis -}}
     if {% for i in range(t.batch * t.bundle) %}{{ " | " if not loop.first }}found{{ i }}.bad{% endfor %} { note_bad_indices(first, end); }
 #endmacro
 const WORKGROUP = {{ t.workgroup }}u;
-const LANES = {{ t.lanes }}u;
+const ITEMS = {{ t.items }}u;
 const BATCH = {{ t.batch }}u;
 
 #if "status" in bound
@@ -40,7 +40,7 @@ const BATCH = {{ t.batch }}u;
 struct Slot {
     present: bool,
     number: u32,
-    lanes: u32,
+    items: u32,
 #for axis in range(t.rank)
     axis{{ axis }}: u32,
 #endfor
@@ -60,13 +60,13 @@ fn find_slot(number: u32, end: u32) -> Slot {
     rest = split{{ axis }}.quotient;
 #endfor
     slot.axis{{ t.rank - 1 }} = rest;
-    slot.lanes = {{ "params.lines" if t.lines else "LANES" }};
-    slot.axis{{ t.lane_axis }} *= slot.lanes;
+    slot.items = {{ "params.lines" if t.lines else "ITEMS" }};
+    slot.axis{{ t.item_axis }} *= slot.items;
 #if t.ragged
-    slot.lanes = min(slot.lanes, params.lane_axis_len - slot.axis{{ t.lane_axis }});
+    slot.items = min(slot.items, params.item_axis_len - slot.axis{{ t.item_axis }});
 #endif
 #for name in t.offsets
-    slot.{{ name }} = params.{{ name }}_origin{% for axis in range(t.rank) %} + slot.axis{{ axis }} * params.{{ name }}_axis{{ axis }}{% endfor %};
+    slot.{{ name }} = params.{{ name }}.origin{% for axis in range(t.rank) %} + slot.axis{{ axis }} * params.{{ name }}_axis{{ axis }}{% endfor %};
 #endfor
     return slot;
 }
@@ -97,9 +97,9 @@ fn skewed(given: Slot, output: u32) -> Slot {
     var slot = given;
     let skew = output % {{ 4 // types[operator.input].size }}u;
     let start = max(slot.axis0, skew) - skew;
-    let first = min(start, params.lane_axis_len - 1u);
+    let first = min(start, params.item_axis_len - 1u);
     slot.present &= start == first;
-    slot.lanes = min(slot.axis0 + LANES - skew, params.lane_axis_len) - first;
+    slot.items = min(slot.axis0 + ITEMS - skew, params.item_axis_len) - first;
 #for name in t.offsets
     slot.{{ name }} -= (slot.axis0 - first) * params.{{ name }}_axis0;
 #endfor

@@ -1,7 +1,7 @@
 {#
 A stable radix sort of entries (key, payload) in which no workgroup waits for another; each step is a file in `sort/`.
 
-For each digit, workgroups count their tiles, the counts are scanned, and the workgroups place their entries. `counts`
+For each digit, workgroups count their tiles, the counts are scanned, and the workgroups place their entries. `histogram`
 has a row for each value of the digit, with a column for each tile and a last one for the total. A few tiles need no
 scan. Tiles that have ranges of keys to themselves need no counts either, and are sorted on all digits at once.
 #}

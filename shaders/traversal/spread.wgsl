@@ -125,9 +125,9 @@ fn take_turn(box: array<u32, {{ rank }}>, turn: u32, invocation: u32) -> u32 {
 
 // Neighbours store neighbouring units of the output. Those at the ends of a run can be partly another's.
 fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
-    const LANES = {{ outputs[0].lanes }}u;
+    const ITEMS = {{ outputs[0].items }}u;
 #set top = "params.line" ~ (t.run_rank - 1)
-#set Unit = "array<" ~ outputs[0].element_type ~ ", LANES>"
+#set Unit = "array<" ~ outputs[0].element_type ~ ", ITEMS>"
     let corner = origin{% for i in lines %} + box[{{ i }}] * params.line{{ i }}_box.value * params.y_line{{ i }}{% endfor %};
 #if t.run_rank > 0
     let run_len = min({{ top }}_box.value, {{ top }}_len - box[{{ t.run_rank - 1 }}] * {{ top }}_box.value) * {{ top }}_pitch;
@@ -139,12 +139,12 @@ fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
         let offsets = by_box(run.quotient);
         let start = corner{% for i in lines[t.run_rank:] %} + offsets[{{ i }}] * params.y_line{{ i }}{% endfor %};
         let present = true{% for i in lines[t.run_rank:] %} & (box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}] < params.line{{ i }}_len){% endfor %};
-        let at = (start / LANES + run.remainder) * LANES;
+        let at = (start / ITEMS + run.remainder) * ITEMS;
         let into_run = subtract(at, start);
         let cell = run.quotient * params.run_cells + into_run;
-        if present & (at >= start) & (into_run + LANES <= run_len) {
-            y_write(at, 1u, LANES, {{ Unit }}({% for lane in range(outputs[0].lanes) %}finish0(State(sum_in(cell + {{ lane }}u))), {% endfor %}));
-#if outputs[0].masked and outputs[0].lanes > 1
+        if present & (at >= start) & (into_run + ITEMS <= run_len) {
+            y_write(at, 1u, ITEMS, {{ Unit }}({% for item in range(outputs[0].items) %}finish0(State(sum_in(cell + {{ item }}u))), {% endfor %}));
+#if outputs[0].masked and outputs[0].items > 1
         } else if present & (subtract(max(at, start), start) < run_len) {
             y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sum_in(cell + u32(at < start)))), 0u));
 #endif
@@ -182,5 +182,5 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     if failed != 0u { note_failure(); }
 #endif
     workgroupBarrier();
-    flush(box, params.y_origin + part * params.part_stride, invocation);
+    flush(box, params.y.origin + part * params.part_stride, invocation);
 }

@@ -7,7 +7,7 @@ outside the tile are loaded from elsewhere in it, and then replaced by the ident
 #}
 #set t = traversal
 #set rank = t.lines | length
-#set lanes = t.lines[0].volume
+#set items = t.lines[0].volume
 #set volume = t.lines[-1].volume
 const WORKGROUP = {{ t.workgroup }}u;
 
@@ -21,7 +21,7 @@ const WORKGROUP = {{ t.workgroup }}u;
 
 {# Calls back for each run along line 0 that holds results, with its offset in `x` and the numbers of its states. #}
 #macro each_run(x)
-#for first in range(0, volume, lanes)
+#for first in range(0, volume, items)
 #set run = namespace(present="true", at="block." ~ x.name)
 #for j in range(1, rank)
 #set result = first % t.lines[j].volume // t.lines[j - 1].volume
@@ -31,7 +31,7 @@ const WORKGROUP = {{ t.workgroup }}u;
 #endif
 #endfor
     if {{ run.present }} {
-{{ caller(run.at, range(first, first + lanes)) }}
+{{ caller(run.at, range(first, first + items)) }}
     }
 #endfor
 #endmacro
@@ -47,7 +47,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #for x in outputs
 #set finish = finishers[loop.index0]
 #call(at, run) each_run(x)
-        {{ x.name }}_write({{ at }}, params.{{ x.name }}_line0, block.results0, array<{{ x.element_type }}, {{ x.lanes }}>(
+        {{ x.name }}_write({{ at }}, params.{{ x.name }}_line0, block.results0, array<{{ x.element_type }}, {{ x.items }}>(
             {% for state in run %}{{ finish }}(states[{{ state }}]), {% endfor %}
         ));
 #endcall

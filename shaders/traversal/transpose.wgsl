@@ -3,7 +3,7 @@ A copy whose input and output run differently through memory. A workgroup reads 
 own memory, and writes it from there in the order of the output.
 
 On each side, the innermost axes of the box form a run of evenly spaced elements, and the others count its rows. A slot
-is the lanes of a run that one invocation accesses at once.
+is the items of a run that one invocation accesses at once.
 #}
 #set t = traversal
 #set size = types[operator.input].size
@@ -42,8 +42,8 @@ left{{ side.run | last }}{% for inner in side.run[:-1] %} * {{ t.extents[inner] 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
     if workgroup_number(id) >= params.workgroups { return; }
-    var x_origin = params.x_origin;
-    var y_origin = params.y_origin;
+    var x_origin = params.x.origin;
+    var y_origin = params.y.origin;
     var boxes = Division(workgroup_number(id), 0u);
 #for axis in range(t.extents | length)
     boxes = divide(boxes.quotient, params.boxes{{ axis }});
@@ -58,20 +58,20 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #set loads = range((x.slots + t.workgroup - 1) // t.workgroup)
 #for i in loads
     let number{{ i }} = invocation + {{ i }}u * WORKGROUP;
-    let along{{ i }} = min(number{{ i }} % {{ x.row_slots }}u, (x_len - 1u) / {{ x.lanes }}u) * {{ x.lanes }}u;
+    let along{{ i }} = min(number{{ i }} % {{ x.row_slots }}u, (x_len - 1u) / {{ x.items }}u) * {{ x.items }}u;
     var x_at{{ i }} = x_origin + along{{ i }} * params.x_axis{{ x.run[0] }};
 #for axis in x.rows
     x_at{{ i }} += min({{ coordinate("number" ~ i ~ " / " ~ x.row_slots ~ "u", x.rows, loop.index0) }}, left{{ axis }} - 1u) * params.x_axis{{ axis }};
 #endfor
-    let read{{ i }} = x_read(x_at{{ i }}, params.x_axis{{ x.run[0] }}, min({{ x.lanes }}u, x_len - along{{ i }}));
+    let read{{ i }} = x_read(x_at{{ i }}, params.x_axis{{ x.run[0] }}, min({{ x.items }}u, x_len - along{{ i }}));
 #endfor
-#set words = x.lanes * size // 4
+#set words = x.items * size // 4
 #for i in loads
     if number{{ i }} < {{ x.slots }}u {
 #for word in range(words)
         held[padded(number{{ i }} * {{ words }}u + {{ word }}u)] =
 {%- if size == 8 %} read{{ i }}[{{ word // 2 }}][{{ word % 2 }}]
-{%- else %}{% for lane in range(x.lanes) if lane * size // 4 == word %}{{ " |" if not loop.first }} (read{{ i }}[{{ lane }}] << {{ lane * size % 4 * 8 }}u){% endfor %}
+{%- else %}{% for item in range(x.items) if item * size // 4 == word %}{{ " |" if not loop.first }} (read{{ i }}[{{ item }}] << {{ item * size % 4 * 8 }}u){% endfor %}
 {%- endif %};
 #endfor
     }
@@ -89,11 +89,11 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
         y_at += coordinate{{ axis }} * params.y_axis{{ axis }};
         row += coordinate{{ axis }} * {{ t.held_strides[axis] }}u;
 #endfor
-        var first = number % {{ y.row_slots }}u * {{ y.lanes }}u;
+        var first = number % {{ y.row_slots }}u * {{ y.items }}u;
 #if t.skewed
         // Slots are whole words of the output, so that only the two ends of a run are masked.
-        let skew = y_at % {{ y.lanes }}u;
-        let end = min(first + {{ y.lanes }}u - skew, min(y_len, {{ y.len }}u));
+        let skew = y_at % {{ y.items }}u;
+        let end = min(first + {{ y.items }}u - skew, min(y_len, {{ y.len }}u));
 #if t.overlaps
         // The box before has read far enough to finish the word that we share with it.
         present &= (first >= skew) | (start{{ y.run | last }} == 0u);
@@ -101,27 +101,27 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #endif
         first = max(first, skew) - skew;
 #else
-        let end = min(first + {{ y.lanes }}u, y_len);
+        let end = min(first + {{ y.items }}u, y_len);
 #endif
         if !present | (first >= end) { continue; }
-#for lane in range(y.lanes)
-        let place{{ lane }} = unforeseen({{ "min(first + " ~ lane ~ "u, " ~ (y.len - 1) ~ "u)" if t.skewed else "first + " ~ lane ~ "u" }});
-        let element{{ lane }} = held_element(row{% for axis in y.run %} + {{ coordinate("place" ~ lane, y.run, loop.index0) }} * {{ t.held_strides[axis] }}u{% endfor %});
+#for item in range(y.items)
+        let place{{ item }} = unforeseen({{ "min(first + " ~ item ~ "u, " ~ (y.len - 1) ~ "u)" if t.skewed else "first + " ~ item ~ "u" }});
+        let element{{ item }} = held_element(row{% for axis in y.run %} + {{ coordinate("place" ~ item, y.run, loop.index0) }} * {{ t.held_strides[axis] }}u{% endfor %});
 #endfor
-        let values = array<{{ outputs[0].element_type }}, {{ y.lanes }}>(
-#for lane in range(y.lanes)
-            result0(State(element{{ lane }})),
+        let values = array<{{ outputs[0].element_type }}, {{ y.items }}>(
+#for item in range(y.items)
+            result0(State(element{{ item }})),
 #endfor
         );
 #if t.skewed
-        if end - first < {{ y.lanes }}u {
+        if end - first < {{ y.items }}u {
             y_write(y_at + first, 1u, end - first, values);
             continue;
         }
         // Showing that the word is whole lets the compiler drop the masks.
-        y_write((y_at + first) & ~{{ y.lanes - 1 }}u, 1u, {{ y.lanes }}u, values);
+        y_write((y_at + first) & ~{{ y.items - 1 }}u, 1u, {{ y.items }}u, values);
 #else
-        y_write(y_at + first, 1u, {{ y.lanes }}u, values);
+        y_write(y_at + first, 1u, {{ y.items }}u, values);
 #endif
     }
 }

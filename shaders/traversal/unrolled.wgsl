@@ -11,7 +11,7 @@ more element than it owns, and stores the words that start in it.
 #set t = traversal
 #set rank = t.lines | length
 #set y = outputs[0]
-#set lanes = operands[0].lanes
+#set items = operands[0].items
 #set top = t.run_rank - 1
 #include "backward/placement.wgsl"
 #include "backward/share.wgsl"
@@ -25,7 +25,7 @@ more element than it owns, and stores the words that start in it.
 {%- endmacro %}
 
 {% macro run_offset(x, run) -%}
-params.{{ x }}_origin{% for i in range(rank) %} + min(corner{{ i }} + {{ run.at[i] }}u, params.line{{ i }}_len - 1u) * params.{{ x }}_line{{ i }}{% endfor %}
+params.{{ x }}.origin{% for i in range(rank) %} + min(corner{{ i }} + {{ run.at[i] }}u, params.line{{ i }}_len - 1u) * params.{{ x }}_line{{ i }}{% endfor %}
 {%- endmacro %}
 
 fn rounded(sum: Real) -> Output0 {
@@ -50,11 +50,11 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #endfor
 
     // Loads are never skipped, so that they all leave before the first is needed. A missing window reads a present one.
-    let lanes = {{ "min(" ~ lanes ~ "u, params.line0_len - corner0)" if t.ragged_lanes else lanes ~ "u" }};
+    let items = {{ "min(" ~ items ~ "u, params.line0_len - corner0)" if t.ragged_items else items ~ "u" }};
 #for read in t.reads
 #set n = loop.index0
     let window{{ n }} = find_window(array<u32, {{ rank }}>({% for i in range(rank) %}min(first{{ i }} + {{ read.at[i] }}u, params.line{{ i }}_last_window), {% endfor %}));
-    let share{{ n }} = load_share(window{{ n }}, lanes);
+    let share{{ n }} = load_share(window{{ n }}, items);
 #endfor
 #if t.share is mapping
 #for run in t.runs
@@ -75,26 +75,26 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
  + ({{ coordinate(i, 0) }} - {{ "window" ~ n ~ ".span" ~ i ~ ".start" if t.indices.in_window else "params.line" ~ i ~ "_before" }}) * params.line{{ i }}_unit
 {%- endfor %}, present);
 #endif
-#for lane in range(lanes)
+#for item in range(items)
 #if t.indices
-        let index{{ lane }} = index_value(share{{ n }}.index[{{ lane }}]);
+        let index{{ item }} = index_value(share{{ n }}.index[{{ item }}]);
 #if t.checks and read.checked
-        valid &= named_input(window{{ n }}, index{{ lane }}).valid{{ " | (" ~ lane ~ "u >= lanes)" if t.ragged_lanes }};
+        valid &= named_input(window{{ n }}, index{{ item }}).valid{{ " | (" ~ item ~ "u >= items)" if t.ragged_items }};
 #endif
 #endif
-        let grad{{ lane }} = grad_of(window{{ n }}, share{{ n }}, {{ lane }}u);
+        let grad{{ item }} = grad_of(window{{ n }}, share{{ n }}, {{ item }}u);
 #for term in read.terms
-#set element = term.element + lane
+#set element = term.element + item
         if {% if t.indices -%}
-(index{{ lane }}.x - origin == 0u{% for i in t.plane %} + {{ term.taps[i] if t.indices.in_window else term.at[i] }}u * params.line{{ i }}_unit{% endfor %})
+(index{{ item }}.x - origin == 0u{% for i in t.plane %} + {{ term.taps[i] if t.indices.in_window else term.at[i] }}u * params.line{{ i }}_unit{% endfor %})
 {%- else %}present{% endif %}
 {%- for i in t.plane if not t.blocking[i].fixed and (not t.indices or t.indices.in_window) %}
  & ({{ coordinate(i, term.at[i]) }} - window{{ n }}.span{{ i }}.start < window{{ n }}.span{{ i }}.taps)
 {%- endfor %} {
 #if t.share is mapping
-            sums[{{ element }}] += lp_term(grad{{ lane }}, inputs{{ element // t.run_len }}[{{ element % t.run_len }}], share{{ n }}.norm[{{ lane }}]);
+            sums[{{ element }}] += lp_term(grad{{ item }}, inputs{{ element // t.run_len }}[{{ element % t.run_len }}], share{{ n }}.norm[{{ item }}]);
 #else
-            sums[{{ element }}] += grad{{ lane }};
+            sums[{{ element }}] += grad{{ item }};
 #endif
         }
 #endfor
@@ -109,14 +109,14 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #for run in t.runs
 #set first = loop.index0 * t.run_len
     if true{% for i in range(t.run_rank, rank) if run.at[i] > 0 %} & (corner{{ i }} + {{ run.at[i] }}u < params.line{{ i }}_len){% endfor %} {
-        let at = params.y_origin{% for i in range(rank) %} + (corner{{ i }} + {{ run.at[i] }}u) * params.y_line{{ i }}{% endfor %};
+        let at = params.y.origin{% for i in range(rank) %} + (corner{{ i }} + {{ run.at[i] }}u) * params.y_line{{ i }}{% endfor %};
 #if y.masked
         let odd = at % 2u;
         if (odd == 1u) & (corner{{ top }} == 0u) {
             y_write(at | 1u, 1u, 1u, array<u32, 2>(rounded(sums[{{ first }}]), 0u));
         }
 #endif
-#for start in range(0, t.stored_len, y.lanes)
+#for start in range(0, t.stored_len, y.items)
 #if y.masked
         if {{ start }}u + odd < row_rest {
             y_write(((at + 1u) & ~1u) + {{ start }}u, 1u, min(2u, row_rest - {{ start }}u - odd), array<u32, 2>(
@@ -125,8 +125,8 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #endfor
 #else
         if {{ start ~ "u < row_rest" if start > 0 else "true" }} {
-            y_write(at + {{ start }}u, 1u, {{ y.lanes }}u, array<{{ y.element_type }}, {{ y.lanes }}>(
-#for element in range(first + start, first + start + y.lanes)
+            y_write(at + {{ start }}u, 1u, {{ y.items }}u, array<{{ y.element_type }}, {{ y.items }}>(
+#for element in range(first + start, first + start + y.items)
                 rounded(sums[{{ element }}]),
 #endfor
 #endif

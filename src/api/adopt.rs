@@ -17,10 +17,11 @@ impl Device {
     /// [`flush`](Self::flush) before you submit or write anything that touches the buffers of a call.
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue, options: &DeviceOptions) -> Result<Self> {
         options.validate()?;
-        Self::on_wgpu(device.clone(), queue.clone(), options, true, "it was adopted".into())
+        Self::on_wgpu(device.clone(), queue.clone(), options)
     }
 
     /// The wgpu device and queue underneath, if that is the back end.
+    #[must_use]
     pub fn as_wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         if let Engine::Wgpu(gpu) = self.engine() { Some(gpu.driver.handles()) } else { None }
     }
@@ -73,6 +74,7 @@ impl Tensor {
     ///
     /// Our own buffers have the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and may be longer than their range.
     /// [`flush`](Device::flush) before you submit work on them, and keep the tensor until you have.
+    #[must_use]
     pub fn wgpu_ranges(&self) -> Option<Vec<BufferRange<'_>>> {
         let size = self.dtype().size();
         let extents = self.storage.on_gpu::<Wgpu>()?.extents(0..self.storage.len * size);

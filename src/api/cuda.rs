@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::engine::{Data, Engine, Storage};
 use super::{Device, DeviceKind, DeviceOptions, Tensor};
 use crate::backend::cuda::{self, Buffer, Cuda};
-use crate::kernel::{QUAD, WORD};
+use crate::kernel::{VEC4, WORD};
 use crate::layout::{Layout, View};
 use crate::runtime::{self, Extent, Gpu};
 use crate::{Error, Result, TensorSpec};
@@ -40,6 +40,7 @@ impl Device {
     }
 
     /// The context and the stream underneath, if the back end is CUDA. They are valid while the device is.
+    #[must_use]
     pub fn as_cuda(&self) -> Option<CudaHandles> {
         let (context, stream) = self.cuda().ok()?.driver.handles();
         Some(CudaHandles { context: context.cast(), stream: stream.cast() })
@@ -78,7 +79,7 @@ impl Tensor {
             return Err(Error::invalid("address", reason));
         }
         // The buffer starts just before the elements, so that one plan serves all addresses that are aligned alike.
-        let bytes = address % QUAD..address % QUAD + len * size;
+        let bytes = address % VEC4..address % VEC4 + len * size;
         // SAFETY: the caller vouches for the memory.
         let buffer = unsafe { Buffer::borrowed(address - bytes.start) };
         let extent = (len > 0).then(|| Extent { buffer, buffer_bytes: bytes.end.next_multiple_of(WORD), bytes });
@@ -91,6 +92,7 @@ impl Tensor {
     ///
     /// The others lie at [`strides`](Self::strides) from it. Use them on the device's stream, while the tensor or a view
     /// of it is alive.
+    #[must_use]
     pub fn cuda_address(&self) -> Option<u64> {
         let storage = self.storage.on_gpu::<Cuda>().filter(|_| !self.is_empty())?;
         Some(storage.address()? + self.offset() * self.dtype().size())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::engine::{Engine, by_backend};
 use super::{DeviceInfo, DeviceKind};
 use crate::runtime::{Waiting, host_vec};
-use crate::{Error, MemoryStats, Result, Tuning};
+use crate::{Error, MemoryStats, Result};
 
 /// Where tensors live and operations run. Clones are handles to the same device, and threads may share it.
 ///
@@ -18,6 +18,7 @@ use crate::{Error, MemoryStats, Result, Tuning};
 /// [`wait`]: Self::wait
 /// [`take_errors`]: Self::take_errors
 #[derive(Clone)]
+#[must_use]
 pub struct Device(Arc<Shared>);
 
 struct Shared {
@@ -32,6 +33,7 @@ impl Device {
     }
 
     /// Which device this is, and why it was taken.
+    #[must_use]
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
     }
@@ -65,6 +67,7 @@ impl Device {
     }
 
     /// The memory that this device has allocated.
+    #[must_use]
     pub fn memory(&self) -> MemoryStats {
         by_backend!(Engine, self.engine(), Cpu(ledger) => ledger.stats(0), Gpu(gpu) => gpu.memory())
     }
@@ -87,10 +90,32 @@ impl Device {
         by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.trim_cache());
     }
 
+    /// Has later calls choose their kernels by the prices in `profile`. The CPU device has no choice to make.
+    ///
+    /// Results stay within the same bounds, but sums may be added in another order. An operation that has been prepared
+    /// keeps its kernels.
+    ///
+    /// ```
+    /// # use longstride::{Device, Profile};
+    /// // What benches/fit_profile.py prints.
+    /// let profile: Profile = serde_json::from_str(r#"{"bytes": 2.5, "instructions": 0.2}"#)?;
+    /// Device::best()?.set_profile(profile)?;
+    /// # Ok::<_, Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] if a price is not from 1e-6 to 1e12 picoseconds.
+    pub fn set_profile(&self, profile: crate::Profile) -> Result<()> {
+        profile.check()?;
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.tune(|tuning| tuning.profile = profile));
+        Ok(())
+    }
+
     /// Replaces the planner's thresholds, and forgets the plans made with the old ones.
+    #[cfg(feature = "tuning")]
     #[doc(hidden)]
-    pub fn set_tuning(&self, tuning: Tuning) {
-        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.set_tuning(tuning));
+    pub fn set_tuning(&self, tuning: crate::Tuning) {
+        by_backend!(Engine, self.engine(), Cpu(_) => (), Gpu(gpu) => gpu.tune(|old| *old = tuning));
     }
 
     /// `len` zeros on the host. The cache goes first where memory is short, since it may lie there too.

@@ -4,16 +4,28 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::role::Role;
+
 /// The widest access, in bytes.
-pub(crate) const QUAD: u64 = 16;
+pub(crate) const VEC4: u64 = 16;
 
 /// The narrowest access, in bytes.
 pub(crate) const WORD: u64 = 4;
 
-/// Gives a shader `NAME_read` or `NAME_write`, each for a run of `lanes` elements.
+/// The bytes that the cache serves at once, and that memory does.
+pub(crate) const CACHE_LINE: u64 = 128;
+pub(crate) const SECTOR: u64 = 32;
+
+/// The largest power of two up to [`VEC4`] that divides the bytes of each of these counts of elements.
+pub(crate) fn alignment(size: u64, counts: impl IntoIterator<Item = i64>) -> u64 {
+    let bits = counts.into_iter().fold(VEC4, |bits, count| bits | count.unsigned_abs().wrapping_mul(size));
+    1 << bits.trailing_zeros()
+}
+
+/// Gives a shader `ROLE_read` or `ROLE_write`, each for a run of `items` elements.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Accessor {
-    pub name: &'static str,
+    pub role: Role,
     pub holds: Holds,
     pub writes: bool,
     /// An output that is read as well.
@@ -25,7 +37,7 @@ pub(crate) struct Accessor {
     pub chunks: u32,
     /// Reads may stray from the tile, and then give other elements of it.
     pub clamped: bool,
-    pub lanes: u64,
+    pub items: u64,
     /// Without it, elements are accessed one by one, at any stride.
     pub packing: Option<Packing>,
 }
@@ -35,9 +47,9 @@ pub(crate) struct Accessor {
 pub(crate) enum Holds {
     /// Bit patterns of this many bytes; only the operator knows what they mean.
     Elements(u64),
-    /// The operator's states, of at most this many bytes.
+    /// The operator's states, of this many bytes.
     States(u64),
-    /// Values of this WGSL type and size. There is no accessor: the traversal indexes the array `NAME` itself.
+    /// Values of this WGSL type and size. There is no accessor: the traversal indexes the array `ROLE` itself.
     Plain(&'static str, u64),
 }
 
@@ -60,6 +72,22 @@ pub(crate) struct Packing {
 }
 
 impl Accessor {
+    /// For single elements in one binding.
+    pub fn new(role: Role, holds: Holds, writes: bool) -> Self {
+        Self {
+            role,
+            holds,
+            writes,
+            updates: false,
+            writable: writes,
+            wide: false,
+            chunks: 1,
+            clamped: false,
+            items: 1,
+            packing: None,
+        }
+    }
+
     /// Bytes per element of the binding's array.
     pub(super) fn unit(&self) -> u64 {
         self.packing.map_or(self.holds.size().max(WORD), |packing| packing.unit)
@@ -73,7 +101,7 @@ impl Accessor {
 
 impl fmt::Display for Accessor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.name)?;
+        write!(f, "{}: ", self.role)?;
         match (self.holds, self.packing) {
             (Holds::States(_), _) => write!(f, "states")?,
             (Holds::Plain(element, _), _) => write!(f, "{element}")?,

@@ -31,7 +31,7 @@ pub(crate) struct Unrolled {
     pub checks: bool,
     pub workgroup: u64,
     pub blocking: Vec<Blocking>,
-    pub ragged_lanes: bool,
+    pub ragged_items: bool,
     pub reads: Vec<Read>,
     pub runs: Vec<Run>,
     /// The lines that a run passes through.

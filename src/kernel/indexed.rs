@@ -16,8 +16,8 @@ pub(crate) struct Indexed {
     pub workgroup: u64,
     pub rank: usize,
     pub span_rank: usize,
-    pub lane_axis: usize,
-    pub lanes: u64,
+    pub item_axis: usize,
+    pub items: u64,
     pub ragged: bool,
     /// Rows start anywhere in a word of the output.
     pub skewed: bool,
@@ -31,9 +31,9 @@ pub(crate) struct Indexed {
     pub run: u64,
     pub fan: u64,
     /// The offsets that a slot has.
-    pub offsets: Vec<&'static str>,
+    pub offsets: Vec<String>,
     /// Those of them that an index adds to.
-    pub addressed: Vec<&'static str>,
+    pub addressed: Vec<String>,
 }
 
 /// The constants of `lines.wgsl`.

@@ -6,6 +6,8 @@ mod indexed;
 mod operator;
 mod params;
 mod render;
+mod role;
+mod state;
 mod stencil;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -16,6 +18,7 @@ pub(crate) use backward::*;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
+pub(crate) use role::Role;
 pub(crate) use stencil::*;
 pub(crate) use traversal::*;
 
@@ -43,7 +46,7 @@ pub(crate) struct Kernel {
     pub operands: Vec<Accessor>,
     /// Its accessors write nothing once a check has failed.
     pub guarded: bool,
-    pub params: Vec<Field>,
+    pub params: Vec<Declaration>,
     pub features: Features,
 }
 
@@ -51,6 +54,6 @@ impl Kernel {
     /// A one-line summary for plans, profilers and driver messages.
     pub fn label(&self) -> String {
         let operands: Vec<String> = self.operands.iter().map(Accessor::to_string).collect();
-        format!("{} {} ({})", self.operator.kind.name(), self.traversal, operands.join(", "))
+        format!("{} {} ({})", self.operator.describe().shader, self.traversal, operands.join(", "))
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Param, WORD};
+use super::accessor::WORD;
+use super::params::{Bits, CountDivisor, FastDivisor};
+use super::state::{State, Type};
 use crate::DType;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +14,10 @@ pub(crate) struct Operator {
     pub outputs: Vec<DType>,
     /// Positions and counts are u32 pairs.
     pub long: bool,
+    /// Each tap stands for as many as the constant `repeats` says.
+    pub repeated: bool,
+    /// A norm that is too large for its type is halved and negated, as the gradient of an Lp pool expects.
+    pub saves_norm: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -43,7 +49,7 @@ pub(crate) enum Kind {
         smallest: bool,
         last_nan: bool,
     },
-    /// Divides by the parameter `divisor`. A second output is the mean.
+    /// Divides by the constant `divisor`. A second output is the mean.
     Moments {
         root: bool,
     },
@@ -76,7 +82,7 @@ pub(crate) enum Divide {
     No,
     /// By 2 to this power, which may be 0.
     ByHalving(u32),
-    /// By the parameter `divisor`.
+    /// By the constant `divisor`.
     ByConstant,
     ByCount,
 }
@@ -106,36 +112,74 @@ pub(crate) enum Answer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Curve {
     Exp,
-    /// To the parameter `power`.
+    /// To the constant `power`.
     PositivePower,
     NegativePower,
 }
 
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cast => "cast",
-            Self::Sum { .. } => "sum",
-            Self::Product => "product",
-            Self::Integer { .. } => "integer",
-            Self::Count { .. } => "count",
-            Self::Extreme { .. } => "extreme",
-            Self::Peak => "peak",
-            Self::HalfMax => "half_max",
-            Self::ArgExtreme { .. } => "arg_extreme",
-            Self::Moments { .. } => "moments",
-            Self::PowerSum { .. } => "power_sum",
-            Self::ScaledSum { .. } => "scaled_sum",
+/// All that the planner knows of an operator. It never asks which [`Kind`] it has.
+pub(crate) struct Description {
+    /// Its file in `shaders/operator`.
+    pub shader: &'static str,
+    pub state: State,
+    /// Each result is one tap, so nothing is combined.
+    pub copies: bool,
+    /// The result says where a tap was.
+    pub reports_positions: bool,
+    /// Taps that repeat change nothing.
+    pub idempotent: bool,
+    /// A result that has been stored can be folded further, and nothing is lost by that.
+    pub resumes: bool,
+    pub atomic: Option<Atomic>,
+    pub combine: CombineCost,
+    /// It unpacks a whole run at once to find a scale, which takes a register for each tap.
+    pub scales_runs: bool,
+}
+
+/// The integer atomics that fold as an operator does, in any order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Atomic {
+    /// The maximum of one word.
+    Max,
+    /// The sum of 64 bits, or of as many as the output has.
+    Add,
+    /// The sum of the terms as fixed-point numbers, after a maximum has found their scale.
+    FixedPoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CombineCost {
+    /// About an instruction for each word of the state.
+    ByWords,
+    /// An instruction or two, whatever the state.
+    Low,
+    /// It takes an exponential.
+    High,
+}
+
+impl Description {
+    fn new(shader: &'static str, state: State) -> Self {
+        Self {
+            shader,
+            state,
+            copies: false,
+            reports_positions: false,
+            idempotent: false,
+            resumes: false,
+            atomic: None,
+            combine: CombineCost::ByWords,
+            scales_runs: false,
         }
     }
 }
 
 impl Operator {
+    pub fn new(kind: Kind, input: DType, outputs: Vec<DType>) -> Self {
+        Self { kind, input, outputs, long: false, repeated: false, saves_norm: false }
+    }
+
     pub fn cast(from: DType, to: DType) -> Self {
-        match from == to {
-            true => Self::moving(from.size()),
-            false => Self { kind: Kind::Cast, input: from, outputs: vec![to], long: false },
-        }
+        if from == to { Self::moving(from.size()) } else { Self::new(Kind::Cast, from, vec![to]) }
     }
 
     /// A copy of bits, for which one kernel serves all types of a size.
@@ -146,7 +190,86 @@ impl Operator {
             4 => DType::I32,
             _ => DType::I64,
         };
-        Self { kind: Kind::Cast, input: dtype, outputs: vec![dtype], long: false }
+        Self::new(Kind::Cast, dtype, vec![dtype])
+    }
+
+    pub fn describe(&self) -> Description {
+        self.describe_with(self.terms())
+    }
+
+    fn describe_with(&self, terms: Terms) -> Description {
+        let accumulator = self.accumulator().unwrap_or(self.input);
+        let element = Type::scalar("Input", self.input.size());
+        let key = |of: DType| Type::scalar("Key", of.size());
+        let count = Type::scalar("Count", if self.long { 2 * WORD } else { WORD });
+        let value = Type::scalar("Value", accumulator.size());
+        let real = Type::scalar("Real", accumulator.real().size());
+        let (term, total) = match terms {
+            Terms::Plain => (value, value.repeated("Total", 1)),
+            Terms::FullRange => (value, value.repeated("Total", 2)),
+            Terms::LongIntegers => (Type::U64, Type::U64.repeated("Total", 2)),
+        };
+        let two_outputs = self.outputs.len() == 2;
+        let output_rounds = matches!(self.input, DType::F16 | DType::BF16 | DType::C32 | DType::Bool);
+        let of = |shader, members: &[(&'static str, Option<Type>)]| Description::new(shader, State::of(members));
+
+        match self.kind {
+            Kind::Cast => Description { copies: true, resumes: true, ..of("cast", &[("element", Some(element))]) },
+            Kind::Sum { term, divide } => {
+                let sum = if matches!(term, Term::Magnitude | Term::SquaredMagnitude) { real } else { total };
+                Description {
+                    resumes: !output_rounds,
+                    atomic: (term == Term::Value && accumulator == DType::F32).then_some(Atomic::FixedPoint),
+                    ..of("sum", &[("sum", Some(sum)), ("count", (divide == Divide::ByCount).then_some(count))])
+                }
+            }
+            Kind::Product => of("product", &[("fraction", Some(value)), ("exponent", Some(Type::U64))]),
+            Kind::Integer { multiply } => Description {
+                resumes: !output_rounds,
+                atomic: (!multiply).then_some(Atomic::Add),
+                ..of("integer", &[("total", Some(Type::U64))])
+            },
+            Kind::Count { .. } => of("count", &[("found", Some(count))]),
+            Kind::Extreme { magnitudes, .. } => {
+                let key = key(if magnitudes { accumulator.real() } else { self.input });
+                Description {
+                    idempotent: true,
+                    resumes: true,
+                    atomic: (self.input.size() <= WORD).then_some(Atomic::Max),
+                    ..of("extreme", &[("best", Some(key)), ("worst", two_outputs.then_some(key))])
+                }
+            }
+            Kind::Peak => of("peak", &[("key", Some(key(accumulator))), ("ties", Some(count))]),
+            Kind::HalfMax => Description {
+                idempotent: true,
+                combine: CombineCost::Low,
+                ..of("half_max", &[("largest", Some(Type::F32)), ("witness", Some(Type::F32))])
+            },
+            Kind::ArgExtreme { .. } => {
+                let members = [
+                    ("key", Some(key(self.input))),
+                    ("position", Some(count)),
+                    ("element", two_outputs.then_some(element)),
+                ];
+                Description { reports_positions: true, ..of("arg_extreme", &members) }
+            }
+            Kind::Moments { .. } => {
+                let members = [
+                    ("pivot", Some(term.repeated("Term", 1))),
+                    ("offset", Some(value)),
+                    ("squares", Some(real)),
+                    ("count", Some(count)),
+                    ("unit", (terms == Terms::FullRange).then_some(Type::I32)),
+                    ("sum", two_outputs.then_some(total)),
+                ];
+                Description { scales_runs: terms == Terms::FullRange, ..of("moments", &members) }
+            }
+            Kind::PowerSum { .. } => of("power_sum", &[("exponent", Some(Type::I32)), ("sum", Some(real))]),
+            Kind::ScaledSum { .. } => Description {
+                combine: CombineCost::High,
+                ..of("scaled_sum", &[("peak", Some(key(accumulator.real()))), ("sum", Some(real))])
+            },
+        }
     }
 
     /// The type of the operator's floating-point arithmetic, if it has any.
@@ -172,62 +295,55 @@ impl Operator {
         }
     }
 
-    /// A bound on the size of the shader's `State`: its members, each padded to the widest.
+    /// The size of the shader's `State`.
     pub fn state_bytes(&self) -> u64 {
-        self.state_bytes_for(self.terms())
+        self.describe().state.bytes()
     }
 
     /// The same without the members that only extend its range. Those add little work, so this is the measure of that.
     pub fn bare_state_bytes(&self) -> u64 {
-        self.state_bytes_for(if self.terms() == Terms::FullRange { Terms::Plain } else { self.terms() })
+        let terms = if self.terms() == Terms::FullRange { Terms::Plain } else { self.terms() };
+        self.describe_with(terms).state.bytes()
     }
 
-    fn state_bytes_for(&self, terms: Terms) -> u64 {
-        let element = self.input.size().max(WORD);
-        let count = if self.long { 2 * WORD } else { WORD };
-        let value = self.accumulator().map_or(element, DType::size);
-        // The members of a `Total`, and their size.
-        let (total, part) = match terms {
-            Terms::Plain => (1, value),
-            Terms::FullRange => (2, value),
-            Terms::LongIntegers => (2, 2 * WORD),
-        };
-        let (members, widest) = match self.kind {
-            Kind::Cast | Kind::Extreme { .. } => (self.outputs.len(), value),
-            Kind::Product => (2, 2 * WORD),
-            Kind::Peak => (2, value.max(count)),
-            Kind::Sum { divide: Divide::ByCount, .. } => (total + 1, part.max(count)),
-            Kind::Sum { .. } => (total, part),
-            Kind::Integer { .. } => (1, DType::I64.size()),
-            Kind::Count { .. } => (1, count),
-            Kind::ArgExtreme { .. } => (1 + self.outputs.len(), element.max(count)),
-            Kind::Moments { .. } => {
-                (4 + usize::from(terms == Terms::FullRange) + (self.outputs.len() - 1) * total, part.max(count))
+    /// The operator as two, of which the first folds up to `taps` taps into a plain element and the second folds those.
+    /// Others have to pass their states, which load more slowly.
+    pub fn in_two_passes(&self, taps: u64) -> Option<[Self; 2]> {
+        let (first, second, between) = match self.kind {
+            Kind::Extreme { magnitudes: false, .. } => (self.kind, self.kind, self.input),
+            Kind::Sum { term: term @ (Term::Value | Term::Halved(_)), divide } if divide != Divide::ByCount => {
+                // Sums that could overflow are halved until they are no larger than a mean, which is exact.
+                let needed = u64::BITS - taps.saturating_sub(1).leading_zeros();
+                let halvings = if self.terms() == Terms::FullRange { needed } else { 0 };
+                let earlier = if let Term::Halved(earlier) = term { earlier } else { 0 };
+                let first = Kind::Sum { term: Term::Value, divide: Divide::ByHalving(halvings) };
+                (first, Kind::Sum { term: Term::Halved(earlier + halvings), divide }, self.accumulator()?)
             }
-            Kind::PowerSum { .. } | Kind::ScaledSum { .. } | Kind::HalfMax => (2, value),
+            _ => return None,
         };
-        members as u64 * widest
+        Some([
+            Self { kind: first, outputs: vec![between], repeated: false, ..self.clone() },
+            Self { kind: second, input: between, ..self.clone() },
+        ])
     }
 
     /// A parameter of the shader's type `Count`.
-    pub fn count(&self, value: u64) -> Param {
-        if self.long { Param::Pair(value) } else { Param::Word(value as u32) }
+    pub fn count(&self, value: u64) -> Bits {
+        if self.long { Bits::Pair(value) } else { Bits::Word(value as u32) }
     }
 
-    /// A parameter that divides the shader's type `Count`.
-    pub fn divisor(&self, value: u64) -> Param {
-        if self.long { Param::LongDivisor(value) } else { Param::divisor(value) }
+    /// A parameter that divides a `Count`.
+    pub fn divisor(&self, value: u64) -> CountDivisor {
+        if self.long { CountDivisor::Pair(value) } else { CountDivisor::Word(FastDivisor(value)) }
     }
 
     /// A parameter of the shader's type `RealBits`.
-    pub fn real(&self, value: f64) -> Param {
-        match self.accumulator() {
-            Some(DType::F64) => Param::Pair(value.to_bits()),
-            // A power that rounded to 0 would be divided by.
-            _ if value != 0.0 && value.abs() < f32::MIN_POSITIVE.into() => {
-                Param::Word(f32::MIN_POSITIVE.copysign(value as f32).to_bits())
-            }
-            _ => Param::Word((value as f32).to_bits()),
+    pub fn real(&self, value: f64) -> Bits {
+        if self.accumulator() == Some(DType::F64) {
+            return Bits::Pair(value.to_bits());
         }
+        // A power that rounded to 0 would be divided by.
+        let underflows = value != 0.0 && value.abs() < f32::MIN_POSITIVE.into();
+        Bits::Word(if underflows { f32::MIN_POSITIVE.copysign(value as f32) } else { value as f32 }.to_bits())
     }
 }

@@ -1,109 +1,261 @@
-//! A kernel's parameters: one list from which both the WGSL struct and its bytes are made.
+//! A kernel's parameters. Each kernel has a Rust struct, from which both the WGSL struct and its bytes are made.
 
 use std::cmp::Reverse;
 
 use serde::Serialize;
 
-/// The value of one parameter.
-#[derive(Clone, Copy, Debug)]
+use super::role::Role;
+
+/// Defines a struct of parameters. A shader finds it under the same names.
+macro_rules! uniform {
+    ($(#[$doc:meta])* $visibility:vis struct $name:ident { $($(#[$field_doc:meta])* pub $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        $visibility struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl $crate::kernel::Uniform for $name {
+            fn param(&self) -> $crate::kernel::Param {
+                let members = vec![$((stringify!($field).into(), $crate::kernel::Uniform::param(&self.$field)),)*];
+                $crate::kernel::Param::Struct(stringify!($name).into(), members)
+            }
+        }
+    };
+}
+pub(crate) use uniform;
+
+/// A value that a shader can be given.
+pub(crate) trait Uniform {
+    fn param(&self) -> Param;
+}
+
+#[derive(Clone, Debug)]
 pub(crate) enum Param {
+    /// A value of a type that every shader knows, and its words.
+    Known(&'static str, Vec<u32>),
+    Struct(String, Vec<(String, Param)>),
+    /// Its elements are structs or divisors, since those of a uniform array must be multiples of 16 bytes.
+    Array(Vec<Param>),
+    /// A member that is left out, or an element that is all zeros.
+    Absent,
+}
+
+impl Uniform for Param {
+    fn param(&self) -> Param {
+        self.clone()
+    }
+}
+
+impl Uniform for u32 {
+    fn param(&self) -> Param {
+        Param::Known("u32", vec![*self])
+    }
+}
+
+impl Uniform for u64 {
+    fn param(&self) -> Param {
+        Param::Known("U64", halves(*self).into())
+    }
+}
+
+impl Uniform for bool {
+    fn param(&self) -> Param {
+        u32::from(*self).param()
+    }
+}
+
+impl<T: Uniform> Uniform for Option<T> {
+    fn param(&self) -> Param {
+        self.as_ref().map_or(Param::Absent, T::param)
+    }
+}
+
+impl<T: Uniform> Uniform for Vec<T> {
+    fn param(&self) -> Param {
+        Param::Array(self.iter().map(T::param).collect())
+    }
+}
+
+fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+/// A value that the planner has proved to fit a word.
+pub(crate) fn word(value: u64) -> u32 {
+    debug_assert!(value <= u64::from(u32::MAX));
+    value as u32
+}
+
+/// An offset or stride for wrapping u32 arithmetic, in which its high bits do not matter.
+pub(crate) fn wrapping(value: i64) -> u32 {
+    value as u32
+}
+
+/// The shader's `Divisor`: up to 2^31, with the constants that turn division into multiplication.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FastDivisor(pub u64);
+
+impl Uniform for FastDivisor {
+    fn param(&self) -> Param {
+        debug_assert!(self.0 <= 1 << 31);
+        // An empty range is never divided by, so 1 can stand for 0.
+        let value = self.0.max(1);
+        let rounded_up = value.next_power_of_two();
+        let multiplier = ((rounded_up - value) << 32) / value + 1;
+        Param::Known("Divisor", vec![value as u32, multiplier as u32, rounded_up.ilog2(), 0])
+    }
+}
+
+/// A word or a pair, as the operator needs: the shader's `Count` or `RealBits`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Bits {
     Word(u32),
     Pair(u64),
-    /// From 1 to 2^31.
-    Divisor(u32),
-    /// From 1 up.
-    LongDivisor(u64),
 }
+
+impl Uniform for Bits {
+    fn param(&self) -> Param {
+        match self {
+            Self::Word(value) => value.param(),
+            Self::Pair(value) => value.param(),
+        }
+    }
+}
+
+/// The shader's `CountDivisor`, which divides a `Count`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum CountDivisor {
+    Word(FastDivisor),
+    Pair(u64),
+}
+
+impl Uniform for CountDivisor {
+    fn param(&self) -> Param {
+        match *self {
+            Self::Word(divisor) => divisor.param(),
+            Self::Pair(value) => Param::Known("LongDivisor", [halves(value), halves(u64::MAX / value)].concat()),
+        }
+    }
+}
+
+/// The stride of each operand along one axis. A shader reads `strides.x`, `strides.y` and so on.
+#[derive(Clone, Debug)]
+pub(crate) struct Strides(pub Vec<(Role, i64)>);
+
+impl Uniform for Strides {
+    fn param(&self) -> Param {
+        let members = self.0.iter().map(|&(role, stride)| (role.to_string(), wrapping(stride).param()));
+        Param::Struct("Strides".into(), members.collect())
+    }
+}
+
+/// A struct of the shader.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Declaration {
+    name: String,
+    members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+struct Member {
+    name: String,
+    /// The member's type or, if it has a `len`, that of its elements.
+    r#type: String,
+    len: Option<usize>,
+    words: usize,
+}
+
+/// Structs in a uniform buffer are multiples of this many words.
+const STRUCT_WORDS: usize = 4;
 
 impl Param {
-    /// An offset or stride for wrapping u32 arithmetic, in which its high bits do not matter.
-    pub fn wrapping(value: i64) -> Self {
-        Self::Word(value as u32)
+    /// The members of a struct.
+    pub fn into_members(self) -> Vec<(String, Self)> {
+        if let Self::Struct(_, members) = self { members } else { Vec::new() }
     }
 
-    /// A value that the planner has proved to fit.
-    pub fn word(value: u64) -> Self {
-        debug_assert!(value <= u64::from(u32::MAX));
-        Self::Word(value as u32)
+    /// The declarations of a struct and of those in it, and its words.
+    pub fn lay_out(self) -> (Vec<Declaration>, Vec<u32>) {
+        let mut declarations = Vec::new();
+        let words = self.declare(String::new(), &mut declarations).map(|(_, words)| words);
+        (declarations, words.unwrap_or_default())
     }
 
-    /// An empty range is never divided by, so 0 stands for 1.
-    pub fn divisor(value: u64) -> Self {
-        debug_assert!(value <= 1 << 31);
-        Self::Divisor(value.max(1) as u32)
-    }
-
-    fn wgsl_type(self) -> &'static str {
-        match self {
-            Self::Word(_) => "u32",
-            Self::Pair(_) => "U64",
-            Self::Divisor(_) => "Divisor",
-            Self::LongDivisor(_) => "LongDivisor",
-        }
-    }
-
-    fn words(self) -> Vec<u32> {
-        match self {
-            Self::Word(value) => vec![value],
-            Self::Pair(value) => vec![value as u32, (value >> 32) as u32],
-            Self::LongDivisor(value) => [value, u64::MAX / value].map(|pair| Self::Pair(pair).words()).concat(),
-            Self::Divisor(value) => {
-                let rounded_up = u64::from(value).next_power_of_two();
-                let multiplier = ((rounded_up - u64::from(value)) << 32) / u64::from(value) + 1;
-                vec![value, multiplier as u32, rounded_up.ilog2(), 0]
+    fn declare(self, name: String, declarations: &mut Vec<Declaration>) -> Option<(Member, Vec<u32>)> {
+        let (r#type, len, words) = match self {
+            Self::Absent => return None,
+            Self::Known(r#type, words) => (r#type.into(), None, words),
+            Self::Struct(r#type, members) => {
+                let words = declare_struct(&r#type, members, declarations);
+                (r#type, None, words)
             }
-        }
+            Self::Array(elements) => {
+                let elements = Vec::from_iter(elements.into_iter().map(|it| it.declare(String::new(), declarations)));
+                let (element, _) = elements.iter().flatten().next()?.clone();
+                let len = elements.len();
+                let words = elements.into_iter().flat_map(|it| it.map_or(vec![0; element.words], |(_, words)| words));
+                (element.r#type, Some(len), words.collect())
+            }
+        };
+        Some((Member { name, r#type, len, words: words.len() }, words))
     }
 }
 
-/// A member of the shader's `Params`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub(crate) struct Field {
-    name: String,
-    r#type: &'static str,
+fn declare_struct(name: &str, members: Vec<(String, Param)>, declarations: &mut Vec<Declaration>) -> Vec<u32> {
+    let mut members = Vec::from_iter(members.into_iter().filter_map(|(name, it)| it.declare(name, declarations)));
+    // With the wide members first, only the end needs padding.
+    members.sort_by_key(|(member, _)| Reverse(member.words.min(STRUCT_WORDS)));
+    let used: usize = members.iter().map(|(member, _)| member.words).sum();
+    let padding = 0..used.next_multiple_of(STRUCT_WORDS) - used;
+    members.extend(padding.filter_map(|at| 0u32.param().declare(format!("padding{at}"), declarations)));
+
+    let (members, words): (Vec<Member>, Vec<Vec<u32>>) = members.into_iter().unzip();
+    let declaration = Declaration { name: name.into(), members };
+    if !declarations.contains(&declaration) {
+        declarations.push(declaration);
+    }
+    words.concat()
 }
 
+/// The word or pair that a shader finds at a `path` such as `x.chunks.1.first`.
+#[cfg(test)]
+pub(crate) fn param_at(declarations: &[Declaration], mut words: &[u32], path: &str) -> u64 {
+    let (mut r#type, mut names) = ("Params", path.split('.'));
+    while let Some(name) = names.next() {
+        let members = &declarations.iter().find(|it| it.name == r#type).unwrap().members;
+        let at = members.iter().position(|member| member.name == name).unwrap_or_else(|| panic!("no {path}"));
+        let start: usize = members[..at].iter().map(|member| member.words).sum();
+        (r#type, words) = (&members[at].r#type, &words[start..][..members[at].words]);
+        if let Some(len) = members[at].len {
+            words = words.chunks(words.len() / len).nth(names.next().unwrap().parse().unwrap()).unwrap();
+        }
+    }
+    words.iter().rfold(0, |value, &word| value << 32 | u64::from(word))
+}
+
+// TRANSITION: all below goes once every kernel has a `uniform!` struct.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Params(Vec<(String, Param)>);
+pub(crate) struct Params(pub Vec<(String, Param)>);
 
 impl Params {
-    pub fn set(&mut self, name: impl Into<String>, value: Param) {
-        self.0.push((name.into(), value));
-    }
-
-    /// The value of a parameter that holds the bits of a float.
-    pub fn real(&self, name: &str) -> Option<f64> {
-        match self.0.iter().find(|(other, _)| other == name)?.1 {
-            Param::Word(bits) => Some(f32::from_bits(bits).into()),
-            Param::Pair(bits) => Some(f64::from_bits(bits)),
-            Param::Divisor(_) | Param::LongDivisor(_) => None,
-        }
-    }
-
-    /// The struct's members and its words. Wide members come first, so that none needs padding.
-    pub fn lay_out(mut self) -> (Vec<Field>, Vec<u32>) {
-        self.0.sort_by_cached_key(|(_, value)| Reverse(value.words().len()));
-        let mut words: Vec<u32> = self.0.iter().flat_map(|(_, value)| value.words()).collect();
-        words.resize(words.len().next_multiple_of(4), 0);
-        (self.0.into_iter().map(|(name, value)| Field { name, r#type: value.wgsl_type() }).collect(), words)
+    pub fn set(&mut self, name: impl Into<String>, value: impl Uniform) {
+        self.0.push((name.into(), value.param()));
     }
 }
 
-#[cfg(test)]
-impl super::Kernel {
-    /// The word or pair that the shader finds as `params.NAME`.
-    pub fn param(&self, mut words: &[u32], name: &str) -> u64 {
-        for field in &self.params {
-            let len = match field.r#type {
-                "u32" => 1,
-                "U64" => 2,
-                _ => 4,
-            };
-            let own = words.split_off(..len).unwrap();
-            if field.name == name {
-                return own.iter().rfold(0, |value, &word| value << 32 | u64::from(word));
-            }
-        }
-        panic!("{} has no parameter {name}", self.label())
+#[allow(non_snake_case)]
+impl Param {
+    pub fn wrapping(value: i64) -> Self {
+        wrapping(value).param()
+    }
+    pub fn word(value: u64) -> Self {
+        word(value).param()
+    }
+    pub fn divisor(value: u64) -> Self {
+        FastDivisor(value).param()
+    }
+    pub fn Word(value: u32) -> Self {
+        value.param()
+    }
+    pub fn Pair(value: u64) -> Self {
+        value.param()
     }
 }

@@ -36,12 +36,14 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "index/update.wgsl",
     "index/wipe.wgsl",
     "lib/convert.wgsl",
+    "lib/coordinates.wgsl",
     "lib/f64.wgsl",
     "lib/float.wgsl",
     "lib/index.wgsl",
     "lib/integer.wgsl",
     "lib/order.wgsl",
     "lib/real.wgsl",
+    "lib/row.wgsl",
     "lib/scale.wgsl",
     "lib/status.wgsl",
     "lib/total.wgsl",
@@ -95,7 +97,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
 }
 
 fn template_error(error: minijinja::Error) -> Error {
-    Error::Driver(format!("a shader template is broken: {error:#}"))
+    Error::Driver(format!("a shader template is broken: {error:#}").into())
 }
 
 pub(super) fn render(path: &str, values: Value) -> Result<String> {
@@ -114,8 +116,13 @@ impl Kernel {
             outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
             operands.push(operand);
         }
+        let description = self.operator.describe();
         let operator = context! {
             kind => self.operator.kind,
+            shader => description.shader,
+            state => description.state.members(),
+            repeated => self.operator.repeated,
+            saves_norm => self.operator.saves_norm,
             input => self.operator.input.name(),
             accumulator => self.operator.accumulator().map(DType::name),
             outputs => Value::from_iter(self.operator.outputs.iter().map(|dtype| dtype.name())),
@@ -195,7 +202,7 @@ fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {
     };
     context! {
         binding, size, element_type, unit_type,
-        name => accessor.name,
+        name => accessor.role,
         plain => matches!(accessor.holds, Holds::Plain(..)),
         reads => !accessor.writes || accessor.updates,
         writes => accessor.writes,
@@ -203,7 +210,7 @@ fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {
         wide => accessor.wide,
         clamped => accessor.clamped,
         chunks => accessor.chunks,
-        lanes => accessor.lanes,
+        items => accessor.items,
         packing => accessor.packing,
         masked => accessor.masked(),
         per_unit => accessor.unit() / size,

@@ -34,7 +34,7 @@ impl Traversal {
 impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fold(Fold { block, lanes, run, .. }) => write!(f, "{} {lanes}x{run}", block.name()),
+            Self::Fold(Fold { block, items, run, .. }) => write!(f, "{} {items}x{run}", block.name()),
             Self::Transpose(Transpose { extents, skewed, .. }) => {
                 let extents = Vec::from_iter(extents.iter().map(u64::to_string)).join("x");
                 write!(f, "transpose {}{extents}", if *skewed { "skewed " } else { "" })
@@ -42,10 +42,10 @@ impl fmt::Display for Traversal {
             Self::Indexed(Indexed { lines: Some(Lines { cells, across, rows }), .. }) => {
                 write!(f, "Lines {}in {cells} cells, to rows {rows:?}", if *across { "interleaved " } else { "" })
             }
-            Self::Indexed(Indexed { pass, skewed, band, lanes, bundle, batch, .. }) => {
+            Self::Indexed(Indexed { pass, skewed, band, items, bundle, batch, .. }) => {
                 let [skewed, banded] =
                     [(*skewed, "skewed "), (*band > 0, "banded ")].map(|(is, word)| if is { word } else { "" });
-                write!(f, "{pass:?} {skewed}{banded}{}x{batch}", lanes * bundle)
+                write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { tally_turns: Some(_), .. }) => write!(f, "tallied spread"),
@@ -64,7 +64,7 @@ impl fmt::Display for Traversal {
 pub(crate) struct Fold {
     pub workgroup: u64,
     pub block: Block,
-    pub lanes: u64,
+    pub items: u64,
     pub run: u64,
     pub weave: u64,
     /// Blocks that are loaded together while that many whole ones are left; 0 for no such loop.
@@ -73,7 +73,7 @@ pub(crate) struct Fold {
     pub batch: u64,
     pub result_rank: usize,
     pub taps: Vec<TapAxis>,
-    pub ragged_lanes: bool,
+    pub ragged_items: bool,
     pub ragged_runs: bool,
     pub one_block: bool,
     pub teamwork: bool,
@@ -107,7 +107,7 @@ pub(crate) struct BoxSide {
     pub rows: Vec<usize>,
     /// The elements of a run.
     pub len: u64,
-    pub lanes: u64,
+    pub items: u64,
     pub row_slots: u64,
     pub slots: u64,
 }
@@ -116,11 +116,11 @@ pub(crate) struct BoxSide {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Block {
-    /// One read per lane, along the taps.
+    /// One read per item, along the taps.
     Rows,
-    /// One read per tap, along the lanes.
+    /// One read per tap, along the items.
     Columns,
-    /// One read of the whole block, which is laid out as `[lanes / columns][run][columns]`.
+    /// One read of the whole block, which is laid out as `[items / columns][run][columns]`.
     Dense { columns: u64 },
 }
 

@@ -5,6 +5,7 @@ use crate::{DType, Error, MAX_ELEMENTS, Result};
 
 /// The type, shape and strides of a tensor. It keeps no memory alive.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct TensorSpec(pub(crate) View);
 
 impl TensorSpec {
@@ -26,21 +27,25 @@ impl TensorSpec {
     }
 
     /// The type of the elements.
+    #[must_use]
     pub fn dtype(&self) -> DType {
         self.0.dtype
     }
 
     /// The length of each dimension.
+    #[must_use]
     pub fn shape(&self) -> &[u64] {
         &self.0.layout.shape
     }
 
     /// The distance, in elements, between neighbours along each dimension.
+    #[must_use]
     pub fn strides(&self) -> &[i64] {
         &self.0.layout.strides
     }
 
     /// The bytes from the lowest element to the end of the highest: the memory that such a tensor needs.
+    #[must_use]
     pub fn bytes(&self) -> u64 {
         let span = self.0.layout.span();
         (span.end - span.start) * self.dtype().size()
@@ -88,4 +93,9 @@ pub(super) fn check_index_type(argument: &'static str, dtype: DType, len: u64) -
         DType::U32 | DType::I32 => Err(Error::IndexTypeTooNarrow { dtype, len, use_instead }),
         _ => Err(Error::invalid(argument, format!("{dtype} is not an index type; use i32, u32 or i64"))),
     }
+}
+
+/// The dimension that `dim` names. As in PyTorch, a tensor of rank 0 counts as having one.
+pub(super) fn resolve_dim(argument: &'static str, layout: &Layout, dim: isize) -> Result<usize> {
+    if layout.rank() == 0 && matches!(dim, -1 | 0) { Ok(0) } else { layout.dim(argument, dim) }
 }

@@ -1,7 +1,7 @@
 //! The windows that a caller asks for, and their checks against an input.
 
+use super::geometry::{AxisWindow, Sliding, WindowRule};
 use super::modular::floor_sum;
-use super::{AxisWindow, Sliding, WindowRule};
 use crate::layout::PerDim;
 use crate::{Error, MAX_ELEMENTS, Result};
 
@@ -21,6 +21,7 @@ pub(crate) const MAX_POOL_RANK: usize = 3;
 /// let tensorflow_same = Window::new([3, 3]).stride([2, 2]).same_upper();
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[must_use]
 pub struct Window {
     kernel: Vec<u64>,
     stride: Vec<u64>,

@@ -2,17 +2,37 @@
 
 use std::fmt;
 
-use super::{Binding, Plan, Slot};
+use super::device::Work;
+use super::output::{Binding, Choice, Plan, Slot};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (slot, bytes) in self.scratch.iter().enumerate() {
             writeln!(f, "scratch {slot}: {bytes} bytes")?;
         }
-        for dispatch in &self.dispatches {
+        let mut choices = self.choices.iter().peekable();
+        for (number, dispatch) in self.dispatches.iter().enumerate() {
+            while let Some(choice) = choices.next_if(|choice| choice.dispatch == number) {
+                writeln!(f, "{choice}")?;
+            }
             let [width, height, _] = dispatch.workgroups;
             writeln!(f, "{}, {width}x{height} workgroups", dispatch.kernel.label())?;
             dispatch.bindings.iter().try_for_each(|binding| writeln!(f, "    {binding}"))?;
+        }
+        let work = self.dispatches.iter().fold(Work::default(), |work, dispatch| work + dispatch.counts);
+        writeln!(f, "predicted {:.1} µs for {work}", self.picoseconds / 1e6)
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (rank, (strategy, picoseconds)) in self.offers.iter().enumerate() {
+            let lead = match rank {
+                0 => "chose",
+                1 => " over",
+                _ => " and",
+            };
+            write!(f, "{lead} {strategy:?} at {:.1} µs", picoseconds / 1e6)?;
         }
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! Devices and storage that exist only on paper, so that tests and benchmarks can plan at any size.
 
-use super::{Chunk, Placed, Request, Target, Tuning, plan};
+use super::device::{Target, Tuning};
+use super::request::{Chunk, Placed, Request};
+use super::tiler::plan;
+use crate::Result;
 use crate::kernel::Features;
 use crate::layout::{Few, View};
-use crate::op::Lowered;
-use crate::{Operation, Result, TensorSpec};
+use crate::op::{Lowered, Operation, TensorSpec};
 
 pub(super) const GIB: u64 = 1 << 30;
 

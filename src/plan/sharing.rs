@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Binding, Plan, Slot};
+use super::output::{Binding, Plan, Slot};
 
 impl Plan {
     /// Whether a dispatch has writable bindings that overlap. `place` gives each slot's buffer and its first byte there.

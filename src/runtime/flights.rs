@@ -174,7 +174,7 @@ impl<D: Driver> Flights<D> {
                 let driver = self.driver.clone();
                 let (task, result) = async move { driver.block(fence.index) }.remote_handle();
                 let spawned = std::thread::Builder::new().spawn(|| pollster::block_on(task));
-                spawned.map_err(|error| Error::Driver(format!("no thread to wait on: {error}")))?;
+                spawned.map_err(|error| Error::caused(format!("no thread to wait on: {error}"), error))?;
                 result.await?;
             }
             // In a browser this returns at once, and the event loop brings the answers.

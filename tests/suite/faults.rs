@@ -16,6 +16,8 @@ fn results_of_a_refused_batch_stay_failed_until_overwritten_and_the_device_goes_
     buffer.destroy();
     let error = device.wait().unwrap_err();
     assert!(matches!(error, Error::Driver(_)), "{error}");
+    let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref());
+    assert!(matches!(cause, Some(wgpu::Error::Validation { .. })), "{cause:?}");
     assert_eq!(device.wait(), Ok(()));
 
     for failed in [&result, &result, &result.cast(DType::U32).unwrap(), &result.flip(&[0]).unwrap()] {

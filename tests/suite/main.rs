@@ -9,8 +9,10 @@ mod endurance;
 mod examples;
 mod extremes;
 mod faults;
+mod imports;
 mod indexing;
 mod late_errors;
+mod manual;
 mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -43,8 +43,8 @@ pub(crate) struct Context {
     retained: Option<sys::CUdevice>,
     lost: OnceLock<String>,
     pub(super) spare_events: Mutex<Vec<Handle<sys::CUevent>>>,
-    /// There is one for as long as a call could be captured.
-    pub(super) progress: Mutex<Weak<Progress>>,
+    /// There is one for as long as a call could be captured. Until the first, steps need no lock to see that.
+    pub(super) progress: OnceLock<Mutex<Weak<Progress>>>,
     /// What was dropped during a capture, which waiting or freeing would have ended.
     deferred: Mutex<Vec<Release>>,
 }
@@ -141,7 +141,7 @@ impl Context {
             | CUDA_ERROR_ECC_UNCORRECTABLE
             | CUDA_ERROR_CONTEXT_IS_DESTROYED
             | CUDA_ERROR_DEINITIALIZED => Error::DeviceLost(self.lost.get_or_init(|| describe(error)).clone()),
-            _ => Error::Driver(describe(error)),
+            _ => Error::caused(describe(error), error),
         }
     }
 

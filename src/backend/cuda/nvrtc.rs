@@ -67,7 +67,7 @@ impl Nvrtc {
 
     /// Compiles lowered `code`, and returns what NVRTC calls `product`: `CUBIN` for machine code, or `PTX`.
     pub fn compile(&self, code: &str, product: &str) -> Result<Vec<u8>> {
-        let text = |text: String| CString::new(text).map_err(|error| Error::Driver(error.to_string()));
+        let text = |text: String| CString::new(text).map_err(|error| Error::caused(error.to_string(), error));
         let source = text(format!("{PRELUDE}\n{code}"))?;
         let chosen =
             [format!("-arch=sm_{}", self.architecture)].into_iter().chain(self.unguarded.then(|| "-DUNGUARDED".into()));
@@ -87,10 +87,9 @@ impl Nvrtc {
                 0 => self.fetch(program, product),
                 status => self.fetch(program, "ProgramLog").and_then(|log| {
                     let log = String::from_utf8_lossy(&log);
-                    Err(Error::Driver(format!(
-                        "NVRTC ended with status {status}: {}",
-                        log.trim_end_matches(['\0', '\n'])
-                    )))
+                    Err(Error::Driver(
+                        format!("NVRTC ended with status {status}: {}", log.trim_end_matches(['\0', '\n'])).into(),
+                    ))
                 }),
             };
             check(destroy(&mut program)).and(result)
@@ -143,7 +142,7 @@ unsafe fn symbol<F: Copy>(library: &'static Library, name: &str) -> Result<F> {
 }
 
 fn check(status: Status) -> Result<()> {
-    if status == 0 { Ok(()) } else { Err(Error::Driver(format!("NVRTC ended with status {status}"))) }
+    if status == 0 { Ok(()) } else { Err(Error::Driver(format!("NVRTC ended with status {status}").into())) }
 }
 
 #[cfg(test)]

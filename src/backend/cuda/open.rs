@@ -9,12 +9,12 @@ use cudarc::driver::sys::{CUcontext, CUstream};
 use super::context::{Context, start_driver};
 use super::nvrtc::Nvrtc;
 use super::{CACHED_KERNELS, Cuda, unavailable};
-use crate::kernel::{Features, QUAD};
-use crate::plan::Target;
+use crate::Result;
+use crate::kernel::{Features, VEC4};
+use crate::plan::{Target, Tuning};
 use crate::runtime::{Cache, Gpu, Settings};
-use crate::{Result, Tuning};
 
-/// For tests. If it is set, an access outside its array faults instead of being clamped.
+/// For tests, with the feature `tuning`. If it is set, an access outside its array faults instead of being clamped.
 const UNGUARDED: &str = "LONGSTRIDE_CUDA_UNGUARDED";
 
 /// Opens the first GPU.
@@ -38,7 +38,7 @@ fn start(version: c_int, context: Context, settings: Settings) -> Result<Arc<Gpu
     let capability = 10 * context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let shares_host_memory = context.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
-    let unguarded = std::env::var_os(UNGUARDED).is_some();
+    let unguarded = cfg!(feature = "tuning") && std::env::var_os(UNGUARDED).is_some();
     let cuda = Cuda {
         name: format!("{} on CUDA{}", context.name()?, if unguarded { ", unguarded" } else { "" }),
         nvrtc: Nvrtc::load(version, capability, unguarded)?,
@@ -58,7 +58,7 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
     let native = Target {
         storage_bindings: 32,
         binding_bytes: 2 << 30,
-        binding_alignment: QUAD,
+        binding_alignment: VEC4,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 48 << 10,
         // A multiprocessor has enough workgroup memory here, so larger ones only lose time at barriers.

@@ -54,7 +54,7 @@ fn add_to<D: Driver>(gpu: &Device<D>, table: &List<D>) -> Result<()> {
     let index = upload(gpu, DType::U32, &Vec::from_iter((0..LEN as u32).map(|at| at % 3)))?;
     let ones = upload(gpu, DType::F32, &[1f32.to_bits(); LEN as usize])?;
     let task = Operation::index_add(0, 1).lower(&[&table.0, &index.0, &ones.0])?.task;
-    gpu.run(task, &[(&index.0, &index.1), (&ones.0, &ones.1)], &[(&table.0, &table.1)], |_| ())
+    gpu.run(&task, &[(&index.0, &index.1), (&ones.0, &ones.1)], &[(&table.0, &table.1)], |_| ())
 }
 
 fn settled_table<D: Driver>(gpu: &Device<D>) -> List<D> {
@@ -66,7 +66,7 @@ fn settled_table<D: Driver>(gpu: &Device<D>) -> List<D> {
 fn a_lack_of_memory_at_any_allocation_loses_nothing(Bench(gpu): Bench<impl Driver>) {
     for allocations in 0.. {
         let table = settled_table(&gpu);
-        gpu.set_tuning(Default::default());
+        gpu.tune(|_| ());
         gpu.trim_cache();
         let idle = gpu.memory();
         gpu.driver.script.lock().allocations = Some(allocations);
@@ -120,7 +120,7 @@ fn a_kernel_that_does_not_compile_fails_its_call(Bench(gpu): Bench<impl Driver>)
     let mut plan = copy.program.plan.clone();
     let operands = &mut Arc::make_mut(&mut plan.dispatches[0].kernel).operands;
     operands.push(operands[0].clone());
-    (operands[2].name, operands[2].holds) = ("broken", Holds::Plain("NoSuchType", 4));
+    operands[2].holds = Holds::Plain("NoSuchType", 4);
     for _ in 0..2 {
         let error = Program::compile(&gpu, &plan).err();
         assert!(matches!(&error, Some(Error::Driver(text)) if text.contains("NoSuchType")), "{error:?}");

@@ -110,7 +110,7 @@ impl<D: Driver> Driver for Faulty<D> {
             let mut written = Vec::from_iter(written);
             written.sort();
             if written.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].2 > pair[1].1) {
-                return Err(Error::Driver(format!("writable bindings overlap in\n{plan}")));
+                return Err(Error::Driver(format!("writable bindings overlap in\n{plan}").into()));
             }
         }
         self.real.bind(plan, program, slots)

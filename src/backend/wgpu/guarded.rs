@@ -69,7 +69,7 @@ impl Guarded {
 
     /// Why a mapped range is not there.
     pub fn unmapped(&self, error: wgpu::MapRangeError) -> Error {
-        self.probe().err().unwrap_or_else(|| Error::Driver(error.to_string()))
+        self.probe().err().unwrap_or_else(|| Error::caused(error.to_string(), error))
     }
 
     /// What `calls` return, and whether they worked.
@@ -85,6 +85,10 @@ impl Guarded {
                     Some(wgpu::Error::OutOfMemory { .. }) => {
                         return Err(Error::OutOfMemory { requested: 0, reason: "the device's memory is full".into() });
                     }
+                    #[cfg(not(target_family = "wasm"))]
+                    Some(error) => return Err(Error::caused(error.to_string().trim_end().into(), error)),
+                    // A browser's errors cannot cross threads, as ours must.
+                    #[cfg(target_family = "wasm")]
                     Some(error) => return Err(Error::Driver(error.to_string().trim_end().into())),
                     None => {}
                 }

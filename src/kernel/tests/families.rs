@@ -209,7 +209,7 @@ fn the_families_have_every_shader() {
     for kernel in families(&accelerated(EVERY_FEATURE)) {
         let traversal = minijinja::Value::from_serialize(&kernel.traversal);
         names.extend(["name", "pass", "step"].map(|field| traversal.get_attr(field).unwrap().to_string()));
-        names.insert(kernel.operator.kind.name().into());
+        names.insert(kernel.operator.describe().shader.into());
     }
     let files = ["traversal", "operator", "index", "sort"].into_iter().flat_map(|folder| {
         let files = std::fs::read_dir(format!("{}/shaders/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();

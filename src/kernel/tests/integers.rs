@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use crate::kernel::render::render;
-use crate::kernel::{Features, Param, Params};
+use crate::kernel::{FastDivisor, Features, Uniform};
 use crate::{Backend, BufferRange, DType, Device, DeviceOptions, Tensor};
 
 type Oracle = fn(u64, u64) -> u64;
@@ -63,9 +63,7 @@ fn shader(features: Features) -> String {
 fn evaluate(device: &Device, pipeline: &wgpu::ComputePipeline, pairs: &[(u64, u64)]) -> Vec<i64> {
     let (gpu, queue) = device.as_wgpu().unwrap();
     let case = |&(a, b): &(u64, u64)| {
-        let mut params = Params::default();
-        params.set("d", Param::divisor(divisor(b)));
-        [bytemuck::cast_slice(&[a, b]), &params.lay_out().1[..]].concat()
+        [bytemuck::cast_slice(&[a, b]), &FastDivisor(divisor(b)).param().lay_out().1[..]].concat()
     };
     let cases: Vec<u32> = pairs.iter().flat_map(case).collect();
     let len = pairs.len() * FUNCTIONS.len();

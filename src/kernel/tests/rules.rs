@@ -102,6 +102,19 @@ fn workgroups_and_bindings_fit_the_device() {
     });
 }
 
+/// The planner sizes scratch and workgroup memory by it.
+#[test]
+fn the_size_of_a_state_is_exact() {
+    check_all(|shader| {
+        let Shader { module, kernel, .. } = &shader.whole();
+        let states = module.types.iter().filter(|(_, it)| it.name.as_deref() == Some("State"));
+        let sizes = Vec::from_iter(states.map(|(_, it)| u64::from(it.inner.size(module.to_ctx()))));
+        Vec::from_iter(
+            (sizes != [kernel.operator.state_bytes()]).then(|| format!("{sizes:?} for {:?}", kernel.operator)),
+        )
+    });
+}
+
 /// With a NaN operand, `!=` is false on Vulkan and true elsewhere.
 #[test]
 fn floats_are_not_tested_for_inequality() {

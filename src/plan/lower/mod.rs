@@ -1,43 +1,52 @@
-//! Turns each task into jobs: an operator, axes and operands.
+//! Turns each task into jobs. Lowering picks the operator and lays out the axes, and knows no kernel.
 
-pub(super) mod pool;
-pub(super) mod pool_backward;
-pub(super) mod reduce;
+mod common;
+mod index;
+mod pool;
+mod pool_grad;
+mod reduce;
 
-use super::job::{Axis, Job, Operand};
-use super::{Request, Target};
-use crate::kernel::{Kind, Operator};
+use std::sync::Arc;
 
-pub(super) fn copy(request: &Request) -> Job {
+use super::device::Target;
+use super::ir::{Axis, Job};
+use super::request::Request;
+use super::status::{Check, InWindowCheck, RangeCheck};
+use crate::kernel::Operator;
+use crate::op::{Pool, Pooling, Task, Update};
+use crate::{DType, Error, Result};
+
+/// The jobs of a task in order, and what reads their status words if they check their data.
+pub(super) fn lower(request: &Request, target: &Target) -> Result<(Vec<Job>, Option<Arc<dyn Check>>)> {
+    let jobs = match &request.task {
+        Task::Copy => vec![copy(request)],
+        Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
+        Task::Pool(pool) => pool::jobs(pool, request, target),
+        Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
+        Task::Gather(indexing) => index::jobs(indexing, None, request, target),
+        Task::Scatter(indexing, update) => index::jobs(indexing, Some(*update), request, target),
+    };
+    if !target.features.float64 && jobs.iter().any(|job| job.operator.accumulator() == Some(DType::F64)) {
+        let remedy = "cast to f32 first, or use the CPU device";
+        return Err(Error::MissingFeature { feature: "f64 arithmetic", remedy });
+    }
+    let checks = jobs.iter().any(|job| job.results() > 0 && (job.status.is_some() || job.by_index().is_some()));
+    Ok((jobs, check(&request.task).filter(|_| checks)))
+}
+
+fn copy(request: &Request) -> Job {
     let (input, output) = (&request.inputs[0].view, &request.outputs[0].view);
-    let axes = input.layout.shape.iter().map(|&len| Axis::kept(len)).collect();
-    Job::new(Operator::cast(input.dtype, output.dtype), axes, operands(request)).simplified()
+    let axes = input.layout.shape.iter().map(|&len| Axis::kept(0..len)).collect();
+    Job::new(Operator::cast(input.dtype, output.dtype), axes, common::operands(request)).simplified()
 }
 
-/// The first input as `x`, and the outputs as `y` and `z`.
-fn operands(request: &Request) -> Vec<Operand> {
-    let outputs = ["y", "z"].into_iter().zip(&request.outputs).map(|(name, output)| Operand::output(name, output));
-    [Operand::input("x", &request.inputs[0])].into_iter().chain(outputs).collect()
-}
-
-/// The operator from the first input to the outputs, with room for `positions` positions or as high a count.
-fn operator(kind: Kind, positions: u64, request: &Request, target: &Target) -> Operator {
-    let outputs = request.outputs.iter().map(|output| output.view.dtype).collect();
-    Operator {
-        kind,
-        input: request.inputs[0].view.dtype,
-        outputs,
-        long: positions >= u64::from(u32::MAX) || target.force_wide,
-    }
-}
-
-/// Numbers the taps in row-major order over `lens`, one for each axis, if the operator reports positions.
-fn number_positions(job: &mut Job, lens: &[u64]) {
-    if matches!(job.operator.kind, Kind::ArgExtreme { .. }) {
-        let mut stride = 1u64;
-        for (axis, &len) in job.axes.iter_mut().zip(lens).rev().filter(|(_, len)| **len > 1) {
-            axis.position_stride = stride;
-            stride = stride.saturating_mul(len);
+fn check(task: &Task) -> Option<Arc<dyn Check>> {
+    Some(match task {
+        Task::PoolBackward(Pool { pooling: Pooling::Max { .. }, .. }) => Arc::new(InWindowCheck),
+        Task::Gather(indexing) => Arc::new(RangeCheck { indexing: indexing.clone(), wipes: true }),
+        Task::Scatter(indexing, update) => {
+            Arc::new(RangeCheck { indexing: indexing.clone(), wipes: *update == Update::Unpool })
         }
-    }
+        _ => return None,
+    })
 }

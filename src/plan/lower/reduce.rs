@@ -1,35 +1,36 @@
 //! The operator and axes of each reduction.
 
-use super::{number_positions, operands, operator};
+use super::common::{number_positions, operands, operator, without_repeated_taps};
 use crate::DType;
 use crate::kernel::{Answer, Curve, Divide, Kind, Term};
 use crate::op::Reduction;
-use crate::plan::broadcast::without_repeated_taps;
-use crate::plan::job::{Axis, Job};
-use crate::plan::{Request, Target};
+use crate::plan::device::Target;
+use crate::plan::ir::{Axis, Job};
+use crate::plan::request::Request;
 
 /// Scaled terms are below 4, so 2^40 such powers of them cannot overflow.
 const LARGEST_WHOLE_POWER: f64 = 8.0;
 
-pub(in crate::plan) fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
+pub fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
     let input = &request.inputs[0].view;
     let dims = || input.layout.shape.iter().zip(reduced);
-    let axes = dims().map(|(&len, &reduced)| if reduced { Axis::reduced(len) } else { Axis::kept(len) }).collect();
+    let axes =
+        dims().map(|(&len, &reduced)| if reduced { Axis::reduced(0..len) } else { Axis::kept(0..len) }).collect();
     let lens: Vec<u64> = dims().map(|(&len, &reduced)| if reduced { len } else { 1 }).collect();
     let taps = lens.iter().fold(1, |count: u64, &len| count.saturating_mul(len));
     let kind = kind(reduction, input.dtype, request.outputs[0].view.dtype);
     let mut job = Job::new(operator(kind, taps, request, target), axes, operands(request));
     match reduction {
-        Reduction::Mean if taps == 0 => job.constants.set("divisor", job.operator.real(f64::NAN)),
-        Reduction::Mean => job.constants.set("divisor", job.operator.real(taps as f64)),
+        Reduction::Mean if taps == 0 => job.constants.divisor = f64::NAN,
+        Reduction::Mean => job.constants.divisor = taps as f64,
         Reduction::Var { correction } | Reduction::Std { correction } | Reduction::VarMean { correction } => {
-            job.constants.set("divisor", job.operator.real((taps as f64 - correction.get()).max(0.0)));
+            job.constants.divisor = (taps as f64 - correction.get()).max(0.0);
         }
-        Reduction::Norm { p } => job.constants.set("power", job.operator.real(p.get())),
+        Reduction::Norm { p } => job.constants.power = p.get(),
         _ => {}
     }
     number_positions(&mut job, &lens);
-    without_repeated_taps(job, &target.tuning).simplified()
+    without_repeated_taps(job, target).simplified()
 }
 
 fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
@@ -63,7 +64,7 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
 }
 
 /// The cheapest operator that computes a `p`-norm without overflow.
-pub(super) fn norm(p: f64, input: DType) -> Kind {
+pub fn norm(p: f64, input: DType) -> Kind {
     match p {
         0.0 => Kind::Count { answer: Answer::Count },
         1.0 => Kind::Sum { term: Term::Magnitude, divide: Divide::No },

@@ -3,10 +3,9 @@
 //! Element `n` counts as `X^n` modulo a large prime. A box then has a sum in closed form, and tiles that miss or
 //! repeat any element have the sum of the whole only by a chance of about one in a million.
 
-use crate::kernel::{Kind, Pass, Traversal};
+use crate::kernel::{Pass, Role, Traversal};
 use crate::op::Task;
-use crate::plan::backward::scattered;
-use crate::plan::job::{Home, Side, len};
+use crate::plan::ir::{Side, Storage, len};
 use crate::plan::{Placed, Plan, Request};
 
 const PRIME: u128 = (1 << 61) - 1;
@@ -36,7 +35,7 @@ pub fn check(plan: &Plan, request: &Request) {
         return check_indices(plan, indexing.len, request.inputs[0].view.layout.len());
     }
     if let Task::PoolBackward(pool) = &request.task
-        && scattered::suits(pool)
+        && plan.dispatches.iter().any(|dispatch| dispatch.tile.by_index().is_some())
     {
         let plane = pool.axes.iter().map(|axis| axis.inputs).product();
         return check_indices(plan, plane, request.inputs[1].view.layout.len());
@@ -52,7 +51,8 @@ pub fn check(plan: &Plan, request: &Request) {
 fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed) {
     let tiles = plan.dispatches.iter().flat_map(|dispatch| {
         let (axes, operands) = (&dispatch.tile.axes, dispatch.tile.operands.iter());
-        let own = operands.filter(|operand| matches!(&operand.home, Home::Chunks(home) if home[..] == chunks[..]));
+        let own =
+            operands.filter(|operand| matches!(&operand.storage, Storage::Chunks(home) if home[..] == chunks[..]));
         own.map(|operand| fingerprint(operand.origin(axes), operand.steps(axes)))
     });
     let whole = fingerprint(view.layout.offset as i64, view.layout.dims());
@@ -64,14 +64,14 @@ fn check_indices(plan: &Plan, positions: u64, indices: u64) {
     let mut tiles = Vec::new();
     for dispatch in &plan.dispatches {
         let Traversal::Indexed(key) = &dispatch.kernel.traversal else { continue };
-        let binds = |name| dispatch.kernel.operands.iter().any(|operand| operand.name == name);
-        let copies = dispatch.tile.operator.kind == Kind::Cast;
+        let binds = |role| dispatch.kernel.operands.iter().any(|operand| operand.role == role);
+        let copies = dispatch.tile.operator.describe().copies;
         let moves = match key.pass {
             Pass::Gather | Pass::Lines => true,
             Pass::Store => copies,
             Pass::Claim => !copies,
             Pass::Settle => copies,
-            Pass::Groups => binds("ranges"),
+            Pass::Groups => binds(Role::Ranges),
             _ => false,
         };
         if moves {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use wgpu::naga;
 
-use crate::kernel::{Accessor, Holds, Kernel, Kind};
+use crate::kernel::{Accessor, Holds, Kernel, param_at};
 use crate::op::IndexForm;
-use crate::plan::job::{Home, Job, Operand, Side};
+use crate::plan::ir::{Job, Operand, Side, Storage};
 use crate::plan::{Binding, Dispatch, Plan, Request, Slot, Target};
 
 pub fn check(plan: &Plan, request: &Request, target: &Target) {
@@ -28,7 +28,7 @@ pub fn check(plan: &Plan, request: &Request, target: &Target) {
         for accessor in &dispatch.kernel.operands {
             let own = Vec::from_iter(bindings.by_ref().take(accessor.chunks as usize));
             assert!(own.iter().all(|binding| binding.writable == accessor.writable));
-            if let Some(operand) = dispatch.tile.operands.iter().find(|operand| operand.name == accessor.name) {
+            if let Some(operand) = dispatch.tile.operands.iter().find(|operand| operand.role == accessor.role) {
                 check_addresses(dispatch, accessor, operand, &own);
             }
         }
@@ -62,7 +62,7 @@ fn check_workgroup(kernel: &Kernel, target: &Target) {
 /// Results are numbered by dividing, and positions in one word leave its last value to the identity.
 fn check_positions(tile: &Job) {
     assert!(tile.results() <= 1 << 31, "{} results", tile.results());
-    if matches!(tile.operator.kind, Kind::ArgExtreme { .. }) && tile.position_form == IndexForm::Plane {
+    if tile.operator.describe().reports_positions && tile.position_form == IndexForm::Plane {
         let reaches = tile.axes.iter().map(|axis| axis.range(Side::Taps).end.saturating_sub(1) * axis.position_stride);
         assert!(tile.operator.long || tile.position + reaches.sum::<u64>() < u32::MAX.into(), "positions wrap");
     }
@@ -73,27 +73,28 @@ fn check_addresses(dispatch: &Dispatch, accessor: &Accessor, operand: &Operand, 
     if operand.steps(&dispatch.tile.axes).any(|(len, _)| len == 0) {
         return;
     }
-    let param = |name: &str| dispatch.kernel.param(&dispatch.params, &format!("{}_{name}", accessor.name));
+    let param = |name: &str| param_at(&dispatch.kernel.params, &dispatch.params, &format!("{}.{name}", accessor.role));
     let (ends, size) = (operand.footprint(&dispatch.tile.axes), operand.size());
     let (anchor, anchor_at) = match accessor.clamped {
         true => (ends.start as i64, param("lowest")),
         false => (operand.origin(&dispatch.tile.axes), param("origin")),
     };
-    let seams = (1..bindings.len()).map(|chunk| param(&format!("first{chunk}")));
+    let seams = (1..bindings.len()).map(|chunk| param(&format!("chunks.{chunk}.first")));
     for element in seams.flat_map(|seam| [seam - 1, seam]).chain([ends.start, ends.end - 1]) {
         let at = u32::try_from(anchor_at as i64 + element as i64 - anchor).expect("an offset wraps");
         let (chunk, index) = match accessor.wide {
             false => (0, at),
             true => {
                 let offset = param("base").wrapping_add(at.into());
-                let chunk = (1..bindings.len()).filter(|chunk| offset >= param(&format!("first{chunk}"))).count();
-                (chunk, (offset as u32).wrapping_add(param(&format!("shift{chunk}")) as u32))
+                let chunk =
+                    (1..bindings.len()).filter(|chunk| offset >= param(&format!("chunks.{chunk}.first"))).count();
+                (chunk, (offset as u32).wrapping_add(param(&format!("chunks.{chunk}.shift")) as u32))
             }
         };
         let (binding, byte) = (bindings[chunk], u64::from(index) * size);
-        let stored = match &operand.home {
-            Home::Scratch(slot) => (Slot::Scratch(*slot), element * size),
-            Home::Chunks(chunks) => {
+        let stored = match &operand.storage {
+            Storage::Scratch(slot) => (Slot::Scratch(*slot), element * size),
+            Storage::Chunks(chunks) => {
                 let chunk = chunks[chunks.partition_point(|chunk| chunk.first <= element) - 1];
                 (Slot::Buffer(chunk.buffer), chunk.byte_offset + (element - chunk.first) * size)
             }

@@ -13,7 +13,7 @@ use std::cell::Cell;
 use super::pretend::{Arena, GIB, desktop};
 use super::*;
 use crate::layout::{Layout, View};
-use crate::{Combine, Dims, Indices, Operation, Window};
+use crate::{Combine, DType, Dims, Indices, Operation, Window};
 
 thread_local! {
     /// How many more tiles the planner may try to bind, which is the measure of its work.
@@ -80,7 +80,7 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
 }
 
 #[test]
-fn a_copy_that_repeats_along_its_rows_stores_whole_quads() {
+fn a_copy_that_repeats_along_its_rows_stores_whole_vec4s() {
     let layout = Layout::dense(&[1 << 20, 1]).unwrap().broadcast(&[1 << 20, 4]).unwrap();
     let (plan, _) = checked_plan_of(&Operation::cast(DType::F32), &[View { dtype: DType::F16, layout }]);
     assert!(plan.to_string().contains("y: 16 B"), "{plan}");
@@ -95,7 +95,7 @@ fn slow_kernels_are_cut_short_for_watchdogs() {
         indexed_plan(&Operation::index_fill(0, 1), DType::U8, &[1 << 30], 1 << 28),
     ] {
         let longest = plan.dispatches.iter().map(|dispatch| dispatch.work).max().unwrap();
-        assert!(longest <= 2 * crate::runtime::BATCH_WORK, "{longest}");
+        assert!(longest <= tiler::LONGEST_DISPATCH, "{longest}");
     }
 }
 

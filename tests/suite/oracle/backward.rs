@@ -102,7 +102,10 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn max_pool_gradients_match(setup in setups(), case in max_pools(), into in outputs()) {
+    fn max_pool_gradients_match(mut setup in setups(), case in max_pools(), into in outputs(), by_index in prop::bool::weighted(0.2)) {
+        if by_index {
+            setup.tuning.by_index_readers = 0;
+        }
         case.check(setup, into.as_ref())?;
     }
 
@@ -204,8 +207,8 @@ fn extreme_windows_match() {
     }
 }
 
-fn favouring(kernel: &str) -> Tuning {
-    Tuning { specialize_from: 0, block_windows: 8, favoured_backward: Some(kernel.into()), ..Tuning::default() }
+fn favouring(strategy: longstride::Strategy) -> Tuning {
+    Tuning { specialize_from: 0, block_windows: 8, force: vec![strategy], ..Tuning::default() }
 }
 
 #[test]
@@ -222,10 +225,10 @@ fn each_kernel_runs_in_each_mode() {
     let average = Operation::avg_pool(&window, Divisor::TapsInPaddedInput);
     // The favoured traversal, the pool, and the words of the labels that its plan must have.
     let routes = [
-        ("unrolled", &max, &["unrolled", "audit"][..]),
-        ("tallied", &max, &["tallied spread", "audit"]),
-        ("spread", &max, &["spread -tallied", "audit"]),
-        ("stencil", &average, &["stencil"]),
+        (GradGather, &max, &["unrolled", "audit"][..]),
+        (GradGather, &average, &["unrolled"]),
+        (GradScatter, &max, &["spread", "audit"]),
+        (GradScatter, &average, &["spread"]),
     ];
     for (favoured, pool, labels) in routes {
         let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];
@@ -251,7 +254,7 @@ fn global_averages_match_on_odd_and_even_planes() {
         for layout in [Arrangement::default(), Arrangement::channels_last()] {
             let inputs = vec![Operand::new(dtype, &[3, 10, side, side], &layout, 1, false)];
             let case = Case { pool: pool.clone(), inputs, grad: layout.clone(), indices: layout };
-            case.check(Setup { options: DeviceOptions::default(), tuning: favouring("unrolled") }, None).unwrap();
+            case.check(Setup { options: DeviceOptions::default(), tuning: favouring(GradGather) }, None).unwrap();
         }
     }
 }
@@ -261,14 +264,13 @@ fn full_boxes_match_in_the_largest_workgroups() {
     let pool = Operation::max_pool(&Window::new([3, 3]).stride([1, 1]).padding([1, 1]), Some(Indices::I32));
     let inputs = vec![Operand::new(DType::BF16, &[2, 67, 90], &Arrangement::default(), 1, false)];
     let case = Case { pool, inputs, grad: Arrangement::default(), indices: Arrangement::default() };
-    for kernel in ["tallied", "spread"] {
-        case.check(Setup { options: DeviceOptions::default(), tuning: favouring(kernel) }, None).unwrap();
-    }
+    case.check(Setup { options: DeviceOptions::default(), tuning: favouring(GradScatter) }, None).unwrap();
 }
 
 #[test]
-fn tallies_keep_every_bit_of_a_lone_term_and_each_special_value() {
-    let setup = Setup { options: DeviceOptions::default(), tuning: favouring("tallied") };
+fn gradients_summed_by_index_keep_every_bit_of_a_lone_term_and_each_special_value() {
+    let setup =
+        Setup { options: DeviceOptions::default(), tuning: Tuning { by_index_readers: 0, ..favouring(ScatterShared) } };
     let (tiny, inf) = (f32::MIN_POSITIVE * 1.2345678, f32::INFINITY);
     // Each row is the gradients of three windows that all name the input in the middle, and then their sum.
     let rows = [
@@ -287,7 +289,7 @@ fn tallies_keep_every_bit_of_a_lone_term_and_each_special_value() {
     let pool = Operation::max_pool(&Window::new([3]).stride([1]), Some(Indices::I64));
     let indices = pool.run(&[&input]).unwrap().remove(1);
     let (sums, plan) = explain(|| pool.backward(&input.spec()).unwrap().run(&[&grad, &indices]).unwrap().remove(0));
-    assert!(plan.contains("tallied"), "{plan}");
+    assert!(kernels_with(&plan, "Lines") > 0, "{plan}");
     let expected = Tensor::from_slice(&Device::cpu(), &[count, 1], &rows.map(|row| row[3])).unwrap();
     assert_eq!(first_difference(&sums.slice(1, 2..3, 1).unwrap(), &expected, Match::Exact), None);
 }

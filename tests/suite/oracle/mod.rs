@@ -12,6 +12,9 @@ mod reductions;
 mod values;
 mod windows;
 
+use longstride::Strategy::{
+    Fold, GradGather, GradScatter, ScatterAtomic, ScatterShared, ScatterSorted, Separable, Stencil, Transpose,
+};
 use longstride::{DType, Device, DeviceOptions, Operation, Tensor, Tuning, explain};
 use num_complex::Complex;
 use proptest::prelude::*;
@@ -44,17 +47,24 @@ pub struct Setup {
 
 pub fn setups() -> impl Strategy<Value = Setup> {
     let chunk_bytes = prop_oneof![2 => Just(None), 2 => Just(Some(256)), 1 => Just(Some(4096))];
-    let backward = prop::sample::select(&["unrolled", "stencil", "tallied", "spread"][..]);
+    // Prices would give most small tensors to the general kernels, so one of each set of rivals is forced.
+    let force = [
+        &[Stencil, Stencil, Stencil, Separable, Fold][..],
+        &[Transpose],
+        &[GradGather, GradScatter],
+        &[ScatterShared, ScatterShared, ScatterAtomic, ScatterSorted],
+    ]
+    .map(prop::sample::select);
     let sometimes = || prop::bool::weighted(0.25);
-    (chunk_bytes, sometimes(), sometimes(), sometimes(), sometimes(), sometimes(), backward).prop_map(
-        |(chunk_bytes, wide, portable, generic, short_of_room, short_loops, backward)| {
+    (chunk_bytes, sometimes(), sometimes(), sometimes(), sometimes(), sometimes(), force).prop_map(
+        |(chunk_bytes, wide, portable, generic, short_of_room, short_loops, force)| {
             let mut tuning = Tuning::default();
             if !generic {
                 (tuning.specialize_from, tuning.peeled_bytes, tuning.busy_invocations) = (0, 0, 1);
                 // Each load is slow to compile on a software driver.
                 (tuning.block_windows, tuning.block_elements) = (12, 12);
             }
-            tuning.favoured_backward = Some(backward.into());
+            tuning.force = force.into();
             if short_of_room {
                 (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);
             }

@@ -38,17 +38,6 @@ pub fn long_windows(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operan
     })
 }
 
-/// Stencils take most small windows, so some setups rule them out, and some prefer passes.
-pub fn setups() -> impl Strategy<Value = Setup> {
-    (super::setups(), prop::bool::weighted(0.75), prop::bool::weighted(0.2)).prop_map(
-        |(mut setup, stencils, in_passes)| {
-            setup.tuning.stencil_loads *= u64::from(stencils);
-            setup.tuning.stencil_instructions = if in_passes { 0 } else { 1 << 20 };
-            setup
-        },
-    )
-}
-
 pub fn sliding(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Window)> {
     (1..=3usize).prop_flat_map(move |rank| (pooled(wanted, rank), windows(rank)))
 }

@@ -85,7 +85,7 @@ proptest! {
     }
 
     #[test]
-    fn average_pools_match(setup in pools::setups(), (input, pool) in average_pools()) {
+    fn average_pools_match(setup in setups(), (input, pool) in average_pools()) {
         check(&setup.able_to_add(input.dtype), &pool, &[&input], None, Match::Ranged { roundings: 64.0, scale: 0.0 })?;
     }
 }

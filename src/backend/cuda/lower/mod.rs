@@ -43,7 +43,7 @@ pub(super) struct BufferArgument {
 
 /// Lowers the one entry point of `wgsl` to the kernel `name`.
 pub(super) fn lower(wgsl: &str, name: &str) -> Result<Lowered> {
-    let invalid = |message: String| Error::Driver(format!("a shader is invalid: {message}"));
+    let invalid = |message: String| Error::Driver(format!("a shader is invalid: {message}").into());
     let validate = |module: &Module| {
         let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module);
         info.map_err(|error| invalid(error.emit_to_string(wgsl)))
@@ -152,7 +152,7 @@ fn join(items: impl IntoIterator<Item = Result<String>>) -> Result<String> {
 }
 
 fn refuse<T>(what: impl AsRef<str>) -> Result<T> {
-    Err(Error::Driver(format!("the lowering to CUDA does not cover {}", what.as_ref())))
+    Err(Error::Driver(format!("the lowering to CUDA does not cover {}", what.as_ref()).into()))
 }
 
 /// The name of an enum's variant.

@@ -3,9 +3,9 @@
 use wgpu::{AdapterInfo, Features as Offered, Limits};
 
 use crate::kernel::Features;
-use crate::plan::Target;
+use crate::plan::{Target, Tuning};
 use crate::runtime::{PIECE_BYTES, Settings};
-use crate::{Error, Result, Tuning};
+use crate::{Error, Result};
 
 /// What our kernels need, and `limits` do not allow. WebGPU's default limits allow it all.
 pub(super) fn lack(limits: &Limits) -> Option<&'static str> {

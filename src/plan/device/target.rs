@@ -1,0 +1,40 @@
+//! The limits and features of a device.
+
+use super::tuning::Tuning;
+use crate::kernel::Features;
+
+/// What the planner knows of a device.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    /// Storage bindings in one dispatch; at least 8.
+    pub storage_bindings: u32,
+    pub binding_bytes: u64,
+    /// A binding starts at a multiple of this, a power of two from 16 up.
+    pub binding_alignment: u64,
+    pub workgroups_per_dimension: u32,
+    pub workgroup_bytes: u32,
+    /// The most invocations that a workgroup with much memory should have, a power of two from 256 up.
+    pub largest_workgroup: u32,
+    pub features: Features,
+    /// The shader compiler is FXC, whose time grows with the square of a kernel's length.
+    pub slow_compiler: bool,
+    /// Address through u32 pairs even where a u32 would do.
+    pub force_wide: bool,
+    pub tuning: Tuning,
+}
+
+/// The workgroup memory that each invocation can have while an NVIDIA GPU runs all that it can, under Vulkan.
+const SHARED_BYTES_PER_INVOCATION: u64 = 32;
+
+impl Target {
+    /// The most taps that a kernel should unroll, as far as its compiler is concerned.
+    pub(in crate::plan) fn most_unrolled_taps(&self) -> u64 {
+        if self.slow_compiler { self.tuning.slow_compiler_taps } else { u64::MAX }
+    }
+
+    /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
+    pub(in crate::plan) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
+        let most = u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup);
+        (bytes / SHARED_BYTES_PER_INVOCATION).next_power_of_two().min(most).max(fewest)
+    }
+}

@@ -1,0 +1,94 @@
+//! The jobs that do a part of another's work: emitting and merging states, copying through scratch, and a first stage.
+
+use super::axis::{Axis, AxisKind, Side};
+use super::job::{FirstStage, Job, Status};
+use super::operand::{Operand, Storage};
+use super::pattern::Pattern;
+use crate::kernel::{Holds, Operator, Role};
+
+impl Job {
+    /// The job that stores zeros in `output`: a copy with no taps.
+    pub fn zeros(output: &Operand, axes: Vec<Axis>) -> Self {
+        let mut job = Self::new(Operator::moving(output.size()), axes, vec![output.as_input(), output.as_output(0)]);
+        job.push_axis(Axis::reduced(0..0), 0);
+        job
+    }
+
+    /// One state per result in a scratch buffer. Further arrays of them follow at multiples of [`Self::results`].
+    pub fn states(&self, slot: u32) -> Operand {
+        Operand { holds: Holds::States(self.operator.state_bytes()), ..self.y().in_scratch(&self.axes, slot) }
+    }
+
+    /// The job with its outputs replaced by `states`.
+    pub fn emitting(&self, states: Operand) -> Self {
+        let inputs = self.operands.iter().filter(|operand| !operand.writes).cloned();
+        Self { operands: inputs.chain([states]).collect(), ..self.clone() }
+    }
+
+    /// The job that merges so many arrays of `states` into this job's outputs.
+    pub fn merging(&self, states: &Operand, arrays: u64) -> Self {
+        self.folding(states.as_input(), arrays, self.results() as i64)
+    }
+
+    /// The job that gives every result the operator's identity. It binds a scratch buffer, but never reads it.
+    pub fn without_taps(&self, slot: u32) -> Self {
+        let strides = vec![0; self.axes.len()];
+        self.folding(Operand { storage: Storage::Scratch(slot), offset: 0, strides, ..self.x().clone() }, 0, 0)
+    }
+
+    /// Whether this is, or is like, a job that [`Self::without_taps`] gives.
+    pub fn reads_nothing(&self) -> bool {
+        let x = self.x();
+        let is_placeholder = matches!(x.storage, Storage::Scratch(_)) && x.strides.iter().all(|&stride| stride == 0);
+        is_placeholder && self.is_fold() && !self.axes.iter().any(Axis::has_windows) && self.taps_per_result() == 0
+    }
+
+    /// The same results, each folded from so many `taps` of `x`.
+    fn folding(&self, x: Operand, taps: u64, stride: i64) -> Self {
+        let mut job = Self {
+            pattern: Pattern::Fold,
+            axes: self.axes.iter().map(|axis| Axis::kept(axis.results.clone())).collect(),
+            operands: [x].into_iter().chain(self.outputs().cloned()).collect(),
+            first_stage: None,
+            position: 0,
+            status: self.guard(),
+            ..self.clone()
+        };
+        job.push_axis(Axis::reduced(0..taps), stride);
+        job.simplified()
+    }
+
+    /// The status of the jobs that finish this one's work.
+    fn guard(&self) -> Option<Status> {
+        self.status.filter(|&status| status == Status::Guards)
+    }
+
+    /// The job that copies this tile of an operand from one storage to another.
+    pub fn copying(&self, from: &Operand, to: &Operand) -> Self {
+        let axes = self.axes.iter().zip(&to.strides).map(|(axis, &stride)| {
+            let range = axis.range(from.side);
+            Axis::kept(range.start..if stride == 0 { range.start + 1 } else { range.end })
+        });
+        let copy = Self::new(Operator::moving(from.size()), axes.collect(), vec![from.as_input(), to.as_output(0)]);
+        Self { status: self.guard(), ..copy }.simplified()
+    }
+
+    /// This tile as its first stage and the rest. `pack` gives a place in scratch to each result of the first.
+    pub fn in_stages(&self, stage: &FirstStage, mut pack: impl FnMut(&Operand) -> Operand) -> [Self; 2] {
+        let mut rest = Self { first_stage: None, ..self.clone() };
+        let mut operands = vec![self.operand(stage.input).as_input()];
+        for (number, (&role, dtype)) in stage.outputs.iter().zip(&stage.operator.outputs).enumerate() {
+            let holds = Holds::Elements(dtype.size());
+            let between = pack(&Operand { role, holds, side: Side::Taps, writes: false, ..self.y().unbroadcast() });
+            operands.push(between.as_output(number));
+            rest.operands.insert(rest.place_of(Role::Output(0)), between);
+        }
+        // The taps of the rest are the results of the first stage.
+        let axes = self.axes.iter().map(|axis| match axis.kind {
+            AxisKind::Readers(window) => Axis::windowed(window, axis.taps.clone()),
+            _ => axis.clone(),
+        });
+        let first = Self { constants: self.constants, ..Self::new(stage.operator.clone(), axes.collect(), operands) };
+        [first.simplified(), rest]
+    }
+}

@@ -1,0 +1,77 @@
+//! What a job does with its taps.
+
+use crate::DType;
+use crate::kernel::{Pass, SavedIndices, Share, Updating};
+use crate::op::{Divisor, Indexing};
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    /// Each result is the operator's fold of its taps. A copy has one tap for each.
+    Fold,
+    /// Each result is the sum of its share of the gradient of each window that reads it.
+    PoolGrad(Gradient),
+    /// Nothing is written. Each result is an index that must name an input of its window.
+    WindowCheck(WindowCheck),
+    /// Indices choose the taps, which are the elements of a table.
+    Indexed(Indexed),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Gradient {
+    pub share: Share,
+    /// Those of a max pool.
+    pub indices: Option<SavedIndices>,
+    /// The taps that [`Share::ByCount`] counts.
+    pub counted: Divisor,
+}
+
+/// One round of the search for the first bad index. `lib/status.wgsl` says why there can be two.
+#[derive(Clone, Copy, Debug)]
+pub struct WindowCheck {
+    pub indices: SavedIndices,
+    pub round: u32,
+    /// It runs only if there is known to be a bad index.
+    pub after_failure: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Indexed {
+    /// A write has none until a strategy has turned it into passes.
+    pub pass: Option<Pass>,
+    pub indexing: Indexing,
+    pub index_type: DType,
+    /// What each axis of the job is, and its length before any cut.
+    pub axes: Vec<(IndexAxis, u64)>,
+    pub update: Updating,
+    /// Elements of the table that no index names become zero.
+    pub unpools: bool,
+    /// An earlier pass has looked at every index, so the table may be written before this one has.
+    pub checked: bool,
+    /// A pass that meets a bad index can report all of its position.
+    pub first_round_done: bool,
+    pub bounds: Option<Bounds>,
+}
+
+/// What moving along an axis of an index operation does.
+///
+/// For `output[b, i, s] = table[b, index[b, i], s]`, `b` is a batch axis, `i` a list axis and `s` a slice axis. The
+/// table's second dimension is the indexed axis. A line is the elements of the table along that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IndexAxis {
+    /// Moves through the table, under the same index.
+    Slice,
+    /// Moves through the table, to a line with indices of its own.
+    Batch,
+    /// Moves to the next index of a line.
+    List,
+    /// Moves along a line. A tile skips the indices outside its part of it, so offsets fit a word in any table.
+    Indexed,
+}
+
+/// A scratch buffer with the least value in each group of `1 << shift` cells.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub slot: u32,
+    pub len: u64,
+    pub shift: u32,
+}

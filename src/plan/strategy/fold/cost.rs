@@ -1,0 +1,48 @@
+//! Counts the work of the general kernel.
+
+use crate::kernel::{VEC4, WORD, alignment};
+use crate::plan::device::Work;
+use crate::plan::ir::{Job, Operand};
+use crate::plan::tile::Runs;
+
+/// To decode and combine a word of a tap's state.
+const INSTRUCTIONS_PER_TAP: f64 = 3.0;
+
+/// To find and clamp the taps that are loaded together, along one axis with windows.
+const INSTRUCTIONS_PER_WINDOW: f64 = 40.0;
+
+/// A rough count, for a tile that is too large to be planned.
+pub fn of_any(job: &Job) -> Work {
+    of_blocks(job, 1, std::iter::empty())
+}
+
+/// For an invocation that loads so many `taps` at once, and stores each output in these runs.
+pub fn of_blocks<'a>(job: &Job, taps: u64, outputs: impl Iterator<Item = (&'a Operand, Runs)>) -> Work {
+    let visits = job.visits() as f64;
+    let windows = job.axes.iter().filter(|axis| axis.has_windows()).count() as f64;
+    let state_words = (job.operator.bare_state_bytes() / WORD) as f64;
+    let loads = visits / taps.min(VEC4.div_ceil(job.x().size())) as f64;
+    let folding = Work {
+        instructions: visits * state_words * INSTRUCTIONS_PER_TAP + loads * windows * INSTRUCTIONS_PER_WINDOW,
+        accesses: loads,
+        ..Work::streaming(job.bytes())
+    };
+    outputs.map(|(y, runs)| storing(job, y, &runs)).fold(folding, |all, work| all + work)
+}
+
+fn storing(job: &Job, y: &Operand, runs: &Runs) -> Work {
+    let results = job.results() as f64;
+    if runs.stride.abs() > 1 {
+        return Work { accesses: results, random_accesses: results, ..Work::default() };
+    }
+    let run_bytes = runs.items * y.size();
+    let whole = alignment(y.size(), runs.steps.iter().copied().chain([runs.items as i64]));
+    let unit = if runs.ragged { y.size() } else { whole.max(y.size()) };
+    let stores = results * y.size() as f64 / unit.max(run_bytes.min(WORD)) as f64;
+    Work {
+        accesses: stores,
+        partial_stores: if unit < run_bytes { stores } else { 0.0 },
+        atomics: if unit < WORD { 2.0 * stores } else { 0.0 },
+        ..Work::default()
+    }
+}

@@ -1,0 +1,50 @@
+//! How the passes of index operations run, and what it takes to cut one.
+
+use super::stages::{dispatches, unplanned};
+use super::{shared, sorted, walk};
+use crate::kernel::{Pass, Role};
+use crate::plan::ir::{Cut, IndexAxis, IndexJob};
+use crate::plan::tile::{Offer, Stages, Tile};
+
+pub fn pass(tile: &Tile) -> Option<Offer> {
+    let job = tile.job.by_index()?;
+    Some(match job.indexed.pass? {
+        Pass::Groups => sorted::sort_and_reduce(tile, job),
+        Pass::Lines => tile.offer(shared::dispatch(tile, job)),
+        pass => tile.offer(walk::dispatch(tile, job, pass)),
+    })
+}
+
+/// A constant needs no order, so it is stored as it is.
+pub fn fill(tile: &Tile) -> Option<Offer> {
+    let job = unplanned(tile).filter(|job| !job.has(Role::Source))?;
+    let mut stages = Stages::new(tile.scratch);
+    let checked = stages.check(job);
+    stages.job(checked.in_pass(Pass::Store));
+    Some(Offer::stages(walk::work(job, Pass::Store, job.results()) + dispatches(1), stages))
+}
+
+/// The stages of a job that is cut. Its halves are independent, except that those of a list follow each other.
+pub fn cut_by_index(tile: &Tile, job: IndexJob, cut: Cut) -> Stages {
+    let mut stages = Stages::new(tile.scratch);
+    let along_list = job.kind_of(cut.axis) == IndexAxis::List;
+    match job.indexed.pass {
+        Some(Pass::Groups) => return sorted::cut(tile, job, cut),
+        // Only a sort can carry states from one part of a list to the next.
+        Some(Pass::Lines) if along_list && !sorted::can_resume(job) => {
+            stages.job(job.job.clone().in_pass(Pass::Groups))
+        }
+        // Each half writes the table, so all indices are checked before the first.
+        None => {
+            let checked = stages.check(job);
+            stages.pieces(cut.apply(&checked));
+        }
+        Some(_) => {
+            if along_list && job.clears() {
+                stages.clear_if_unpooling(job);
+            }
+            stages.pieces(cut.apply(&job));
+        }
+    }
+    stages
+}

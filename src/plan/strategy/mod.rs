@@ -1,0 +1,15 @@
+//! The ways to compute a tile, and the one selector.
+//!
+//! A strategy is a function from a tile to an offer: the work that it would take, and the steps that do it. It makes
+//! none if it does not apply.
+
+mod fold;
+mod index;
+mod pool_grad;
+mod rewrite;
+mod selector;
+mod stencil;
+mod transpose;
+
+pub(super) use index::cut_by_index;
+pub(super) use selector::{Selection, select_kernel, select_rewrite};

@@ -1,0 +1,157 @@
+//! Counts the work of the two kernels for gradients. The instructions follow the statements of their shaders.
+
+use std::rc::Rc;
+
+use super::placement::Cover;
+use crate::kernel::{CACHE_LINE, Power, SECTOR, Share, VEC4};
+use crate::plan::device::Work;
+use crate::plan::ir::{Job, Side, len};
+
+/// Invocations whose accesses reach memory together.
+const WARP: u64 = 32;
+
+/// To find the address of a load or a store along every axis.
+const INSTRUCTIONS_PER_ADDRESS: u64 = 18;
+
+/// Each element of a block past so many takes registers that would let more invocations run, which costs this share.
+const FREE_ELEMENTS: u64 = 16;
+const REGISTER_PRESSURE: f64 = 0.02;
+
+/// One axis of a tile, cut into blocks.
+pub struct BlockAxis {
+    pub axis: usize,
+    pub len: u64,
+    pub width: u64,
+    /// The width, or one more where runs can start in the middle of a word.
+    pub elements: u64,
+    pub windowed: bool,
+    pub cover: Cover,
+}
+
+impl BlockAxis {
+    pub fn blocks(&self) -> u64 {
+        self.len.div_ceil(self.width)
+    }
+}
+
+/// What an invocation of the gathering kernel owns.
+pub struct Block<'a> {
+    pub axes: &'a [Rc<BlockAxis>],
+    pub run_rank: usize,
+    pub store_items: u64,
+}
+
+pub fn of_gather(job: &Job, share: Share, block: &Block) -> Work {
+    let each = block.arithmetic(share) + block.reading(job) + block.writing(job.y().size());
+    let pressure = 1.0 + REGISTER_PRESSURE * block.product(|axis| axis.width).saturating_sub(FREE_ELEMENTS) as f64;
+    each * (pressure * block.product(BlockAxis::blocks) as f64) + Work::streaming(job.bytes())
+}
+
+impl Block<'_> {
+    fn product(&self, factor: impl Fn(&BlockAxis) -> u64) -> u64 {
+        self.axes.iter().map(|axis| factor(axis)).fold(1, u64::saturating_mul)
+    }
+
+    fn arithmetic(&self, share: Share) -> Work {
+        let (windows, terms) = (self.product(|axis| axis.cover.read), self.product(|axis| axis.cover.terms));
+        let placing = self.axes.iter().map(|axis| match share {
+            _ if axis.cover.fixed => 8 + 4 * axis.cover.read,
+            // The windows are searched for, and each element is tested against them.
+            Share::Named => 25 + 10 * axis.cover.read,
+            _ => 25 + (20 + 2 * axis.elements) * axis.cover.read,
+        });
+        let adding = match share {
+            Share::Named => {
+                let rank = self.axes.iter().filter(|axis| axis.windowed).count() as u64;
+                let checked = self.product(|axis| len(&axis.cover.owned).min(axis.cover.read));
+                3 * terms + 2 * windows + 10 * rank * checked
+            }
+            Share::Lp(Power::Other) => 30 * terms,
+            Share::Lp(_) => 8 * terms + 16 * (windows + self.product(|axis| axis.elements)),
+            Share::ByConstant | Share::ByCount => terms + 8 * windows,
+        };
+        Work::instructions(20 + placing.sum::<u64>() + adding)
+    }
+
+    /// The axes along which neighbouring invocations continue each other's accesses, if those pass through `rank`.
+    fn continued(&self, rank: usize) -> &[Rc<BlockAxis>] {
+        &self.axes[..rank + self.axes[rank..].iter().take_while(|axis| axis.width == 1).count()]
+    }
+
+    /// The separate stretches of memory that such an access of a warp has.
+    fn stretches(&self, rank: usize) -> u64 {
+        WARP.div_ceil(self.continued(rank).iter().map(|axis| axis.blocks()).product())
+    }
+
+    fn reading(&self, job: &Job) -> Work {
+        let (first, windows) = (&self.axes[0], self.product(|axis| axis.cover.read));
+        let planes = if first.windowed { 1 } else { first.elements };
+        let operands = job.operands.iter().filter(|operand| operand.side == Side::Taps).map(|operand| {
+            let loads = windows / planes * (planes * operand.size()).div_ceil(VEC4);
+            let spacing = operand.strides[first.axis].unsigned_abs() * operand.size() * first.cover.step;
+            let cache_lines = (WARP * spacing / CACHE_LINE).max(self.stretches(1)).min(WARP) + 1;
+            Work {
+                accesses: loads as f64,
+                cache_lines: (loads * cache_lines) as f64 / WARP as f64,
+                ..Work::instructions(loads * INSTRUCTIONS_PER_ADDRESS + windows * operand.size() / 2)
+            }
+        });
+        operands.fold(Work::default(), |all, work| all + work)
+    }
+
+    fn writing(&self, size: u64) -> Work {
+        let (elements, run) = (self.product(|axis| axis.width), &self.axes[..self.run_rank]);
+        let run_len: u64 = run.iter().map(|axis| axis.width).product();
+        let (sectors, stretches) = ((WARP * run_len * size / SECTOR).min(WARP), self.stretches(self.run_rank));
+        let row_bytes = self.continued(self.run_rank).iter().map(|axis| axis.len).product::<u64>() * size;
+        // A run of several stores leaves each sector partly filled, and so does a row that ends inside one.
+        let strided = if run_len > self.store_items { sectors } else { 0 };
+        let row_ends = if row_bytes.is_multiple_of(SECTOR) { 0 } else { 4 * stretches };
+        let store = Work {
+            accesses: 1.0,
+            cache_lines: (sectors + stretches) as f64 / WARP as f64,
+            partial_stores: (strided + row_ends) as f64 / WARP as f64,
+            ..Work::instructions(INSTRUCTIONS_PER_ADDRESS)
+        };
+        let mut work = store * (elements / self.store_items) as f64;
+        let last = &run[self.run_rank - 1];
+        if last.elements > last.width {
+            // Each row has a word in common with its neighbour, which is cleared and then set.
+            work.instructions += 5.0 * elements as f64;
+            work.atomics = 2.0 * (elements / run_len) as f64 / last.blocks() as f64;
+        }
+        work
+    }
+}
+
+/// What a workgroup of the scattering kernel does.
+pub struct Turns {
+    pub boxes: u64,
+    /// The inputs in a box.
+    pub cells: u64,
+    pub workgroup: u64,
+    pub colours: u64,
+    /// Those of one colour, and the taps that an invocation gives to for each.
+    pub windows: u64,
+    pub taps: u64,
+}
+
+pub fn of_scatter(job: &Job, share: Share, turns: &Turns) -> Work {
+    let per_tap = match share {
+        Share::Named => 0.0,
+        Share::Lp(_) => 30.0,
+        Share::ByConstant | Share::ByCount => 10.0,
+    };
+    // Invocations that have nothing to do in a round take as long as the others.
+    let in_rounds = |count: u64| count.next_multiple_of(turns.workgroup) as f64;
+    let windows = turns.colours as f64 * in_rounds(turns.windows);
+    let giving = windows * (30.0 * job.axes.len() as f64 + turns.taps as f64 * per_tap);
+    let (finding, storing) = (150.0 * turns.workgroup as f64, 20.0 * in_rounds(turns.cells));
+    let each = Work {
+        instructions: finding + giving + storing,
+        // Each colour waits for its own loads, and the stores wait for the last.
+        barriers: (turns.colours + 1) as f64 * turns.workgroup.min(256) as f64 / 128.0,
+        ..Work::default()
+    };
+    each * turns.boxes as f64 + Work::streaming(job.bytes())
+}

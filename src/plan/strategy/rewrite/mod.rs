@@ -1,0 +1,14 @@
+//! Strategies that turn a job into other jobs, so that its results share their work.
+//!
+//! Most of them guard against work that would grow with the square of the tensor.
+
+mod broadcast;
+mod common_taps;
+mod passes;
+mod separable;
+mod separable_grad;
+
+pub(super) use broadcast::offer as broadcast;
+pub(super) use common_taps::offer as common_taps;
+pub(super) use separable::offer as separable;
+pub(super) use separable_grad::offer as separable_grad;

@@ -1,0 +1,222 @@
+//! Assembles a dispatch: an accessor for each bound operand, the parameters and the grid.
+
+use std::sync::Arc;
+
+use super::bind::Bound;
+use crate::kernel::{Accessor, Bits, Holds, Kernel, Packing, Param, Params, Role, Traversal, Uniform, VEC4, WORD};
+use crate::kernel::{alignment, uniform, word, wrapping};
+use crate::plan::device::{Target, Work};
+use crate::plan::ir::{Job, Operand, Status};
+use crate::plan::output::{Binding, Dispatch, Slot};
+use crate::plan::status::STATUS_WORDS;
+
+/// The runs in which a traversal accesses an operand.
+pub struct Runs {
+    pub items: u64,
+    /// Between the elements of a run.
+    pub stride: i64,
+    /// Whether some runs are shorter than `items`.
+    pub ragged: bool,
+    /// Each run starts at the tile's origin plus multiples of these.
+    pub steps: Vec<i64>,
+}
+
+impl Runs {
+    /// For rows of adjacent elements that start and end at multiples of `unit` bytes. If that is less than a word, the
+    /// traversal shifts its runs to whole words, and only those at the ends of a row are short.
+    pub fn in_units(size: u64, unit: u64) -> Self {
+        let (items, ragged) = (unit.max(WORD) / size, unit < WORD);
+        Self { items, stride: 1, ragged, steps: vec![if ragged { 1 } else { items as i64 }] }
+    }
+}
+
+uniform! {
+    /// What every kernel has beside its own parameters and those of its operands.
+    struct Common {
+        pub constants: Constants,
+        pub grid_width: u32,
+        /// No compiler can know its value, which `lib/real.wgsl` relies on.
+        pub zero: u32,
+    }
+}
+
+uniform! {
+    struct Constants {
+        pub divisor: Bits,
+        pub power: Bits,
+        pub scalar: u64,
+        pub repeats: u64,
+        /// WGSL has no literal for these two.
+        pub infinity: Bits,
+        pub nan: Bits,
+    }
+}
+
+uniform! {
+    /// Where an operand lies in its bindings. A shader finds this as `params.ROLE`.
+    struct Address {
+        /// The offset of the tile's first coordinates.
+        pub origin: u32,
+        /// The offsets of the ends of the tile.
+        pub lowest: u32,
+        pub highest: u32,
+        /// If it is wide, the element of the storage that offsets count from, and its chunks.
+        pub base: Option<u64>,
+        pub chunks: Option<Vec<ChunkAddress>>,
+    }
+}
+
+uniform! {
+    /// As [`BoundChunk`](super::bind::BoundChunk) has it.
+    struct ChunkAddress {
+        pub first: u64,
+        pub shift: u32,
+    }
+}
+
+pub struct Launch<'a> {
+    job: &'a Job,
+    target: &'a Target,
+    accessors: Vec<Accessor>,
+    addresses: Vec<(Role, Address)>,
+    bindings: Vec<Binding>,
+    // TRANSITION: this goes once every kernel has a `uniform!` struct.
+    pub params: Params,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(job: &'a Job, target: &'a Target) -> Self {
+        Self {
+            job,
+            target,
+            accessors: Vec::new(),
+            addresses: Vec::new(),
+            bindings: Vec::new(),
+            params: Params::default(),
+        }
+    }
+
+    /// Binds an operand, which the kernel reads or writes in these `runs`.
+    pub fn access(&mut self, operand: &Operand, bound: &Bound, runs: Runs) {
+        let accessor = self.bind(operand, bound, 0, &runs);
+        self.accessors.push(accessor);
+    }
+
+    /// As [`Self::access`], for an output that is read as well.
+    pub fn update(&mut self, operand: &Operand, bound: &Bound, runs: Runs) {
+        let accessor = self.bind(operand, bound, 0, &runs);
+        self.accessors.push(Accessor { updates: true, ..accessor });
+    }
+
+    /// As [`Self::access`], for an input whose runs start `shift` elements further on and may stray from the tile.
+    pub fn access_around(&mut self, operand: &Operand, bound: &Bound, shift: i64, runs: Runs) {
+        let mut accessor = Accessor { clamped: true, ..self.bind(operand, bound, shift, &runs) };
+        // Such runs overlap those of their neighbours, so the cache serves narrow loads faster than wide ones are shifted.
+        if let Some(packing) = &mut accessor.packing
+            && runs.items * operand.size() <= 2 * VEC4
+        {
+            packing.unit = packing.alignment.max(WORD);
+        }
+        self.accessors.push(accessor);
+    }
+
+    fn bind(&mut self, operand: &Operand, bound: &Bound, shift: i64, runs: &Runs) -> Accessor {
+        let origin = (operand.origin(&self.job.axes) - bound.base).wrapping_add(shift);
+        let footprint = operand.footprint(&self.job.axes);
+        let chunks = bound.chunks.iter().map(|it| ChunkAddress { first: it.first, shift: wrapping(it.shift) });
+        let address = Address {
+            origin: wrapping(origin),
+            lowest: wrapping(footprint.start as i64 - bound.base),
+            highest: wrapping(footprint.end as i64 - 1 - bound.base),
+            base: bound.wide.then_some(bound.base as u64),
+            chunks: bound.wide.then(|| chunks.collect()),
+        };
+        self.addresses.push((operand.role, address));
+        self.bindings.extend(bound.chunks.iter().map(|chunk| chunk.binding.clone()));
+
+        let adjacent = bound.whole_vec4s && runs.stride == 1 && runs.items > 1;
+        let aligned_to = alignment(operand.size(), runs.steps.iter().copied().chain([origin]));
+        Accessor {
+            writable: bound.chunks[0].binding.writable,
+            wide: bound.wide,
+            chunks: bound.chunks.len() as u32,
+            items: runs.items,
+            packing: adjacent.then(|| packing(operand, runs, aligned_to)).flatten(),
+            ..Accessor::new(operand.role, operand.holds, operand.writes)
+        }
+    }
+
+    /// Binds the first `len` values of a scratch buffer, or of the status words, as a plain array.
+    pub fn array(&mut self, role: Role, holds: Holds, slot: Slot, len: u64, writes: bool) {
+        self.accessors.push(Accessor::new(role, holds, writes));
+        self.bindings.push(Binding { slot, bytes: 0..(len * holds.size()).next_multiple_of(VEC4), writable: writes });
+    }
+
+    /// Binds the words of `status.wgsl`. A kernel that only asks whether a check has failed reads them from its cache.
+    pub fn status(&mut self, writes: bool) {
+        let holds = Holds::Plain(if writes { "atomic<u32>" } else { "u32" }, WORD);
+        self.array(Role::Status, holds, Slot::Status, STATUS_WORDS as u64, writes);
+    }
+
+    /// `params` is the kernel's own struct, whose members a shader finds directly in its `params`.
+    pub fn finish(mut self, traversal: Traversal, params: impl Uniform, workgroups: u64, work: Work) -> Dispatch {
+        let (job, target) = (self.job, self.target);
+        let height = workgroups.div_ceil(target.workgroups_per_dimension.into());
+        let width = workgroups.div_ceil(height);
+        if let Some(status) = job.status {
+            self.status(status == Status::Reports);
+        }
+        let (declarations, words) = self.all_params(params.param(), width).lay_out();
+        let kernel = Kernel {
+            traversal,
+            operator: job.operator.clone(),
+            operands: self.accessors,
+            guarded: job.status == Some(Status::Guards),
+            params: declarations,
+            features: target.features,
+        };
+        Dispatch {
+            kernel: Arc::new(kernel),
+            params: words,
+            bindings: self.bindings,
+            workgroups: [width as u32, height as u32, 1],
+            work: target.tuning.profile.as_bytes(&work),
+            counts: work,
+            #[cfg(test)]
+            tile: job.clone(),
+        }
+    }
+
+    fn all_params(&self, own: Param, grid_width: u64) -> Param {
+        let (operator, given) = (&self.job.operator, self.job.constants);
+        let constants = Constants {
+            divisor: operator.real(given.divisor),
+            power: operator.real(given.power),
+            scalar: given.scalar,
+            repeats: given.repeats,
+            infinity: operator.real(f64::INFINITY),
+            nan: operator.real(f64::NAN),
+        };
+        let mut members = own.into_members();
+        members.extend(self.params.0.clone());
+        members.extend(Common { constants, grid_width: word(grid_width), zero: 0 }.param().into_members());
+        for (role, address) in &self.addresses {
+            // Operands differ in their chunks, so each has a type of its own.
+            members.push((role.to_string(), Param::Struct(format!("Address_{role}"), address.param().into_members())));
+        }
+        Param::Struct("Params".into(), members)
+    }
+}
+
+fn packing(operand: &Operand, runs: &Runs, aligned_to: u64) -> Option<Packing> {
+    let bytes = runs.items * operand.size();
+    if !operand.writes {
+        let unit = if bytes > VEC4 / 2 { VEC4 } else { aligned_to.clamp(WORD, bytes.next_power_of_two().max(WORD)) };
+        return Some(Packing { unit, alignment: aligned_to.min(unit), masked: false });
+    }
+    let unit = aligned_to.min(alignment(bytes, [1]));
+    if unit >= WORD && !runs.ragged {
+        return Some(Packing { unit, alignment: unit, masked: false });
+    }
+    (operand.size() < WORD).then_some(Packing { unit: WORD, alignment: aligned_to.min(WORD), masked: true })
+}

@@ -1,0 +1,13 @@
+//! What a strategy is given, and what it makes its offer from.
+
+mod bind;
+mod budget;
+mod launch;
+mod offer;
+mod scratch;
+
+pub(super) use bind::{Bound, Misfit, bind};
+pub(super) use budget::Budget;
+pub(super) use launch::{Launch, Runs};
+pub(super) use offer::{Offer, Stage, Stages, Step, Tile};
+pub(super) use scratch::Scratch;

@@ -17,7 +17,7 @@ use std::panic::resume_unwind;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use longstride::{Backend, Device, DeviceOptions, Tensor, Tuning};
+use longstride::{Backend, Device, DeviceOptions, Profile, Tensor, Tuning};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -45,6 +45,9 @@ struct Options {
     /// Add the plan of each call to its result.
     #[arg(long)]
     explain: bool,
+    /// Print the planner's default prices, and run nothing.
+    #[arg(long)]
+    default_profile: bool,
     #[command(flatten)]
     durations: timing::Durations,
     /// The planner's thresholds for every case. A case's variants override single fields of it.
@@ -90,9 +93,16 @@ impl Runner {
         }
         // Further tunings to time on the same inputs.
         if let Some(variants) = Option::<Vec<Object>>::deserialize(&case["variants"]).context("invalid variants")? {
-            let time = |variant| self.tune(variant).and_then(|()| Ok(time()?.0));
-            let outcome = |variant| time(variant).map_or_else(|error| json!(format!("{error:#}")), Value::from);
-            result["variants"] = variants.iter().map(outcome).collect();
+            let (mut outcomes, mut plans) = (Vec::new(), Vec::new());
+            for variant in &variants {
+                let seconds = self.tune(variant).and_then(|()| Ok(time()?.0));
+                outcomes.push(seconds.map_or_else(|error| json!(format!("{error:#}")), Value::from));
+                plans.extend(self.explain.then(|| longstride::explain(|| job.run()).1));
+            }
+            result["variants"] = outcomes.into();
+            if self.explain {
+                result["variant_plans"] = plans.into();
+            }
             self.tune(&Object::new())?;
         }
         Ok(())
@@ -141,6 +151,10 @@ fn report(job: &Job, outputs: &[Tensor]) -> Result<Value> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if options.default_profile {
+        println!("{}", json!(Profile::default()));
+        return Ok(());
+    }
     let Options { backend, chunk_bytes, wide, portable, time, explain, durations, .. } = options;
     let device = Device::open(&DeviceOptions { backend: Some(backend), chunk_bytes, wide, portable })?;
     let tuning = serde_json::from_str(&options.tuning).context("--tuning is not a JSON object")?;

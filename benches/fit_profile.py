@@ -32,7 +32,8 @@ RIVALS = (
     ["Separable", "ScatterAtomic"],
     ["Stencil", "Transpose", "GradGather", "ScatterShared"],
 )
-# A price that is this many times too high or too low makes a strategy choose another shape of kernel.
+# A price that is this many times too high makes a strategy choose another shape of kernel.
+SKEWED = ("instructions", "cache_lines", "partial_stores", "shared_words")
 SKEW = 6
 SEED = 1
 
@@ -53,18 +54,18 @@ class Timings:
     picoseconds: Array
 
 
-def variants(start: Prices) -> list[Json]:
-    skewed = [start | {event: start[event] * factor} for event in CORES for factor in (SKEW, 1 / SKEW)]
-    return [{"force": rivals} for rivals in RIVALS] + [{"force": RIVALS[-1], "profile": prices} for prices in skewed]
-
-
-def measure(runner: list[str], start: Prices, options: argparse.Namespace) -> Iterator[Json]:
+def measure(runner: list[str], defaults: Prices, options: argparse.Namespace) -> Iterator[Json]:
     low, high = sorted(options.bytes)
     # Short calls show what a dispatch costs.
     cases = fresh_workloads(SEED, options.count, low, high) + fresh_workloads(SEED, options.count // 10, low / 16, high / 16)
-    cases = [with_repeating_values(case) | {"variants": variants(start)} for case in cases]
-    flags = ["--backend", options.backend, "--time", "--explain", "--round", "0.002"]
-    return process.results(runner + flags, cases, timeout=120, batch_bytes=32 * high)
+    forced: list[Json] = [{"force": rivals} for rivals in RIVALS]
+    skewed = [{"force": RIVALS[-1], "profile": defaults | {event: SKEW * defaults[event]}} for event in SKEWED]
+    # A reduction has only one strategy, and only pools have many shapes of kernel.
+    variants = {"reduce": [], "copy": forced, "index": forced, "pool": forced + skewed, "backward": forced + skewed}
+    command = [*runner, "--backend", options.backend, "--time", "--explain", "--round", "0.002"]
+    for family, settings in variants.items():
+        own = [with_repeating_values(case) | {"variants": settings} for case in cases if case["id"].startswith(f"fresh-{family}/")]
+        yield from process.results(command, own, timeout=120, batch_bytes=64 * high)
 
 
 def counts_of(plan: str) -> tuple[float, ...]:
@@ -115,11 +116,11 @@ def regret(prices: Array, workloads: list[Timings]) -> float:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    add("timings", type=Path, help="a file for the timings; if it exists, those in it are fitted")
     add("--backend", default="wgpu", help="wgpu (the default) or cuda")
     add("--count", type=int, default=200, metavar="N", help="workloads (default: %(default)s)")
     add("--bytes", type=positive, nargs=2, default=[1e8, 3e8], metavar=("LOW", "HIGH"), help="their traffic (default: 1e8 3e8)")
     add("--runner", metavar="PATH", help="a built examples/replay, instead of building it")
-    add("--timings", type=Path, metavar="FILE", help="keep the timings here, or fit those that are there")
     return parser.parse_args()
 
 
@@ -127,12 +128,11 @@ def main() -> None:
     options = parse_options()
     runner = [options.runner] if options.runner else build_runner()
     defaults = json.loads(subprocess.check_output([*runner, "--default-profile"]))
-    if options.timings and options.timings.exists():
-        results = read_lines(options.timings)
-    else:
-        results = list(measure(runner, defaults, options))
-        if options.timings:
-            options.timings.write_text("".join(json.dumps(result) + "\n" for result in results))
+    if not options.timings.exists():
+        with options.timings.open("w", buffering=1) as file:
+            for result in measure(runner, defaults, options):
+                print(json.dumps(result), file=file)
+    results = read_lines(options.timings)
     for result in results:
         if "error" in result:
             sys.exit(f"{result['id']}: {result['error']}")

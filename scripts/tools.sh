@@ -5,6 +5,9 @@ tools=${XDG_CACHE_HOME:-$HOME/.cache}/longstride
 cases=${SHARED:-../shared}/cases
 target_dir=${CARGO_TARGET_DIR:-target}
 
+# About one case in eight, with every operation. Both digits count, as types and layouts cycle with a case's number.
+one_in_eight='/([0-9]*([05]1|[16]4|[27]7|[38]0|[49]3|[27]2)|1)/|report/'
+
 # Puts a Python with numpy, ruff and mypy first on the PATH.
 use_python_tools() {
   [[ -x $tools/venv/bin/pip ]] || python3 -m venv "$tools/venv"

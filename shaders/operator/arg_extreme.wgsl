@@ -1,68 +1,99 @@
 {# Where the largest or smallest value is, and with two outputs the value too. Of equal values the first wins. #}
 #from "lib/convert.wgsl" import convert
 #from "lib/order.wgsl" import order
+#set input = types[operator.input]
 #set with_value = operator.outputs | length == 2
-#set last_nan = operator.kind.last_nan and types[operator.input].float
 {{ order(operator.input, operator.kind.smallest) }}
-
 fn identity() -> State {
-    return State(Key(), ~Count(){{ ", Input()" if with_value }});
+    var state = State();
+    state.position = ~Count();
+    return state;
 }
 
 fn later_wins(key: Key) -> bool {
-    return {{ "key_equal(key, TIED_NAN)" if last_nan else "false" }};
+#if operator.kind.last_nan and input.float
+    return key_equal(key, TIED_NAN);
+#else
+    return false;
+#endif
 }
 
-#set narrow = types[operator.input].size <= 2
-#if narrow
+// The best element of a run.
+struct Winner {
+    key: Key,
+    index: u32,
+}
+
+#if input.size <= 2
 // The low half of the key is free to break ties, so one maximum finds both the key and its place in the run.
-fn ranked(key: Key, index: u32) -> u32 {
-#if types[operator.input].float
-    return min(key + (0xffffu - index), TIED_NAN + {{ "index" if last_nan else "(0xffffu - index)" }});
+fn with_index(key: Key, index: u32) -> u32 {
+#if input.float
+    let earlier_first = 0xffffu - index;
+    return min(key + earlier_first, TIED_NAN + select(earlier_first, index, later_wins(TIED_NAN)));
 #else
     return key | (0xffffu - index);
 #endif
 }
 
-#endif
-fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
-#if narrow
-    var best = 0u;
+fn winner_of(run: {{ Run }}, count: u32) -> Winner {
+    var keys: array<Key, RUN>;
 #for pair in range(run) | batch(2)
-#set paired = pair | length == 2 and types[operator.input].float
-#if paired
-    let keys{{ pair[0] }} = paired_keys(run[{{ pair[0] }}], run[{{ pair[1] }}]);
-#endif
+#if input.float and pair | length == 2
+    let keys{{ loop.index0 }} = paired_keys(run[{{ pair[0] }}], run[{{ pair[1] }}]);
+    keys[{{ pair[0] }}] = keys{{ loop.index0 }}.x;
+    keys[{{ pair[1] }}] = keys{{ loop.index0 }}.y;
+#else
 #for i in pair
-    if {{ "true" if i == 0 else i ~ "u < count" }} { best = max(best, ranked({{ "keys" ~ pair[0] ~ "[" ~ loop.index0 ~ "]" if paired else "tying_key(run[" ~ i ~ "])" }}, {{ i }}u)); }
+    keys[{{ i }}] = tying_key(run[{{ i }}]);
 #endfor
+#endif
+#endfor
+    var best = with_index(keys[0], 0u);
+#for i in range(1, run)
+    if {{ i }}u < count { best = max(best, with_index(keys[{{ i }}], {{ i }}u)); }
 #endfor
     let key = best & 0xffff0000u;
-    let index = select(~best, best, later_wins(key)) & 0xffffu;
+    return Winner(key, select(~best, best, later_wins(key)) & 0xffffu);
+}
 #else
-    var key = tying_key(run[0]);
-    var index = 0u;
+fn better(winner: Winner, later: Winner, present: bool) -> Winner {
+    if present & (key_less(winner.key, later.key) | later_wins(later.key)) { return later; }
+    return winner;
+}
+
+fn winner_of(run: {{ Run }}, count: u32) -> Winner {
+    var winner = Winner(tying_key(run[0]), 0u);
 #for i in range(1, run)
-    let key{{ i }} = tying_key(run[{{ i }}]);
-    if ({{ i }}u < count) & (key_less(key, key{{ i }}) | later_wins(key{{ i }})) {
-        key = key{{ i }};
-        index = {{ i }}u;
-    }
+    winner = better(winner, Winner(tying_key(run[{{ i }}]), {{ i }}u), {{ i }}u < count);
 #endfor
+    return winner;
+}
 #endif
+
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
+    let winner = winner_of(run, count);
+    var state: State;
+    state.key = winner.key;
+    state.position = count_add(first, count_times(step, winner.index));
 #if with_value
-    var element = run[0];
+    state.element = run[0];
 #for i in range(1, run)
-    element = select(element, run[{{ i }}], index == {{ i }}u);
+    state.element = select(state.element, run[{{ i }}], winner.index == {{ i }}u);
 #endfor
 #endif
-    return State(key, count_add(first, count_times(step, index)){{ ", element" if with_value }});
+    return state;
 }
 
 fn combine(a: State, b: State) -> State {
-    let wins_tie = count_less(b.position, a.position) != later_wins(a.key);
-    let wins = key_less(a.key, b.key) | (key_equal(a.key, b.key) & wins_tie);
-    return State(key_max(a.key, b.key), select(a.position, b.position, wins){{ ", select(a.element, b.element, wins)" if with_value }});
+    let b_wins_tie = count_less(b.position, a.position) != later_wins(a.key);
+    let b_wins = key_less(a.key, b.key) | (key_equal(a.key, b.key) & b_wins_tie);
+    var state: State;
+    state.key = key_max(a.key, b.key);
+    state.position = select(a.position, b.position, b_wins);
+#if with_value
+    state.element = select(a.element, b.element, b_wins);
+#endif
+    return state;
 }
 
 #if with_value

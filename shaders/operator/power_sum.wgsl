@@ -1,11 +1,20 @@
 {# p-norms for a small whole p. Terms are scaled by a power of two, which is exact, so that none overflows. #}
 #include "lib/real.wgsl"
 #include "lib/scale.wgsl"
-#set p = operator.kind.power
+const POWER = {{ operator.kind.power }};
 
 // A state has the `sum` of the powers of `term * 2^-exponent`. An infinity or a NaN stays in it, as no factor is zero.
 fn identity() -> State {
     return State(1 - EXPONENT_BIAS, Real());
+}
+
+fn power_of(term: Real, exponent: i32) -> Real {
+    let scaled = settled(term * power_of_two(-exponent));
+    var power = scaled;
+#for factor in range(1, operator.kind.power)
+    power *= scaled;
+#endfor
+    return power;
 }
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
@@ -14,16 +23,16 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     let term{{ i }} = select(Real(), magnitude(value_of(run[{{ i }}])), {{ i }}u < count);
     exponent = max(exponent, real_exponent(term{{ i }}));
 #endfor
-    var state = State(clamp(exponent, 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1), Real());
-#for i in range(run)
-    let scaled{{ i }} = settled(term{{ i }} * power_of_two(-state.exponent));
-    state.sum {{ "+" if i > 0 }}= {{ (["scaled" ~ i] * p) | join(" * ") }};
+    exponent = clamp(exponent, 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1);
+    var sum = power_of(term0, exponent);
+#for i in range(1, run)
+    sum += power_of(term{{ i }}, exponent);
 #endfor
-    return state;
+    return State(exponent, sum);
 }
 
 fn rescaled(state: State, exponent: i32) -> Real {
-    return state.sum * power_of_two(max({{ p }} * (state.exponent - exponent), 1 - EXPONENT_BIAS));
+    return state.sum * power_of_two(max(POWER * (state.exponent - exponent), 1 - EXPONENT_BIAS));
 }
 
 fn combine(a: State, b: State) -> State {
@@ -31,8 +40,13 @@ fn combine(a: State, b: State) -> State {
     return State(exponent, rescaled(a, exponent) + rescaled(b, exponent));
 }
 
+fn root_of(sum: Real) -> Real {
+    if POWER == 1 { return sum; }
+    if POWER == 2 { return real_root(sum); }
+    return real_exp(real_divide(real_log(sum), Real(POWER)));
+}
+
 fn result0(state: State) -> Output0 {
-    let root = {{ "state.sum" if p == 1 else "real_root(state.sum)" if p == 2 else "real_exp(real_divide(real_log(state.sum), Real(" ~ p ~ ".0)))" }};
     let ordinary = real_is_finite(state.sum) & (state.sum > 0.0);
-    return norm_output(select(state.sum, root, ordinary), state.exponent);
+    return norm_output(select(state.sum, root_of(state.sum), ordinary), state.exponent);
 }

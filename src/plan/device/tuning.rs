@@ -88,7 +88,8 @@ pub struct Tuning {
     pub block_elements: u64,
     /// The most windows that it reads, which are all unrolled.
     pub block_windows: u64,
-    /// The gradient of a max pool is a sum by index if more windows than this read one input.
+    /// The gradient of a max pool is a sum by index if more windows than this read one input. On an H100, with planes
+    /// of 20 x 20, that is slower for 5 x 5 windows at stride 1, and 1.4 times as fast for 7 x 7.
     pub by_index_readers: u64,
     /// The most loads for a stencil's block, which are all unrolled.
     pub stencil_loads: u64,
@@ -102,7 +103,7 @@ impl Default for Tuning {
             profile: Profile::default(),
             force: Vec::new(),
             forbid: Vec::new(),
-            by_index_readers: 1 << 11,
+            by_index_readers: 48,
             specialize_from: 1 << 17,
             dispatch_visits: (1 << 31) - 1,
             wide_bytes: 640 << 20,

@@ -10,8 +10,9 @@ use crate::plan::ir::{Axis, AxisKind, FirstStage, Gradient, Job, Operand, Patter
 use crate::plan::request::Request;
 use crate::plan::status::ONE_ROUND_POSITIONS;
 
-/// A sum by index may take a pass for each this many elements of a plane, whose states fill scratch.
-const ELEMENTS_PER_PASS: u64 = 1 << 22;
+/// A sum by index slows down on large planes: they leave workgroup memory, and at last take several passes. So the
+/// overlap from which it wins grows with each this many elements. On an H100 it loses to 11 x 11 on planes of 1024 x 1024.
+const ELEMENTS_PER_STEP: u64 = 1 << 16;
 
 pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     if let Some(forward) = as_forward(pool) {
@@ -125,7 +126,7 @@ fn suits_sum_by_index(pool: &Pool, target: &Target) -> bool {
     let readers = pool.axes.iter().map(|&axis| Axis::readers(axis).taps_per_result()).fold(1, u64::saturating_mul);
     // Only positions in the plane are indices that it can take.
     pool.pooling == Pooling::Max { indices: Some(IndexForm::Plane) }
-        && readers > target.tuning.by_index_readers.saturating_mul(plane(pool).div_ceil(ELEMENTS_PER_PASS))
+        && readers > target.tuning.by_index_readers.saturating_mul(plane(pool).div_ceil(ELEMENTS_PER_STEP))
 }
 
 fn plane(pool: &Pool) -> u64 {

@@ -5,10 +5,7 @@ of every window that reaches it.
 Windows are coloured so that no two of one colour have an input in common. The colours take turns, with a barrier
 between them, so each sum is made in a fixed order and without atomics. A slot is one window of each colour; the taps
 of large windows are dealt out to several slots, as pieces. Where there are too many colours for one sum, they are cut
-into parts, each of which emits its states. Line 0 varies fastest. A run is a part of the box that lies along one stretch
-of the output; it passes through the first `run_rank` lines.
-
-Max pools with many colours are tallied instead: all windows give at once, and the turns are those of `tally.wgsl`.
+into parts, each of which emits its states. Line 0 varies fastest.
 #}
 #set t = traversal
 #set rank = t.lines | length
@@ -19,18 +16,10 @@ Max pools with many colours are tallied instead: all windows give at once, and t
 #endif
 const WORKGROUP = {{ t.workgroup }}u;
 
-#if t.tally_turns
-#include "backward/tally.wgsl"
-#else
 var<workgroup> sums: array<Real, {{ t.capacity }}>;
 
-fn clear(cell: u32) { sums[cell] = Real(); }
-fn add(cell: u32, term: Real, turn: u32) { sums[cell] += term; }
-fn sum_in(cell: u32) -> Real { return sums[cell]; }
-#endif
-
 #set lines = range(rank) | list
-#for radix, counted in [("boxes", lines), ("box", lines[t.run_rank:]), ("slots", lines), ("pieces", t.plane), ("colours", t.plane)]
+#for radix, counted in [("boxes", lines), ("box", lines), ("slots", lines), ("pieces", t.plane), ("colours", t.plane)]
 fn by_{{ radix }}(number: u32) -> array<u32, {{ rank }}> {
     var digits: array<u32, {{ rank }}>;
     var rest = Division(number, 0u);
@@ -47,7 +36,7 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
     let split = {{ "Division(slot_number, 0u)" if t.indices else "divide(slot_number, params.pieces)" }};
     let slot = by_slots(split.quotient);
     let piece = by_pieces(split.remainder);
-    let colour = by_colours({{ "0u" if t.tally_turns else "turn" }});
+    let colour = by_colours(turn);
     var at: array<u32, {{ rank }}>;
     var cell = 0u;
 #for i in range(rank)
@@ -89,7 +78,7 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
     inside &= count_less(offset{{ i }}, count_from(len{{ i }}));
     cell += count_to_u64(offset{{ i }}).x * params.line{{ i }}_pitch;
 #endfor
-    if inside { add(cell, grad, turn); }
+    if inside { sums[cell] += grad; }
     return named.valid;
 #else
 #for i in t.plane
@@ -105,9 +94,9 @@ fn give(box: array<u32, {{ rank }}>, slot_number: u32, turn: u32) -> bool {
         let tapped = cell{% for i in t.plane %} + offset{{ i }} * params.line{{ i }}_pitch{% endfor %};
 #if t.share is mapping
         let input = window.input{% for i in t.plane %} + (corner{{ i }} + offset{{ i }}) * params.input_line{{ i }}{% endfor %};
-        add(tapped, lp_term(grad, input_read(input, 0u, 1u)[0], share.norm[0]), turn);
+        sums[tapped] += lp_term(grad, input_read(input, 0u, 1u)[0], share.norm[0]);
 #else
-        add(tapped, grad, turn);
+        sums[tapped] += grad;
 #endif
     {{ "}" * t.plane | length }}
     return true;
@@ -123,31 +112,13 @@ fn take_turn(box: array<u32, {{ rank }}>, turn: u32, invocation: u32) -> u32 {
     return failed;
 }
 
-// Neighbours store neighbouring units of the output. Those at the ends of a run can be partly another's.
 fn flush(box: array<u32, {{ rank }}>, origin: u32, invocation: u32) {
-    const ITEMS = {{ outputs[0].items }}u;
-#set top = "params.line" ~ (t.run_rank - 1)
-#set Unit = "array<" ~ outputs[0].element_type ~ ", ITEMS>"
     let corner = origin{% for i in lines %} + box[{{ i }}] * params.line{{ i }}_box.value * params.y_line{{ i }}{% endfor %};
-#if t.run_rank > 0
-    let run_len = min({{ top }}_box.value, {{ top }}_len - box[{{ t.run_rank - 1 }}] * {{ top }}_box.value) * {{ top }}_pitch;
-#else
-    let run_len = 1u;
-#endif
-    for (var unit = invocation; unit < params.units; unit += WORKGROUP) {
-        let run = {{ "Division(0u, unit)" if t.one_run else "divide(unit, params.run_units)" }};
-        let offsets = by_box(run.quotient);
-        let start = corner{% for i in lines[t.run_rank:] %} + offsets[{{ i }}] * params.y_line{{ i }}{% endfor %};
-        let present = true{% for i in lines[t.run_rank:] %} & (box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}] < params.line{{ i }}_len){% endfor %};
-        let at = (start / ITEMS + run.remainder) * ITEMS;
-        let into_run = subtract(at, start);
-        let cell = run.quotient * params.run_cells + into_run;
-        if present & (at >= start) & (into_run + ITEMS <= run_len) {
-            y_write(at, 1u, ITEMS, {{ Unit }}({% for item in range(outputs[0].items) %}finish0(State(sum_in(cell + {{ item }}u))), {% endfor %}));
-#if outputs[0].masked and outputs[0].items > 1
-        } else if present & (subtract(max(at, start), start) < run_len) {
-            y_write(max(at, start), 1u, 1u, {{ Unit }}(finish0(State(sum_in(cell + u32(at < start)))), 0u));
-#endif
+    for (var cell = invocation; cell < params.cells; cell += WORKGROUP) {
+        let offsets = by_box(cell);
+        let at = corner{% for i in lines %} + offsets[{{ i }}] * params.y_line{{ i }}{% endfor %};
+        if true{% for i in lines %} & (box[{{ i }}] * params.line{{ i }}_box.value + offsets[{{ i }}] < params.line{{ i }}_len){% endfor %} {
+            y_write(at, 1u, 1u, array(finish0(State(sums[cell]))));
         }
     }
 }
@@ -161,23 +132,15 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 #set cleared = [4, t.capacity // t.workgroup] | min
     for (var first = invocation; first < params.cells; first += {{ cleared }}u * WORKGROUP) {
 #for i in range(cleared)
-        clear(first + {{ i }}u * WORKGROUP);
+        sums[first + {{ i }}u * WORKGROUP] = Real();
 #endfor
     }
     var failed = 0u;
-#if t.tally_turns
-    {# Not a loop: FXC takes one whose counter decides a branch among the atomics to vary, and refuses its barrier. #}
-#for turn in range(t.tally_turns)
-    workgroupBarrier();
-    failed |= take_turn(box, {{ turn }}u, invocation);
-#endfor
-#else
     let end = min((part + 1u) * params.colours_per_part, params.colours);
     for (var colour = part * params.colours_per_part; colour < end; colour++) {
         workgroupBarrier();
         failed |= take_turn(box, colour, invocation);
     }
-#endif
 #if t.checks
     if failed != 0u { note_failure(); }
 #endif

@@ -16,11 +16,6 @@ pub(crate) struct Spread {
     pub capacity: u64,
     /// For each line, whether windows are coloured by their tap in the box.
     pub by_tap: Vec<bool>,
-    /// If the sums are tallied, the turns that this takes.
-    pub tally_turns: Option<u64>,
-    pub run_rank: usize,
-    /// Whether a box has only one run.
-    pub one_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -21,7 +21,6 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "access/write.wgsl",
     "backward/placement.wgsl",
     "backward/share.wgsl",
-    "backward/tally.wgsl",
     "index/bid.wgsl",
     "index/check.wgsl",
     "index/claim.wgsl",

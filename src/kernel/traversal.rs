@@ -48,7 +48,6 @@ impl fmt::Display for Traversal {
                 write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
-            Self::Spread(Spread { tally_turns: Some(_), .. }) => write!(f, "tallied spread"),
             Self::Spread(_) => write!(f, "spread"),
             Self::Unrolled(Unrolled { blocking, .. }) => {
                 write!(f, "unrolled {}", Vec::from_iter(blocking.iter().map(|line| line.width.to_string())).join("x"))

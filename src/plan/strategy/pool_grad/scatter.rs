@@ -3,17 +3,14 @@
 use super::cost::{self, Turns};
 use super::describe::{WORKGROUP, describe_windows, line_order};
 use super::placement::Colouring;
-use crate::kernel::{Param, Share, Spread, Traversal, WORD, alignment};
+use crate::kernel::{Param, Share, Spread, Traversal};
 use crate::plan::device::{Target, Work};
 use crate::plan::ir::{Cut, Gradient, Job, Pattern, Status, Windows, len};
 use crate::plan::output::Dispatch;
-use crate::plan::tile::{Bound, Launch, Offer, Runs, Tile};
+use crate::plan::tile::{Launch, Offer, Runs, Tile};
 
 /// The most elements in a box of a small tile, which needs many boxes to keep a GPU busy.
 const SMALL_BOX: u64 = 1024;
-
-/// The most elements in a store. Neighbours that read more collide in the banks of workgroup memory.
-const MOST_ITEMS: u64 = 4;
 
 /// A box is this long along line 0 before it grows along the others, so that it is written in whole sectors.
 const SHORTEST_ROW: u64 = 16;
@@ -45,17 +42,7 @@ struct Spreading {
     lines: Vec<Line>,
     workgroup: u64,
     capacity: u64,
-    /// Whether the tile is so small that it should share its kernel with others.
-    generic: bool,
     colours_per_part: u64,
-}
-
-/// How boxes are stored.
-struct Flush {
-    run_rank: usize,
-    items: u64,
-    /// Whether runs start or end inside a unit.
-    ragged: bool,
 }
 
 impl Line {
@@ -90,7 +77,6 @@ impl Spreading {
             lines: line_order(job, job.y()).into_iter().map(line).collect(),
             workgroup: tuning.workgroup.min(WORKGROUP),
             capacity: if generic { SMALL_BOX } else { BOX_ELEMENTS.min(1 << room.ilog2()) },
-            generic,
             colours_per_part: LONGEST_SEQUENCE,
         };
         spreading.shrink_box();
@@ -130,20 +116,6 @@ impl Spreading {
                 fitting.max(line.box_len.div_ceil(2).next_multiple_of(grain(index))) / grain(index) * grain(index);
             line.box_len = line.len.div_ceil(line.len.div_ceil(wanted)).next_multiple_of(grain(index));
         }
-    }
-
-    fn flush(&self, job: &Job, bound: &Bound) -> Flush {
-        let (y, stride) = (job.y(), |line: &Line| job.y().strides[line.axis]);
-        if self.generic || !bound.whole_vec4s || stride(&self.lines[0]) != 1 || y.size() < WORD / 2 {
-            return Flush { run_rank: 0, items: 1, ragged: false };
-        }
-        let continues =
-            |pair: &&[Line]| pair[0].boxes() == 1 && stride(&pair[1]) == stride(&pair[0]) * pair[0].box_len as i64;
-        let run_rank = 1 + self.lines.windows(2).take_while(continues).count();
-        let (top, outer) = (&self.lines[run_rank - 1], self.lines[run_rank..].iter().filter(|line| line.len > 1));
-        let ends = [top.len, top.box_len].map(|len| len as i64 * stride(top));
-        let unit = alignment(y.size(), outer.map(stride).chain(ends).chain([y.origin(&job.axes) - bound.base]));
-        Flush { run_rank, items: (unit.max(WORD) / y.size()).clamp(1, MOST_ITEMS), ragged: unit < WORD }
     }
 
     fn work(&self, job: &Job) -> Work {
@@ -193,14 +165,8 @@ impl Spreading {
 
     fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile) -> Dispatch {
         let mut launch = Launch::new(job, target);
-        let Flush { run_rank, items, ragged } = self.flush(job, &bounds[bounds.len() - 1]);
         for (operand, bound) in job.operands.iter().zip(bounds) {
-            let items = if operand.writes { items } else { 1 };
-            launch.access(
-                operand,
-                bound,
-                Runs { items, stride: 1, ragged, steps: vec![if ragged { 1 } else { items as i64 }] },
-            );
+            launch.access(operand, bound, Runs { items: 1, stride: 1, ragged: false, steps: vec![1] });
         }
         let (order, params) = (Vec::from_iter(self.lines.iter().map(|line| line.axis)), &mut launch.params);
         let windows = describe_windows(job, self.backward.indices, &order, params);
@@ -219,11 +185,6 @@ impl Spreading {
             }
             cells *= line.box_len;
         }
-        let run_cells: u64 = self.lines[..run_rank].iter().map(|line| line.box_len).product();
-        let run_units = (run_cells + u64::from(ragged)).div_ceil(items);
-        params.set("run_units", Param::divisor(run_units));
-        params.set("run_cells", Param::word(run_cells));
-        params.set("units", Param::word(cells / run_cells * run_units));
         let boxes = self.product(Line::boxes);
         params.set("boxes", Param::divisor(boxes));
         params.set("pieces", Param::divisor(self.product(|line| line.pieces)));
@@ -239,9 +200,6 @@ impl Spreading {
             checks: job.status == Some(Status::Reports),
             workgroup: self.workgroup,
             capacity: self.capacity,
-            tally_turns: None,
-            run_rank,
-            one_run: run_rank > 0 && run_cells == cells,
             by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),
         };
         launch.finish(Traversal::Spread(key), Param::Absent, boxes * self.parts(), self.work(job))

@@ -12,8 +12,8 @@ not depend on the order of its arguments, except by rounding.
 
 Traversals call `take` and `finish0`, which stand in for `lift` and `result0` when states are merged or emitted.
 #}
-#from "lib/integer.wgsl" import integer
-{{ integer("count", operator.long) }}
+#include "lib/count.wgsl"
+
 alias Input = {{ types[operator.input].bits | upper }};
 #for output in operator.outputs
 alias Output{{ loop.index0 }} = {{ types[output].bits | upper }};

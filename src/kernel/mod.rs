@@ -1,10 +1,10 @@
 //! Kernel keys, and the WGSL text that each stands for.
 
 mod accessor;
-mod backward;
 mod indexed;
 mod operator;
 mod params;
+mod pool_grad;
 mod render;
 mod role;
 mod state;
@@ -14,10 +14,10 @@ pub(crate) mod tests;
 mod traversal;
 
 pub(crate) use accessor::*;
-pub(crate) use backward::*;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
+pub(crate) use pool_grad::*;
 pub(crate) use role::Role;
 pub(crate) use stencil::*;
 pub(crate) use traversal::*;

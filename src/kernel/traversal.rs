@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Audit, Indexed, Lines, Sort, Spread, Stencil, Unrolled};
+use super::{GradGather, GradScatter, Indexed, Lines, Sort, Stencil, WindowCheck};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -13,9 +13,9 @@ pub(crate) enum Traversal {
     Transpose(Transpose),
     Indexed(Indexed),
     Sort(Sort),
-    Spread(Spread),
-    Unrolled(Unrolled),
-    Audit(Audit),
+    GradScatter(GradScatter),
+    GradGather(GradGather),
+    WindowCheck(WindowCheck),
     Stencil(Stencil),
 }
 
@@ -26,7 +26,7 @@ impl Traversal {
             Self::Fold(fold) => fold.run,
             Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run,
-            Self::Sort(_) | Self::Spread(_) | Self::Unrolled(_) | Self::Audit(_) | Self::Stencil(_) => 1,
+            Self::Sort(_) | Self::GradScatter(_) | Self::GradGather(_) | Self::WindowCheck(_) | Self::Stencil(_) => 1,
         }
     }
 }
@@ -48,11 +48,11 @@ impl fmt::Display for Traversal {
                 write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
-            Self::Spread(_) => write!(f, "spread"),
-            Self::Unrolled(Unrolled { blocking, .. }) => {
-                write!(f, "unrolled {}", Vec::from_iter(blocking.iter().map(|line| line.width.to_string())).join("x"))
+            Self::GradScatter(_) => write!(f, "grad_scatter"),
+            Self::GradGather(GradGather { widths, .. }) => {
+                write!(f, "grad_gather {}", Vec::from_iter(widths.iter().map(u64::to_string)).join("x"))
             }
-            Self::Audit(_) => write!(f, "audit"),
+            Self::WindowCheck(_) => write!(f, "window_check"),
             Self::Stencil(stencil) => stencil.fmt(f),
         }
     }

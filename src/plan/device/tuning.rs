@@ -84,10 +84,10 @@ pub struct Tuning {
     pub floors: u64,
     /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
     pub unscanned_tiles: u64,
-    /// The most elements that an invocation of a backward pass owns.
-    pub block_elements: u64,
+    /// The most elements that an invocation owns when it gathers the gradient of a pool.
+    pub grad_elements: u64,
     /// The most windows that it reads, which are all unrolled.
-    pub block_windows: u64,
+    pub grad_windows: u64,
     /// The gradient of a max pool is a sum by index if more windows than this read one input.
     pub by_index_readers: u64,
     /// The most loads for a stencil's block, which are all unrolled.
@@ -120,8 +120,8 @@ impl Default for Tuning {
             cache_bytes: 8 << 20,
             floors: 1 << 13,
             unscanned_tiles: 32,
-            block_elements: 32,
-            block_windows: 128,
+            grad_elements: 32,
+            grad_windows: 128,
             stencil_loads: 96,
             slow_compiler_taps: 96,
         }

@@ -208,7 +208,7 @@ fn extreme_windows_match() {
 }
 
 fn favouring(strategy: longstride::Strategy) -> Tuning {
-    Tuning { specialize_from: 0, block_windows: 8, force: vec![strategy], ..Tuning::default() }
+    Tuning { specialize_from: 0, grad_windows: 8, force: vec![strategy], ..Tuning::default() }
 }
 
 #[test]
@@ -225,10 +225,10 @@ fn each_kernel_runs_in_each_mode() {
     let average = Operation::avg_pool(&window, Divisor::TapsInPaddedInput);
     // The favoured traversal, the pool, and the words of the labels that its plan must have.
     let routes = [
-        (GradGather, &max, &["unrolled", "audit"][..]),
-        (GradGather, &average, &["unrolled"]),
-        (GradScatter, &max, &["spread", "audit"]),
-        (GradScatter, &average, &["spread"]),
+        (GradGather, &max, &["grad_gather", "window_check"][..]),
+        (GradGather, &average, &["grad_gather"]),
+        (GradScatter, &max, &["grad_scatter", "window_check"]),
+        (GradScatter, &average, &["grad_scatter"]),
     ];
     for (favoured, pool, labels) in routes {
         let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];

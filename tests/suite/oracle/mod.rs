@@ -62,7 +62,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
             if !generic {
                 (tuning.specialize_from, tuning.peeled_bytes, tuning.busy_invocations) = (0, 0, 1);
                 // Each load is slow to compile on a software driver.
-                (tuning.block_windows, tuning.block_elements) = (12, 12);
+                (tuning.grad_windows, tuning.grad_elements) = (12, 12);
             }
             tuning.force = force.into();
             if short_of_room {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::placement::Cover;
+use super::reach::Cover;
 use crate::kernel::{CACHE_LINE, Power, SECTOR, Share, VEC4};
 use crate::plan::device::Work;
 use crate::plan::ir::{Job, Side, len};
@@ -13,12 +13,12 @@ const WARP: u64 = 32;
 /// To find the address of a load or a store along every axis.
 const INSTRUCTIONS_PER_ADDRESS: u64 = 18;
 
-/// Each element of a block past so many takes registers that would let more invocations run, which costs this share.
+/// Each element of a microtile past so many takes registers that would let more invocations run, which costs this share.
 const FREE_ELEMENTS: u64 = 16;
 const REGISTER_PRESSURE: f64 = 0.02;
 
-/// One axis of a tile, cut into blocks.
-pub struct BlockAxis {
+/// One axis of a tile, cut into microtiles.
+pub struct MicrotileAxis {
     pub axis: usize,
     pub len: u64,
     pub width: u64,
@@ -28,34 +28,34 @@ pub struct BlockAxis {
     pub cover: Cover,
 }
 
-impl BlockAxis {
-    pub fn blocks(&self) -> u64 {
+impl MicrotileAxis {
+    pub fn microtiles(&self) -> u64 {
         self.len.div_ceil(self.width)
     }
 }
 
 /// What an invocation of the gathering kernel owns.
-pub struct Block<'a> {
-    pub axes: &'a [Rc<BlockAxis>],
+pub struct Microtile<'a> {
+    pub axes: &'a [Rc<MicrotileAxis>],
     pub run_rank: usize,
     pub store_items: u64,
 }
 
-pub fn of_gather(job: &Job, share: Share, block: &Block) -> Work {
-    let each = block.arithmetic(share) + block.reading(job) + block.writing(job.y().size());
-    let pressure = 1.0 + REGISTER_PRESSURE * block.product(|axis| axis.width).saturating_sub(FREE_ELEMENTS) as f64;
-    each * (pressure * block.product(BlockAxis::blocks) as f64) + Work::streaming(job.bytes())
+pub fn of_gather(job: &Job, share: Share, microtile: &Microtile) -> Work {
+    let each = microtile.arithmetic(share) + microtile.reading(job) + microtile.writing(job.y().size());
+    let pressure = 1.0 + REGISTER_PRESSURE * microtile.product(|axis| axis.width).saturating_sub(FREE_ELEMENTS) as f64;
+    each * (pressure * microtile.product(MicrotileAxis::microtiles) as f64) + Work::streaming(job.bytes())
 }
 
-impl Block<'_> {
-    fn product(&self, factor: impl Fn(&BlockAxis) -> u64) -> u64 {
+impl Microtile<'_> {
+    fn product(&self, factor: impl Fn(&MicrotileAxis) -> u64) -> u64 {
         self.axes.iter().map(|axis| factor(axis)).fold(1, u64::saturating_mul)
     }
 
     fn arithmetic(&self, share: Share) -> Work {
         let (windows, terms) = (self.product(|axis| axis.cover.read), self.product(|axis| axis.cover.terms));
         let placing = self.axes.iter().map(|axis| match share {
-            _ if axis.cover.fixed => 8 + 4 * axis.cover.read,
+            _ if axis.cover.periodic => 8 + 4 * axis.cover.read,
             // The windows are searched for, and each element is tested against them.
             Share::Named => 25 + 10 * axis.cover.read,
             _ => 25 + (20 + 2 * axis.elements) * axis.cover.read,
@@ -74,13 +74,13 @@ impl Block<'_> {
     }
 
     /// The axes along which neighbouring invocations continue each other's accesses, if those pass through `rank`.
-    fn continued(&self, rank: usize) -> &[Rc<BlockAxis>] {
+    fn continued(&self, rank: usize) -> &[Rc<MicrotileAxis>] {
         &self.axes[..rank + self.axes[rank..].iter().take_while(|axis| axis.width == 1).count()]
     }
 
     /// The separate stretches of memory that such an access of a warp has.
     fn stretches(&self, rank: usize) -> u64 {
-        WARP.div_ceil(self.continued(rank).iter().map(|axis| axis.blocks()).product())
+        WARP.div_ceil(self.continued(rank).iter().map(|axis| axis.microtiles()).product())
     }
 
     fn reading(&self, job: &Job) -> Work {
@@ -118,7 +118,7 @@ impl Block<'_> {
         if last.elements > last.width {
             // Each row has a word in common with its neighbour, which is cleared and then set.
             work.instructions += 5.0 * elements as f64;
-            work.atomics = 2.0 * (elements / run_len) as f64 / last.blocks() as f64;
+            work.atomics = 2.0 * (elements / run_len) as f64 / last.microtiles() as f64;
         }
         work
     }

@@ -1,10 +1,13 @@
-//! The gradients of pools, and the check of a max pool's indices.
+//! The gradients of pools: each input of a pool gets a share from every window that reads it.
+//!
+//! `gather` has each input collect its shares in registers, and wins where few windows read an input. `scatter` has each
+//! window add its shares in workgroup memory, and takes any pool. `check` finds the first bad index of a max pool.
 
+mod axes;
 mod check;
 mod cost;
-mod describe;
 mod gather;
-mod placement;
+mod reach;
 mod scatter;
 
 pub(super) use check::offer as check;

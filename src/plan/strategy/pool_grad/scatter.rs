@@ -1,22 +1,40 @@
-//! Dispatches of `spread.wgsl`, which explains boxes, colours, slots, pieces and parts.
+//! The gradient of a pool, scattered into workgroup memory. It takes any pool, and wins where windows are long.
+//!
+//! A workgroup has a cell for each input of a box, and adds to them the share of every window that reaches the box.
+//! Windows of one colour have no input in common. The colours take turns, with a barrier between them, so each sum is
+//! made in a fixed order and without atomics.
+//!
+//! ```text
+//! box          [. . . . . . . . .]       kernel 3, stride 2
+//! colour 0    x x x   x x x   x x x
+//! colour 1        x x x   x x x
+//! ```
+//!
+//! The taps of a large window are dealt out to a team. Too many colours for one sum are split among several workgroups.
 
+use super::axes::{Pool, PoolAxis, WORKGROUP, memory_order, results_along, windows_along};
 use super::cost::{self, Turns};
-use super::describe::{WORKGROUP, describe_windows, line_order};
-use super::placement::Colouring;
-use crate::kernel::{Param, Share, Spread, Traversal};
-use crate::plan::device::{Target, Work};
-use crate::plan::ir::{Cut, Gradient, Job, Pattern, Status, Windows, len};
+use super::reach::Colouring;
+use crate::kernel::{Bits, FastDivisor, GradScatter, Share, Traversal, uniform, word};
+use crate::plan::device::Work;
+use crate::plan::ir::{Cut, Gradient, Job, Pattern, Status, Windows};
 use crate::plan::output::Dispatch;
 use crate::plan::tile::{Launch, Offer, Runs, Tile};
 
-/// The most elements in a box of a small tile, which needs many boxes to keep a GPU busy.
-const SMALL_BOX: u64 = 1024;
+// The next four were tuned on an H100, on the benchmarks' gradients that cannot be gathered.
 
-/// A box is this long along line 0 before it grows along the others, so that it is written in whole sectors.
-const SHORTEST_ROW: u64 = 16;
+/// The most cells in a box. A small tile needs many boxes to keep a GPU busy.
+const BOX_CELLS: u64 = 4096;
+const SMALL_BOX_CELLS: u64 = 1024;
 
-/// Line 0 is shortened only once it is this many times longer than the others, so that rows tend to stay whole.
+/// Axis 0 is shortened only once it is this many times longer than the others, so that rows tend to stay whole.
 const ROW_BIAS: u64 = 4;
+
+/// The most cells that an invocation clears in one step of its loop.
+const CLEARED_AT_ONCE: u64 = 4;
+
+/// A box that cuts axis 0 is a multiple of this long, so that it is written in whole sectors.
+const ROW_GRAIN: u64 = 16;
 
 /// The most terms that are added in sequence, which bounds the rounding error.
 const LONGEST_SEQUENCE: u64 = 128;
@@ -24,37 +42,55 @@ const LONGEST_SEQUENCE: u64 = 128;
 /// The most taps that one invocation gives to. Its loops take a few times as many steps, and some drivers allow 2^16.
 const MOST_TAPS: u64 = 1 << 12;
 
-/// The most elements that a workgroup of a backward pass spreads into, a power of two from 2048 up.
-const BOX_ELEMENTS: u64 = 4096;
+uniform! {
+    /// A list `X_along` has the factors of `X` along each axis.
+    struct ScatterParams {
+        pub axes: Vec<PoolAxis>,
+        pub index_values: Bits,
+        pub box_axes: Vec<BoxParams>,
+        pub boxes: FastDivisor,
+        pub boxes_along: Vec<FastDivisor>,
+        pub cells: u32,
+        pub box_lens: Vec<FastDivisor>,
+        pub colours: u32,
+        pub colours_along: Vec<FastDivisor>,
+        /// Each colour has a task for each of its windows and each invocation of a team.
+        pub tasks: u32,
+        pub windows_along: Vec<FastDivisor>,
+        pub team: FastDivisor,
+        pub team_along: Vec<FastDivisor>,
+        pub splits: u32,
+        pub colours_per_split: u32,
+        pub split_stride: u32,
+    }
+}
 
-/// One axis of a tile, and how a box covers it.
-struct Line {
-    axis: usize,
+uniform! {
+    struct BoxParams {
+        /// The cells between neighbours along this axis.
+        pub pitch: u32,
+        pub period: FastDivisor,
+        /// Where windows are coloured by tap, the distance from the start of a window to the tap of colour 0.
+        pub first_tap: Bits,
+    }
+}
+
+/// One axis of a tile, cut into boxes.
+struct BoxAxis {
     len: u64,
-    placement: Option<Windows>,
+    windows: Windows,
+    windowed: bool,
     box_len: u64,
-    pieces: u64,
+    team: u64,
 }
 
-/// How one tile is spread.
-struct Spreading {
-    backward: Gradient,
-    lines: Vec<Line>,
-    workgroup: u64,
-    capacity: u64,
-    colours_per_part: u64,
-}
-
-impl Line {
+impl BoxAxis {
     fn colouring(&self) -> Colouring {
-        match &self.placement {
-            Some(placement) => placement.colouring(self.box_len),
-            None => Colouring::uniform(self.box_len),
-        }
+        Colouring::new(&self.windows, self.box_len)
     }
 
-    fn piece_taps(&self) -> u64 {
-        self.placement.as_ref().map_or(1, |placement| placement.taps_in(self.box_len).div_ceil(self.pieces))
+    fn task_taps(&self) -> u64 {
+        self.windows.taps_in(self.box_len).div_ceil(self.team)
     }
 
     fn boxes(&self) -> u64 {
@@ -62,105 +98,149 @@ impl Line {
     }
 }
 
-impl Spreading {
-    fn new(job: &Job, backward: Gradient, target: &Target) -> Self {
-        let tuning = &target.tuning;
-        let line = |axis: usize| {
-            let (len, placement) = (len(&job.axes[axis].results), job.axes[axis].windows());
-            Line { axis, len, placement, box_len: len, pieces: 1 }
+struct Scatter {
+    gradient: Gradient,
+    axes: Vec<BoxAxis>,
+    workgroup: u64,
+    capacity: u64,
+}
+
+pub fn offer(tile: &Tile) -> Option<Offer> {
+    let job = tile.job;
+    let Pattern::PoolGrad(gradient) = job.pattern else { return None };
+    let mut scatter = Scatter::new(tile, gradient);
+    let work_without_teams = scatter.work(job);
+    scatter.form_teams();
+    if scatter.taps_per_colour() > MOST_TAPS && job.taps() != 1 {
+        return Some(Offer::cut(work_without_teams, Cut::fewer_windows(job)));
+    }
+    Some(tile.offer_in_splits(scatter.splits(), scatter.work(job), |tile| scatter.dispatch(tile)))
+}
+
+impl Scatter {
+    fn new(tile: &Tile, gradient: Gradient) -> Self {
+        let (job, target) = (tile.job, tile.target);
+        let whole = |axis: usize| {
+            let (len, windowed) = (results_along(job, axis), job.axes[axis].has_windows());
+            BoxAxis { len, windows: windows_along(job, axis), windowed, box_len: len, team: 1 }
         };
         let cell_bytes = job.operator.state_bytes();
         let room = u64::from(target.workgroup_bytes) / cell_bytes;
-        let generic = job.visits() < tuning.specialize_from;
-        let mut spreading = Self {
-            backward,
-            lines: line_order(job, job.y()).into_iter().map(line).collect(),
-            workgroup: tuning.workgroup.min(WORKGROUP),
-            capacity: if generic { SMALL_BOX } else { BOX_ELEMENTS.min(1 << room.ilog2()) },
-            colours_per_part: LONGEST_SEQUENCE,
+        let mut scatter = Self {
+            gradient,
+            axes: memory_order(job, job.y()).into_iter().map(whole).collect(),
+            workgroup: target.tuning.workgroup.min(WORKGROUP),
+            capacity: if tile.is_small() { SMALL_BOX_CELLS } else { BOX_CELLS.min(1 << room.ilog2()) },
         };
-        spreading.shrink_box();
-        if !generic {
-            let sharing = target.workgroup_for(spreading.capacity * cell_bytes, spreading.workgroup);
-            let busy = spreading.slots().saturating_mul(spreading.piece_taps()).min(sharing).next_power_of_two();
-            spreading.workgroup = spreading.workgroup.max(busy);
+        scatter.shrink_box();
+        if !tile.is_small() {
+            let largest = target.workgroup_for(scatter.capacity * cell_bytes, scatter.workgroup);
+            let busy = scatter.tasks().saturating_mul(scatter.task_taps()).min(largest).next_power_of_two();
+            scatter.workgroup = scatter.workgroup.max(busy);
         }
-        spreading
+        scatter
     }
 
-    /// Unless a box would have too many windows of one colour.
-    pub fn coloured(job: &Job, backward: Gradient, target: &Target) -> Option<Self> {
-        let mut spreading = Self::new(job, backward, target);
-        while spreading.piece_taps() > 1 && 2 * spreading.slots() <= spreading.workgroup {
-            let longest = spreading.lines.iter_mut().rev().max_by_key(|line| line.piece_taps());
-            longest.into_iter().for_each(|line| line.pieces *= 2);
-        }
-        let per_colour = spreading.slots().div_ceil(spreading.workgroup).saturating_mul(spreading.piece_taps());
-        let colours_per_part = (MOST_TAPS / per_colour).clamp(1, LONGEST_SEQUENCE);
-        (per_colour <= MOST_TAPS || job.taps() == 1).then_some(Self { colours_per_part, ..spreading })
-    }
-
-    /// Shortens batch lines first, and then the longest line, since windows on the faces of a box are read twice.
+    /// Shortens batch axes first, and then the longest axis, since windows on the faces of a box are read twice.
     fn shrink_box(&mut self) {
-        while let Some(excess) = Some(self.product(|line| line.box_len)).filter(|&cells| cells > self.capacity) {
-            let grain = |index: usize| if index == 0 { SHORTEST_ROW } else { 1 };
-            let lines = self.lines.iter_mut().enumerate().filter(|(index, line)| line.box_len > grain(*index));
-            let length = |index: usize, line: &Line| line.box_len / if index == 0 { ROW_BIAS } else { 1 };
-            let Some((index, line)) =
-                lines.max_by_key(|(index, line)| (line.placement.is_none(), length(*index, line)))
-            else {
-                return;
-            };
-            let fitting = self.capacity / (excess / line.box_len);
-            let wanted =
-                fitting.max(line.box_len.div_ceil(2).next_multiple_of(grain(index))) / grain(index) * grain(index);
-            line.box_len = line.len.div_ceil(line.len.div_ceil(wanted)).next_multiple_of(grain(index));
+        let grain = |place: usize| if place == 0 { ROW_GRAIN } else { 1 };
+        let bias = |place: usize| if place == 0 { ROW_BIAS } else { 1 };
+        while self.cells() > self.capacity {
+            let cells = self.cells();
+            let long_axes = self.axes.iter_mut().enumerate().filter(|(place, axis)| axis.box_len > grain(*place));
+            let chosen = long_axes.max_by_key(|(place, axis)| (!axis.windowed, axis.box_len / bias(*place)));
+            let Some((place, axis)) = chosen else { return };
+
+            let (fitting, grain) = (self.capacity / (cells / axis.box_len), grain(place));
+            let half = axis.box_len.div_ceil(2).next_multiple_of(grain);
+            let boxes = axis.len.div_ceil(half.max(fitting / grain * grain));
+            axis.box_len = axis.len.div_ceil(boxes).next_multiple_of(grain);
+        }
+    }
+
+    /// Deals out the taps of each window while invocations are idle.
+    fn form_teams(&mut self) {
+        while self.task_taps() > 1 && 2 * self.tasks() <= self.workgroup {
+            let Some(longest) = self.axes.iter_mut().rev().max_by_key(|axis| axis.task_taps()) else { return };
+            longest.team *= 2;
         }
     }
 
     fn work(&self, job: &Job) -> Work {
         let turns = Turns {
-            boxes: self.product(Line::boxes),
-            cells: self.product(|line| line.box_len),
+            boxes: self.product(BoxAxis::boxes),
+            cells: self.cells(),
             workgroup: self.workgroup,
             colours: self.colours(),
-            windows: self.slots(),
-            taps: self.piece_taps(),
+            windows: self.tasks(),
+            taps: self.task_taps(),
         };
-        cost::of_scatter(job, self.backward.share, &turns)
+        cost::of_scatter(job, self.gradient.share, &turns)
     }
 
-    fn product(&self, factor: impl Fn(&Line) -> u64) -> u64 {
-        self.lines.iter().map(factor).product()
+    fn product(&self, factor: impl Fn(&BoxAxis) -> u64) -> u64 {
+        self.axes.iter().map(factor).product()
     }
 
-    fn piece_taps(&self) -> u64 {
-        if self.backward.share == Share::Named { 1 } else { self.product(Line::piece_taps) }
-    }
-
-    fn slots(&self) -> u64 {
-        self.product(|line| line.colouring().slots * line.pieces)
+    fn cells(&self) -> u64 {
+        self.product(|axis| axis.box_len)
     }
 
     fn colours(&self) -> u64 {
-        self.product(|line| line.colouring().colours)
+        self.product(|axis| axis.colouring().colours)
     }
-}
 
-pub fn offer(tile: &Tile) -> Option<Offer> {
-    let Pattern::PoolGrad(gradient) = tile.job.pattern else { return None };
-    let Some(spreading) = Spreading::coloured(tile.job, gradient, tile.target) else {
-        return Some(Offer::cut(
-            Spreading::new(tile.job, gradient, tile.target).work(tile.job),
-            Cut::fewer_windows(tile.job),
-        ));
-    };
-    Some(tile.offer_in_splits(spreading.parts(), spreading.work(tile.job), |tile| spreading.dispatch(tile)))
-}
+    /// The tasks of one colour. A task is what one invocation of a team does for one window.
+    fn tasks(&self) -> u64 {
+        self.product(|axis| axis.colouring().windows_per_colour * axis.team)
+    }
 
-impl Spreading {
-    fn parts(&self) -> u64 {
-        self.colours().div_ceil(self.colours_per_part)
+    fn task_taps(&self) -> u64 {
+        if self.gradient.share == Share::Named { 1 } else { self.product(BoxAxis::task_taps) }
+    }
+
+    /// The taps that one invocation gives to for each colour.
+    fn taps_per_colour(&self) -> u64 {
+        self.tasks().div_ceil(self.workgroup).saturating_mul(self.task_taps())
+    }
+
+    fn colours_per_split(&self) -> u64 {
+        (MOST_TAPS / self.taps_per_colour()).clamp(1, LONGEST_SEQUENCE)
+    }
+
+    fn splits(&self) -> u64 {
+        self.colours().div_ceil(self.colours_per_split())
+    }
+
+    fn params(&self, pool: &Pool) -> ScatterParams {
+        let along = |factor: fn(&BoxAxis) -> u64| self.axes.iter().map(factor).map(FastDivisor).collect();
+        let box_params = |(place, axis): (usize, &BoxAxis)| {
+            let Colouring { by_tap, period, .. } = axis.colouring();
+            let skipped = if by_tap { axis.windows.clipped().skipped } else { 0 };
+            BoxParams {
+                pitch: word(self.axes[..place].iter().map(|inner| inner.box_len).product()),
+                period: FastDivisor(period),
+                first_tap: pool.job.operator.count(skipped * axis.windows.shape.dilation),
+            }
+        };
+        ScatterParams {
+            axes: pool.params(self.gradient.counted),
+            index_values: pool.index_values(0),
+            box_axes: self.axes.iter().enumerate().map(box_params).collect(),
+            boxes: FastDivisor(self.product(BoxAxis::boxes)),
+            boxes_along: along(BoxAxis::boxes),
+            cells: word(self.cells()),
+            box_lens: along(|axis| axis.box_len),
+            colours: word(self.colours()),
+            colours_along: along(|axis| axis.colouring().colours),
+            tasks: word(self.tasks()),
+            windows_along: along(|axis| axis.colouring().windows_per_colour),
+            team: FastDivisor(self.product(|axis| axis.team)),
+            team_along: along(|axis| axis.team),
+            splits: word(self.splits()),
+            colours_per_split: word(self.colours_per_split()),
+            split_stride: word(pool.job.results()),
+        }
     }
 
     fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile) -> Dispatch {
@@ -168,40 +248,20 @@ impl Spreading {
         for (operand, bound) in job.operands.iter().zip(bounds) {
             launch.access(operand, bound, Runs { items: 1, stride: 1, ragged: false, steps: vec![1] });
         }
-        let (order, params) = (Vec::from_iter(self.lines.iter().map(|line| line.axis)), &mut launch.params);
-        let windows = describe_windows(job, self.backward.indices, &order, params);
-        let mut cells = 1;
-        for (index, line) in self.lines.iter().enumerate() {
-            let Colouring { by_tap, colours, slots, period, .. } = line.colouring();
-            let radices = [("boxes", line.boxes()), ("box", line.box_len), ("pieces", line.pieces)];
-            for (name, value) in radices.into_iter().chain([("slots", slots), ("colours", colours), ("period", period)])
-            {
-                params.set(format!("line{index}_{name}"), Param::divisor(value));
-            }
-            params.set(format!("line{index}_len"), Param::word(line.len));
-            params.set(format!("line{index}_pitch"), Param::word(cells));
-            if let Some(placement) = &line.placement {
-                placement.describe_search(index, &job.operator, self.backward.counted, by_tap, params);
-            }
-            cells *= line.box_len;
-        }
-        let boxes = self.product(Line::boxes);
-        params.set("boxes", Param::divisor(boxes));
-        params.set("pieces", Param::divisor(self.product(|line| line.pieces)));
-        let counts = [("cells", cells), ("slots", self.slots()), ("colours", self.colours()), ("parts", self.parts())];
-        for (name, value) in
-            counts.into_iter().chain([("colours_per_part", self.colours_per_part), ("part_stride", job.results())])
-        {
-            params.set(name, Param::word(value));
-        }
-        let key = Spread {
-            windows,
-            share: self.backward.share,
+        let pool = Pool { job, order: &memory_order(job, job.y()), indices: self.gradient.indices };
+        let axes = pool.key();
+        let (by_tap, in_turn) = axes.pooled.iter().partition(|&&axis| self.axes[axis].colouring().by_tap);
+        let key = GradScatter {
+            pool: axes,
+            share: self.gradient.share,
             checks: job.status == Some(Status::Reports),
             workgroup: self.workgroup,
             capacity: self.capacity,
-            by_tap: self.lines.iter().map(|line| line.colouring().by_tap).collect(),
+            cleared_at_once: CLEARED_AT_ONCE.min(self.capacity / self.workgroup),
+            in_turn,
+            by_tap,
         };
-        launch.finish(Traversal::Spread(key), Param::Absent, boxes * self.parts(), self.work(job))
+        let workgroups = self.product(BoxAxis::boxes) * self.splits();
+        launch.finish(Traversal::GradScatter(key), self.params(&pool), workgroups, self.work(job))
     }
 }

@@ -134,8 +134,9 @@ fn store_run(corner: array<u32, RANK>, steps: array<u32, RANK>, sums: array<Real
         let piece = row_piece(start, row_rest, {{ first }}u + 2u * odd, 2u, 2u);
         let low = select(sums[{{ first }}], sums[{{ first }} + 1], odd == 1u);
         let high = select(sums[{{ first }} + 1], sums[{{ first }} + 2], odd == 1u);
+        let values = array(rounded(low), rounded(high));
         // The mask shows the compiler that the piece lies in one word.
-        if piece.count > 0u { y_write((start + piece.first) & ~1u, 1u, piece.count, array(rounded(low), rounded(high))); }
+        if piece.count > 0u { y_write((start + piece.first) & ~1u, 1u, piece.count, values); }
     }
 #endfor
 #else

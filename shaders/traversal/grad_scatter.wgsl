@@ -1,6 +1,6 @@
 {#
 The gradient of any pool. A workgroup has a cell in its memory for each input of a box, and adds to the cells the share
-of every window that reaches the box, one colour at a time. The planner's `scatter.rs` explains colours, teams and splits.
+of every window that reaches the box, one colour at a time. The planner's `scatter.rs` explains the terms.
 #}
 #set key = traversal
 #include "pool_grad/share.wgsl"

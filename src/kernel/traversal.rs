@@ -48,11 +48,11 @@ impl fmt::Display for Traversal {
                 write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
-            Self::GradScatter(_) => write!(f, "grad_scatter"),
+            Self::GradScatter(_) => write!(f, "grad scatter"),
             Self::GradGather(GradGather { widths, .. }) => {
-                write!(f, "grad_gather {}", Vec::from_iter(widths.iter().map(u64::to_string)).join("x"))
+                write!(f, "grad gather {}", Vec::from_iter(widths.iter().map(u64::to_string)).join("x"))
             }
-            Self::WindowCheck(_) => write!(f, "window_check"),
+            Self::WindowCheck(_) => write!(f, "window check"),
             Self::Stencil(stencil) => stencil.fmt(f),
         }
     }

@@ -65,7 +65,7 @@ fn the_gradient_of_a_max_pool_with_heavy_overlap_is_a_sum_by_index() {
     for device in [open(Default::default()), open(small_chunks)] {
         for (pool, dtype, shape) in &calls {
             let plan = compare(&device, |device| backward(device, pool, *dtype, shape));
-            assert!(!plan.contains("grad_scatter"), "{plan}");
+            assert!(!plan.contains("grad scatter"), "{plan}");
         }
     }
 }
@@ -121,7 +121,7 @@ fn a_stride_of_2_to_the_30_gives_the_gradients_of_the_cpu() {
     let device = open(Default::default());
     for pool in [Operation::avg_pool(&window, Divisor::Fixed(8)), Operation::max_pool(&window, Some(Indices::I64))] {
         let plan = compare(&device, |device| backward(device, &pool, DType::F32, &[8, 16, 3]));
-        assert!(plan.contains("grad_scatter"), "{plan}");
+        assert!(plan.contains("grad scatter"), "{plan}");
     }
 }
 

@@ -225,10 +225,10 @@ fn each_kernel_runs_in_each_mode() {
     let average = Operation::avg_pool(&window, Divisor::TapsInPaddedInput);
     // The favoured traversal, the pool, and the words of the labels that its plan must have.
     let routes = [
-        (GradGather, &max, &["grad_gather", "window_check"][..]),
-        (GradGather, &average, &["grad_gather"]),
-        (GradScatter, &max, &["grad_scatter", "window_check"]),
-        (GradScatter, &average, &["grad_scatter"]),
+        (GradGather, &max, &["grad gather", "window check"][..]),
+        (GradGather, &average, &["grad gather"]),
+        (GradScatter, &max, &["grad scatter", "window check"]),
+        (GradScatter, &average, &["grad scatter"]),
     ];
     for (favoured, pool, labels) in routes {
         let inputs = vec![Operand::new(DType::F16, &[3, 9, 11], &Arrangement::default(), 1, false)];

@@ -9,7 +9,7 @@ use crate::plan::tile::{Launch, Offer, Runs, Tile};
 
 const WORKGROUP: u64 = 256;
 
-/// The first is enough to read memory at its full speed. The second costs next to nothing when there is nothing to find.
+/// The first is enough to read memory at its full speed. The second costs little when there is nothing to find.
 const BUSY_WORKGROUPS: u64 = 1 << 14;
 const IDLE_WORKGROUPS: u64 = 1024;
 

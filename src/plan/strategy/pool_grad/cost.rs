@@ -13,7 +13,7 @@ const WARP: u64 = 32;
 /// To find the address of a load or a store along every axis.
 const INSTRUCTIONS_PER_ADDRESS: u64 = 18;
 
-/// Each element of a microtile past so many takes registers that would let more invocations run, which costs this share.
+/// Each element of a microtile past so many takes registers from other invocations, and costs this fraction.
 const FREE_ELEMENTS: u64 = 16;
 const REGISTER_PRESSURE: f64 = 0.02;
 

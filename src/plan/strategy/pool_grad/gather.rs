@@ -1,7 +1,7 @@
 //! The gradient of a pool, gathered in registers.
 //!
-//! An invocation owns a microtile of the pool's inputs. It reads each window that can reach them once, and every term is
-//! unrolled. Where that fits, it is 1.7 to 5.4 times as fast as scattering on the fixed workloads, on an H100.
+//! An invocation owns a microtile of the pool's inputs. It reads each window that can reach them once, and every term
+//! is unrolled. Where that fits, it is 1.7 to 5.4 times as fast as scattering on the fixed workloads, on an H100.
 //!
 //! ```text
 //! inputs     . . .[a b c d]. .      kernel 3, stride 2, width 4

@@ -1,7 +1,7 @@
 //! The gradients of pools: each input of a pool gets a share from every window that reads it.
 //!
-//! `gather` has each input collect its shares in registers, and wins where few windows read an input. `scatter` has each
-//! window add its shares in workgroup memory, and takes any pool. `check` finds the first bad index of a max pool.
+//! `gather` has each input collect its shares in registers, and wins where few windows read an input. `scatter` has
+//! each window add its shares in workgroup memory, and takes any pool. `check` finds a max pool's first bad index.
 
 mod axes;
 mod check;

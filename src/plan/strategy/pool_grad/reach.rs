@@ -70,7 +70,7 @@ impl Cover {
 
 /// The windows that can reach a box, coloured so that no two of one colour have an input in common.
 ///
-/// Colours are given in turn, or by tap: in a box no longer than the dilation, a window has one tap, which is its colour.
+/// Colours are given in turn, or by tap: in a box no longer than the dilation, a window's one tap is its colour.
 #[derive(Clone, Copy, Debug)]
 pub struct Colouring {
     pub by_tap: bool,

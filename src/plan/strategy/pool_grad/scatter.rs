@@ -21,7 +21,7 @@ use crate::plan::ir::{Cut, Gradient, Job, Pattern, Status, Windows};
 use crate::plan::output::Dispatch;
 use crate::plan::tile::{Launch, Offer, Runs, Tile};
 
-// The next four were tuned on an H100, on the benchmarks' gradients that cannot be gathered.
+// The next four were tuned on an H100, on the benchmarks' gradients that are scattered.
 
 /// The most cells in a box. A small tile needs many boxes to keep a GPU busy.
 const BOX_CELLS: u64 = 4096;

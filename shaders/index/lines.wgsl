@@ -11,7 +11,6 @@ is the largest of their exponents, which a pass of its own finds first; the tota
 #set sums = kind in ["sum", "integer"]
 #set scales = kind == "sum"
 #set table = operands | selectattr("name", "eq", "table") | first
-#set checks = (operands | selectattr("name", "eq", "status") | first).writes
 #set bundle = range(t.bundle)
 #set across = t.lines.across
 const CELLS = {{ t.lines.cells }}u;
@@ -72,9 +71,6 @@ fn load_bundle(piece: Piece, number: u32) -> Bundle {
     bundle.cells[{{ i }}] = select(NO_CELL, cell_of(at{{ i }}.y * params.line_cells + along{{ i }} * params.span_cells), named{{ i }});
     bundle.values[{{ i }}] = {{ "(at" ~ i ~ ".x + 1u) * CELLS + at" ~ i ~ ".y" if kind == "cast" else "source_run[" ~ i ~ "]" }};
 #endfor
-#if checks
-    if {% for i in bundle %}{{ " | " if not loop.first }}(found{{ i }}.bad & ({{ i }}u < count)){% endfor %} { note_failure(); }
-#endif
     return bundle;
 }
 
@@ -162,7 +158,7 @@ fn rewrite(piece: Piece, invocation: u32) {
     let lens = vec2(piece.len, piece.lines.items).{{ "yx" if t.lines.rows == "across" else "xy" }};
 #endif
     let steps = vec2(params.table_span0, params.table_axis0).{{ "yx" if t.lines.rows == "across" else "xy" }};
-    let failed = {{ "false" if checks else "check_failed()" }};
+    let failed = check_failed();
     for (var unit = invocation; unit < lens.y * params.row_units.value; unit += WORKGROUP) {
         let split = divide(unit, params.row_units);
         let row = piece.lines.table + piece.first * params.table_span0 + split.quotient * steps.y;

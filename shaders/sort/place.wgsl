@@ -19,17 +19,8 @@ fn visit(tile: u32, invocation: u32) {
 #if t.after
     let shift = params.shift;
     let row = row_of(min(invocation, params.mask));
-#endif
-#if t.after == "scan"
     let total = histogram[row + params.tiles];
     let in_earlier_tiles = histogram[row + tile];
-#elif t.after == "count"
-    var total = 0u;
-    var in_earlier_tiles = 0u;
-    for (var other = 0u; other < params.tiles; other++) {
-        total += histogram[row + other];
-        if other + 1u == tile { in_earlier_tiles = total; }
-    }
 #else
     for (var shift = 0u; shift < params.bits; shift += countOneBits(params.mask)) {
 #endif

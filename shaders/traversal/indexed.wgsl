@@ -10,7 +10,7 @@ a span of the indexed dimensions, and leaves the indices outside it to other til
 #set bits = types[operator.input].bits
 #set Row = "array<" ~ bits ~ ", ITEMS>"
 #macro item_stride(name)
-params.{{ name }}_axis{{ t.item_axis -}}
+params.{{ name }}_axis0
 #endmacro
 {# Every index is requested before the first is used. #}
 #macro look_up()
@@ -61,9 +61,9 @@ fn find_slot(number: u32, end: u32) -> Slot {
 #endfor
     slot.axis{{ t.rank - 1 }} = rest;
     slot.items = {{ "params.lines" if t.lines else "ITEMS" }};
-    slot.axis{{ t.item_axis }} *= slot.items;
+    slot.axis0 *= slot.items;
 #if t.ragged
-    slot.items = min(slot.items, params.item_axis_len - slot.axis{{ t.item_axis }});
+    slot.items = min(slot.items, params.item_axis_len - slot.axis0);
 #endif
 #for name in t.offsets
     slot.{{ name }} = params.{{ name }}.origin{% for axis in range(t.rank) %} + slot.axis{{ axis }} * params.{{ name }}_axis{{ axis }}{% endfor %};
@@ -71,24 +71,9 @@ fn find_slot(number: u32, end: u32) -> Slot {
     return slot;
 }
 
-#if t.band
-// A row is the slots at one place in the list. Rows are cut into bands, and each band goes through the whole list
-// before the next, so that the lines which it addresses stay in the cache. A band belongs to the row in which it starts.
-fn banded(turn: u32) -> u32 {
-    const BAND = {{ t.band }}u;
-    const SLOTS = BAND * {{ t.bundle }}u;
-    let row = divide(turn / BAND, params.list_rows);
-    let band = divide(row.quotient, params.bands);
-    let start = (band.quotient * params.list_rows.value + row.remainder) * params.row_slots;
-    let number = (start + SLOTS - 1u) / SLOTS + band.remainder;
-    let present = (band.quotient < params.lists) & (number * SLOTS < start + params.row_slots);
-    return select(params.slots / {{ t.bundle }}u + 1u, number * BAND + turn % BAND, present);
-}
-
-#endif
 fn nth_slot(first: u32, nth: u32, end: u32) -> Slot {
     const BUNDLED = {{ t.bundle }}u;
-    return find_slot({{ "banded" if t.band }}(first + nth / BUNDLED * WORKGROUP) * BUNDLED + nth % BUNDLED, end);
+    return find_slot((first + nth / BUNDLED * WORKGROUP) * BUNDLED + nth % BUNDLED, end);
 }
 
 #if t.skewed

@@ -2,8 +2,8 @@
 A stable radix sort of entries (key, payload) in which no workgroup waits for another; each step is a file in `sort/`.
 
 For each digit, workgroups count their tiles, the counts are scanned, and the workgroups place their entries. `histogram`
-has a row for each value of the digit, with a column for each tile and a last one for the total. A few tiles need no
-scan. Tiles that have ranges of keys to themselves need no counts either, and are sorted on all digits at once.
+has a row for each value of the digit, with a column for each tile and a last one for the total.
+Tiles that have ranges of keys to themselves need no counts, and are sorted on all digits at once.
 #}
 #set t = traversal
 #set rounds = range(t.rounds)

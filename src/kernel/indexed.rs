@@ -16,7 +16,6 @@ pub(crate) struct Indexed {
     pub workgroup: u64,
     pub rank: usize,
     pub span_rank: usize,
-    pub item_axis: usize,
     pub items: u64,
     pub ragged: bool,
     /// Rows start anywhere in a word of the output.
@@ -24,8 +23,6 @@ pub(crate) struct Indexed {
     pub lines: Option<Lines>,
     /// Elements that no index names become zero.
     pub clears: bool,
-    /// The invocations that take neighbouring slots; 0 if all do.
-    pub band: u64,
     pub bundle: u64,
     pub batch: u64,
     pub run: u64,

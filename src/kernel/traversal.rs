@@ -42,10 +42,9 @@ impl fmt::Display for Traversal {
             Self::Indexed(Indexed { lines: Some(Lines { cells, across, rows }), .. }) => {
                 write!(f, "Lines {}in {cells} cells, to rows {rows:?}", if *across { "interleaved " } else { "" })
             }
-            Self::Indexed(Indexed { pass, skewed, band, items, bundle, batch, .. }) => {
-                let [skewed, banded] =
-                    [(*skewed, "skewed "), (*band > 0, "banded ")].map(|(is, word)| if is { word } else { "" });
-                write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
+            Self::Indexed(Indexed { pass, skewed, items, bundle, batch, .. }) => {
+                let skewed = if *skewed { "skewed " } else { "" };
+                write!(f, "{pass:?} {skewed}{}x{batch}", items * bundle)
             }
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { tally_turns: Some(_), .. }) => write!(f, "tallied spread"),

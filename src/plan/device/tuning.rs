@@ -78,12 +78,8 @@ pub struct Tuning {
     pub line_list: u64,
     /// The sums of short lines that a workgroup takes together; it takes twice as many indices, or cells of one word.
     pub line_share: u64,
-    /// Accesses out of order within this many bytes are served by a large GPU's last cache.
-    pub cache_bytes: u64,
     /// The most floors; they should stay in the nearest cache.
     pub floors: u64,
-    /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
-    pub unscanned_tiles: u64,
     /// The most elements that an invocation of a backward pass owns.
     pub block_elements: u64,
     /// The most windows that it reads, which are all unrolled.
@@ -117,9 +113,7 @@ impl Default for Tuning {
             box_bytes: 16 << 10,
             line_list: 1 << 13,
             line_share: 2048,
-            cache_bytes: 8 << 20,
             floors: 1 << 13,
-            unscanned_tiles: 32,
             block_elements: 32,
             block_windows: 128,
             stencil_loads: 96,

@@ -15,15 +15,7 @@ fn setups() -> impl Strategy<Value = Setup> {
 }
 
 fn eager(tuning: Tuning) -> Tuning {
-    Tuning {
-        busy_invocations: 1,
-        line_list: 800,
-        line_share: 256,
-        cache_bytes: 0,
-        floors: 8,
-        unscanned_tiles: 2,
-        ..tuning
-    }
+    Tuning { busy_invocations: 1, line_list: 800, line_share: 256, floors: 8, ..tuning }
 }
 
 /// The values of an index tensor.
@@ -186,7 +178,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
         ("sum Lines interleaved Across", Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
         ("cast Lines interleaved Across", Operation::scatter(1), I8, [2, 9, 400], 7, roomy),
-        ("Gather banded", Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
+        ("Gather", Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
         ("cast Groups", copy, I64, [1, 5000, 2], 900, cramped),
         ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
         ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
@@ -206,7 +198,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         let dense = Arrangement::default();
         let [table, moved] = [len, count].map(|len| Operand::new(dtype, &[outer, len, inner], &dense, len, false));
         let draw = Draw::spread(1, None);
-        let list = !route.contains(" interleaved") && !route.contains("banded");
+        let list = !route.contains(" interleaved") && route != "Gather";
         let access = Access { table, moved, dim: 1, list, draw };
         for options in modes.clone() {
             let setup = Setup { options, tuning: eager(Tuning { scratch_bytes, ..Tuning::default() }) };

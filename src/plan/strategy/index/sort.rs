@@ -58,7 +58,6 @@ pub fn sort(
     let digit_bits = bits.div_ceil(bits.div_ceil(WORKGROUP.ilog2()).max(1)).max(1);
     let steps = match tile_keys {
         Some(_) => &[SortStep::Place][..],
-        None if tiles <= target.tuning.unscanned_tiles => &[SortStep::Count, SortStep::Place],
         None => &[SortStep::Count, SortStep::Scan, SortStep::Place],
     };
 

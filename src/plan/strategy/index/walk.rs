@@ -2,7 +2,7 @@
 
 use super::sort::WORDS;
 use crate::kernel::{Holds, Indexed, Lines, Param, Pass, Role, Traversal, Updating, VEC4, WORD, alignment};
-use crate::plan::device::{Target, Work};
+use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Operand, Side, len};
 use crate::plan::output::{Dispatch, Slot};
 use crate::plan::tile::{Bound, Launch, Runs, Tile};
@@ -22,22 +22,14 @@ const SKEWED_ROW_BYTES: u64 = 32;
 /// Indices that an invocation requests before it uses the first.
 const INDEX_BATCH: u64 = 4;
 
-/// Elements that share the lookup of their group where they are not adjacent.
-const STRIDED_ITEMS: u64 = 4;
-
 /// Bytes that an invocation writes of an indexed row that is not made of whole words.
 const RAGGED_ROW_BYTES: u64 = 8;
 
 /// Sources of one element that are requested before the first is folded.
 const GROUP_RUN: u64 = 4;
 
-/// The invocations of a band, which store a whole cache line; and the bands of a row, of which the last may be idle.
-const BAND: u64 = 32;
-const FEWEST_BANDS: u64 = 4;
-
 /// One dispatch, while its operands are being added.
 pub struct Walker<'a> {
-    target: &'a Target,
     job: IndexJob<'a>,
     bounds: &'a [Bound],
     /// The axes that are walked and their lengths, the fastest first.
@@ -98,13 +90,11 @@ impl<'a> Walker<'a> {
             workgroup: WORKGROUP,
             rank: 0,
             span_rank: 0,
-            item_axis: 0,
             items: 1,
             ragged: false,
             skewed: false,
             lines: None,
             clears: job.clears(),
-            band: 0,
             bundle: 1,
             batch: 1,
             run: if pass == Pass::Groups { group_run } else { 1 },
@@ -112,15 +102,7 @@ impl<'a> Walker<'a> {
             offsets: Vec::new(),
             addressed: Vec::new(),
         };
-        let mut walk = Self {
-            target: tile.target,
-            job,
-            bounds,
-            walked,
-            lines: None,
-            key,
-            launch: Launch::new(job.job, tile.target),
-        };
+        let mut walk = Self { job, bounds, walked, lines: None, key, launch: Launch::new(job.job, tile.target) };
         if let (Pass::Gather | Pass::Store | Pass::Groups | Pass::Settle, Some(written)) = (pass, written) {
             walk.widen(leader, &bounds[written]);
         }
@@ -179,18 +161,15 @@ impl<'a> Walker<'a> {
                 (self.key.items, self.key.ragged, self.key.skewed) = (RAGGED_ROW_BYTES / size, true, true);
                 return;
             }
-            Some(1..) if pass == Pass::Groups => STRIDED_ITEMS,
             _ => return,
         };
-        let len = self.walked[column.unwrap_or(0)].1;
-        self.key.item_axis = column.unwrap_or(0);
-        self.key.items = items.min(len.next_power_of_two());
-        self.key.ragged = !len.is_multiple_of(self.key.items);
+        self.key.items = items.min(row.next_power_of_two());
+        self.key.ragged = !row.is_multiple_of(self.key.items);
     }
 
     fn steps(&self, nth: usize) -> u64 {
         let skew = if self.key.skewed { WORD / self.job.operator.input.size() - 1 } else { 0 };
-        if nth == self.key.item_axis {
+        if nth == 0 {
             (self.walked[nth].1 + skew).div_ceil(self.lines.unwrap_or(self.key.items))
         } else {
             self.walked[nth].1
@@ -242,7 +221,7 @@ impl<'a> Walker<'a> {
     }
 
     fn runs(&self, operand: &Operand) -> Runs {
-        let Indexed { items, bundle, ragged, item_axis, .. } = self.key;
+        let Indexed { items, bundle, ragged, .. } = self.key;
         if bundle > 1 && operand.writes {
             let ragged = !self.slots().is_multiple_of(bundle);
             return Runs { items: bundle, stride: 1, ragged, steps: vec![bundle as i64] };
@@ -250,7 +229,7 @@ impl<'a> Walker<'a> {
         let (items, item_axis, ragged) = match operand.role {
             Role::Index => (1, 0, false),
             _ if self.key.pass == Pass::Settle && !operand.writes => (1, 0, false),
-            _ => (items, self.walked[item_axis].0, ragged),
+            _ => (items, self.walked[0].0, ragged),
         };
         let step = |(axis, (len, stride)): (usize, (u64, i64))| {
             let items = if axis == item_axis && !self.key.skewed { items } else { 1 };
@@ -308,29 +287,9 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Where the list is walked and the slots before it, if their lines reach more of the table than the cache holds.
-    fn banded_list(&self) -> Option<(usize, u64)> {
-        let list = self.walked.iter().position(|&(axis, _)| self.job.kind_of(axis) == IndexAxis::List)?;
-        let row: u64 = (0..list).map(|nth| self.steps(nth)).product();
-        let reached = row.saturating_mul(self.job.count(IndexAxis::Indexed) * self.job.operator.input.size());
-        let suits = matches!(self.key.pass, Pass::Gather | Pass::Store)
-            && self.job.kind_of(self.walked[0].0) == IndexAxis::Batch
-            && row >= FEWEST_BANDS * BAND * self.key.bundle
-            && reached > self.target.tuning.cache_bytes;
-        suits.then_some((list, row))
-    }
-
     /// `elements` is about how many the kernel moves.
-    pub fn finish(mut self, elements: u64) -> Dispatch {
-        let mut turns = self.slots().div_ceil(self.key.bundle);
-        if let Some((list, row)) = self.banded_list() {
-            let (rows, bands) = (self.slots() / row, row.div_ceil(BAND * self.key.bundle));
-            (self.key.band, turns) = (BAND, rows * bands * BAND);
-            self.launch.params.set("row_slots", Param::word(row));
-            self.launch.params.set("lists", Param::word(rows / self.steps(list)));
-            self.launch.params.set("list_rows", Param::divisor(self.steps(list)));
-            self.launch.params.set("bands", Param::divisor(bands));
-        }
+    pub fn finish(self, elements: u64) -> Dispatch {
+        let turns = self.slots().div_ceil(self.key.bundle);
         let workgroups = turns.div_ceil(WORKGROUP * self.key.batch);
         let work = work(self.job, self.key.pass, elements);
         self.finish_as(workgroups, work)
@@ -345,7 +304,7 @@ impl<'a> Walker<'a> {
             self.launch.params.set(format!("axis{nth}_steps"), Param::divisor(self.steps(nth)));
         }
         self.launch.params.set("slots", Param::word(self.slots()));
-        self.launch.params.set("item_axis_len", Param::word(self.walked[self.key.item_axis].1));
+        self.launch.params.set("item_axis_len", Param::word(self.walked[0].1));
         self.launch.finish(Traversal::Indexed(self.key), Param::Absent, workgroups, work)
     }
 }

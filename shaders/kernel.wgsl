@@ -35,8 +35,10 @@ var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}: array<{
 #endif
 #endif
 #endfor
+#if operator
 {# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}
 #set Run = "array<" ~ types[operator.input].bits ~ ", " ~ run ~ ">"
 #set Taken = "array<State, " ~ run ~ ">" if merges else Run
 #include "operator/operator.wgsl"
+#endif
 #include "traversal/" ~ traversal.name ~ ".wgsl"

@@ -1,5 +1,6 @@
 {# Looks for bad indices before anything is written. #}
-fn visit(first: u32, end: u32) {
-{{ look_up() }}
-{{ check_all() -}}
+#include "index/look_up.wgsl"
+
+fn visit(first: u32) {
+    check(first, look_up(first));
 }

@@ -1,13 +1,26 @@
-{# Lists, for `sort.wgsl`, the element that each index names or else a spare key, and its source or the offset of that. #}
-fn visit(first: u32, end: u32) {
-{{ look_up() }}
-#for i in range(t.batch)
-    let payload{{ i }} = {{ "source_read(slot" ~ i ~ ".source, 0u, 1u)[0]" if "source" in bound else "slot" ~ i ~ ".source" }};
+{# Lists an entry for each index, to be sorted: the key of the element that it names or else a spare one, and a payload. #}
+#include "index/look_up.wgsl"
+
+fn payload_of(point: Point) -> u32 {
+#if key.sorts_sources
+    return source_read(point.at.source, 0u, 1u)[0];
+#else
+    return point.at.source;
+#endif
+}
+
+fn list(lookup: Lookup, payload: u32) {
+    let key = lookup.point.at.key + select(params.spare_key, lookup.found.at.key, lookup.found.inside);
+    if lookup.point.present { entries[lookup.point.number] = vec2(key, payload); }
+}
+
+fn visit(first: u32) {
+    let lookups = look_up(first);
+#for i in range(key.turns)
+    let payload{{ i }} = payload_of(lookups[{{ i }}].point);
 #endfor
-#for i in range(t.batch)
-    if slot{{ i }}.present {
-        entries[slot{{ i }}.number] = vec2(slot{{ i }}.key + select(params.spare_key, found{{ i }}.key, found{{ i }}.inside), payload{{ i }});
-    }
+#for i in range(key.turns)
+    list(lookups[{{ i }}], payload{{ i }});
 #endfor
-{{ check_all() -}}
+    check(first, lookups);
 }

@@ -1,26 +1,50 @@
 {#
-Writes by index: a source, a constant, or the operator's identity. After `claim.wgsl`, only the indices that have won
+Writes by index: a source, a constant, or the operator's identity. After `atomic.wgsl`, only the indices that have won
 their cells do so.
 #}
-fn visit(first: u32, end: u32) {
-    if check_failed() { return; }
-{{ look_up() }}
-#for i in range(t.batch) if "cells" in bound
-    slot{{ i }}.present &= cells[slot{{ i }}.cells + found{{ i }}.cells] == slot{{ i }}.order + 1u;
-#endfor
-#for i in range(t.batch)
-#if "source" in bound
-    // Rows that have lost all read the same place, which costs no traffic.
-    let source{{ i }} = {{ "select(params.source.origin, slot" ~ i ~ ".source, slot" ~ i ~ ".present)" if t.items > 1 else "slot" ~ i ~ ".source" }};
-    let row{{ i }} = source_read(source{{ i }}, {{ item_stride("source") }}, slot{{ i }}.items);
-#else
-#set constant = "params.constants.scalar" ~ (".x" if bits == "u32" else "") if operator.kind.name == "cast" else "result0(identity())"
-    let row{{ i }} = {{ Row }}({{ ([constant] * t.items) | join(", ") }});
+#include "index/look_up.wgsl"
+#set Bits = types[operator.input].bits
+
+// The point of a lookup, which is present only if it may write.
+fn writer(lookup: Lookup) -> Point {
+    var point = in_whole_words(lookup.point, lookup.point.at.table + lookup.found.at.table);
+#if key.only_winners
+    point.present &= cells[point.at.cells + lookup.found.at.cells] == point.at.order + 1u;
 #endif
-#endfor
-#for i in range(t.batch)
-    if slot{{ i }}.present & found{{ i }}.inside {
-        table_write(slot{{ i }}.table + found{{ i }}.table, {{ item_stride("table") }}, slot{{ i }}.items, row{{ i }});
+    return point;
+}
+
+fn row_of(point: Point) -> array<{{ Bits }}, ITEMS> {
+#if key.has_source
+    // Rows that have lost all read the same place, which costs no traffic.
+    let at = select(params.origins.source, point.at.source, point.present | (ITEMS == 1u));
+    return source_read(at, item_strides().source, point.items);
+#else
+#if operator.kind.name == "cast"
+    let element = fill_value();
+#else
+    let element = result0(identity());
+#endif
+    return array<{{ Bits }}, ITEMS>({% for item in range(key.items) %}element, {% endfor %});
+#endif
+}
+
+fn store(point: Point, found: Found, row: array<{{ Bits }}, ITEMS>) {
+    if point.present & found.inside {
+        table_write(point.at.table + found.at.table, item_strides().table, point.items, row);
     }
+}
+
+fn visit(first: u32) {
+    if check_failed() { return; }
+    let lookups = look_up(first);
+#for i in range(key.turns)
+    let point{{ i }} = writer(lookups[{{ i }}]);
+#endfor
+#for i in range(key.turns)
+    let row{{ i }} = row_of(point{{ i }});
+#endfor
+#for i in range(key.turns)
+    store(point{{ i }}, lookups[{{ i }}].found, row{{ i }});
 #endfor
 }

@@ -2,9 +2,11 @@
 The first bad index of an operation. Positions are complemented, so that zero means none and the first is the largest.
 Word 0 has the bits of the position from 30 up. Each further word has the low 30 bits and, below them, two bits of the
 value: the same index wins every word, so one pass of 32-bit atomics finds both.
+
+A kernel that `reports` writes these words. Any other only reads them.
 #}
-#if (operands | selectattr("name", "eq", "status") | first).writes
-// Without `first_round_done`, only word 0 is settled. If positions can differ in that, all must come twice.
+#if reports
+// Without `first_round_done`, only word 0 is final. If positions can differ in that, all must come twice.
 fn note_bad_index(position: U64, value: U64, first_round_done: bool) {
     // Looking first keeps a list of bad indices from queueing up at one word.
     let high = ~u64_word_at(position, 30u);
@@ -12,9 +14,9 @@ fn note_bad_index(position: U64, value: U64, first_round_done: bool) {
     {# Not `||`: lavapipe 22 leaks kernels that branch on a parameter alone. #}
     if !first_round_done | (atomicLoad(&status[0]) != high) { return; }
     for (var pair = 0u; pair < 32u; pair++) {
-        let bid = (~position.x << 2u) | (u64_shr(value, 2u * pair).x & 3u);
-        if atomicLoad(&status[1u + pair]) >= bid && bid != 0u { return; }
-        atomicMax(&status[1u + pair], bid);
+        let word = (~position.x << 2u) | (u64_shr(value, 2u * pair).x & 3u);
+        if atomicLoad(&status[1u + pair]) >= word && word != 0u { return; }
+        atomicMax(&status[1u + pair], word);
     }
 }
 

@@ -1,10 +1,10 @@
 {#
-Notes the start and the end of each group of equal keys: under its key or, where entries are fewer than keys, under the
+Notes the start and the end of each segment: under its key or, where entries are fewer than keys, under the
 number of its last entry. Keys without entries keep whatever was there. After a failed check all ranges are empty.
 #}
 #include "lib/status.wgsl"
 
-// Most groups are short, so the steps back start small.
+// Most segments are short, so the steps back start small.
 fn start_of(last: u32, key: u32) -> u32 {
     var start = last;
     var step = 1u;
@@ -21,21 +21,21 @@ fn note(at: u32, keys: vec3<u32>, failed: bool) {
     let begins = (at == 0u) | (keys.x != keys.y);
     let ends = (at + 1u == params.entries) | (keys.z != keys.y);
     let by_entry = params.by_entry != 0u;
-    let group = select(keys.y, at, by_entry);
+    let segment = select(keys.y, at, by_entry);
     var start = at;
     if by_entry & ends & !begins { start = start_of(at, keys.y); }
-    if by_entry | begins { ranges[2u * group] = start; }
-    if by_entry | ends { ranges[2u * group + 1u] = select(0u, at + 1u, ends & !failed); }
+    if by_entry | begins { ranges[2u * segment] = start; }
+    if by_entry | ends { ranges[2u * segment + 1u] = select(0u, at + 1u, ends & !failed); }
 }
 
-fn visit(tile: u32, invocation: u32) {
+fn visit(number: u32, invocation: u32) {
     let failed = check_failed();
-#for i in rounds
-    let at{{ i }} = (tile * ROUNDS + {{ i }}u) * WORKGROUP + invocation;
+#for i in range(key.rounds)
+    let at{{ i }} = (number * ROUNDS + {{ i }}u) * WORKGROUP + invocation;
     let near{{ i }} = min(vec3(max(at{{ i }}, 1u) - 1u, at{{ i }}, at{{ i }} + 1u), vec3(params.entries - 1u));
     let keys{{ i }} = vec3(entries[near{{ i }}.x].x, entries[near{{ i }}.y].x, entries[near{{ i }}.z].x);
 #endfor
-#for i in rounds
+#for i in range(key.rounds)
     note(at{{ i }}, keys{{ i }}, failed);
 #endfor
 }

@@ -41,7 +41,8 @@ pub(crate) struct Features {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Kernel {
     pub traversal: Traversal,
-    pub operator: Operator,
+    /// The steps of a sort have none.
+    pub operator: Option<Operator>,
     /// In the order of their bindings.
     pub operands: Vec<Accessor>,
     /// Its accessors write nothing once a check has failed.
@@ -54,6 +55,7 @@ impl Kernel {
     /// A one-line summary for plans, profilers and driver messages.
     pub fn label(&self) -> String {
         let operands: Vec<String> = self.operands.iter().map(Accessor::to_string).collect();
-        format!("{} {} ({})", self.operator.describe().shader, self.traversal, operands.join(", "))
+        let operator = self.operator.as_ref().map_or(String::new(), |it| format!("{} ", it.describe().shader));
+        format!("{operator}{} ({})", self.traversal, operands.join(", "))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::{Accessor, Holds, Kernel, StencilLine, Step, Traversal, WORD};
+use super::{Accessor, Holds, Kernel, Operator, Role, StencilLine, Step, Traversal, WORD};
 use crate::{DType, Error, Result};
 
 macro_rules! shaders {
@@ -22,22 +22,27 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "backward/placement.wgsl",
     "backward/share.wgsl",
     "backward/tally.wgsl",
-    "index/bid.wgsl",
+    "index/apply.wgsl",
+    "index/atomic.wgsl",
+    "index/cell.wgsl",
     "index/check.wgsl",
-    "index/claim.wgsl",
-    "index/fixed_point.wgsl",
+    "index/find.wgsl",
     "index/gather.wgsl",
-    "index/groups.wgsl",
     "index/keys.wgsl",
-    "index/lines.wgsl",
+    "index/look_up.wgsl",
+    "index/partials.wgsl",
+    "index/refold.wgsl",
     "index/search.wgsl",
-    "index/settle.wgsl",
+    "index/segments.wgsl",
+    "index/shared.wgsl",
     "index/store.wgsl",
+    "index/tree.wgsl",
     "index/update.wgsl",
     "index/wipe.wgsl",
     "lib/convert.wgsl",
     "lib/coordinates.wgsl",
     "lib/f64.wgsl",
+    "lib/fixed_point.wgsl",
     "lib/float.wgsl",
     "lib/index.wgsl",
     "lib/integer.wgsl",
@@ -63,7 +68,10 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/rank.wgsl",
     "operator/scaled_sum.wgsl",
     "operator/sum.wgsl",
+    "sort/box.wgsl",
     "sort/count.wgsl",
+    "sort/digit.wgsl",
+    "sort/local.wgsl",
     "sort/place.wgsl",
     "sort/ranges.wgsl",
     "sort/scan.wgsl",
@@ -116,19 +124,8 @@ impl Kernel {
             outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
             operands.push(operand);
         }
-        let description = self.operator.describe();
-        let operator = context! {
-            kind => self.operator.kind,
-            shader => description.shader,
-            state => description.state.members(),
-            repeated => self.operator.repeated,
-            saves_norm => self.operator.saves_norm,
-            input => self.operator.input.name(),
-            accumulator => self.operator.accumulator().map(DType::name),
-            outputs => Value::from_iter(self.operator.outputs.iter().map(|dtype| dtype.name())),
-            long => self.operator.long,
-            terms => self.operator.terms(),
-        };
+        let operator = self.operator.as_ref().map(describe_operator);
+        let reports = self.operands.iter().any(|operand| operand.role == Role::Status && operand.writes);
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
         let stencil_windows = match &self.traversal {
             Traversal::Stencil(stencil) => stencil.lines.iter().map(describe_windows).collect(),
@@ -138,11 +135,28 @@ impl Kernel {
             operands, outputs, operator, merges, stencil_windows,
             traversal => self.traversal,
             run => self.traversal.run(),
+            reports => reports,
             guarded => self.guarded,
             params => self.params,
             features => self.features,
         };
         render("kernel.wgsl", values)
+    }
+}
+
+fn describe_operator(operator: &Operator) -> Value {
+    let description = operator.describe();
+    context! {
+        kind => operator.kind,
+        shader => description.shader,
+        state => description.state.members(),
+        repeated => operator.repeated,
+        saves_norm => operator.saves_norm,
+        input => operator.input.name(),
+        accumulator => operator.accumulator().map(DType::name),
+        outputs => Value::from_iter(operator.outputs.iter().map(|dtype| dtype.name())),
+        long => operator.long,
+        terms => operator.terms(),
     }
 }
 

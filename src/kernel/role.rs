@@ -62,7 +62,7 @@ impl fmt::Display for Role {
             Self::Table => "table",
             Self::Source => "source",
             Self::Cells => "cells",
-            Self::Bounds => "floors",
+            Self::Bounds => "bounds",
             Self::Carried => "carried",
             Self::Counts => "counts",
             Self::Entries => "entries",

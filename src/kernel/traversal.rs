@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Audit, Indexed, Lines, Sort, Spread, Stencil, Unrolled};
+use super::{Audit, Indexed, Sort, Spread, Stencil, Unrolled};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -25,7 +25,7 @@ impl Traversal {
         match self {
             Self::Fold(fold) => fold.run,
             Self::Transpose(_) => 1,
-            Self::Indexed(indexed) => indexed.run,
+            Self::Indexed(indexed) => indexed.run(),
             Self::Sort(_) | Self::Spread(_) | Self::Unrolled(_) | Self::Audit(_) | Self::Stencil(_) => 1,
         }
     }
@@ -39,13 +39,7 @@ impl fmt::Display for Traversal {
                 let extents = Vec::from_iter(extents.iter().map(u64::to_string)).join("x");
                 write!(f, "transpose {}{extents}", if *skewed { "skewed " } else { "" })
             }
-            Self::Indexed(Indexed { lines: Some(Lines { cells, across, rows }), .. }) => {
-                write!(f, "Lines {}in {cells} cells, to rows {rows:?}", if *across { "interleaved " } else { "" })
-            }
-            Self::Indexed(Indexed { pass, skewed, items, bundle, batch, .. }) => {
-                let skewed = if *skewed { "skewed " } else { "" };
-                write!(f, "{pass:?} {skewed}{}x{batch}", items * bundle)
-            }
+            Self::Indexed(indexed) => indexed.fmt(f),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::Spread(Spread { tally_turns: Some(_), .. }) => write!(f, "tallied spread"),
             Self::Spread(_) => write!(f, "spread"),

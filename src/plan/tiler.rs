@@ -175,7 +175,7 @@ fn towards_binding(tile: &Tile, misfit: Misfit) -> Step {
 fn worth_staging(job: &Job) -> Vec<&Operand> {
     let seamed = job.seamed().rev().map(|(operand, _)| operand);
     // The pieces of a sorted list would have to carry their states over, which costs more than a copy.
-    let sorts = job.by_index().is_some_and(|job| job.indexed.pass == Some(Pass::Groups));
+    let sorts = job.by_index().is_some_and(|job| job.indexed.pass == Some(Pass::Segments));
     if job.seamed().count() == 1 && !sorts {
         return Vec::new();
     }

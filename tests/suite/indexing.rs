@@ -1,7 +1,7 @@
 //! Bad indices, repeated indices and neighbouring elements.
 
 use half::{bf16, f16};
-use longstride::{Combine, DType, Device, DeviceOptions, Error, Operation, Tensor, Tuning};
+use longstride::{Combine, DType, Device, DeviceOptions, Error, Operation, Strategy, Tensor, Tuning};
 
 use crate::adoption::{Engine, adopt};
 use crate::oracle::mix;
@@ -168,10 +168,37 @@ fn sums_in_short_lines_keep_every_scale_and_special_value() {
     let source = Tensor::from_slice(&device, &[lines, 3], terms.as_flattened()).unwrap();
     let table = Tensor::zeros(&device, DType::F32, &[lines, 2]).unwrap();
     let (outcome, plan) = longstride::explain(|| table.index_add(1, &list(&device, &[1; 3]), &source, 1));
-    assert!(outcome.is_ok() && plan.contains("sum Lines"), "{plan}");
+    assert!(outcome.is_ok() && plan.contains("sum Shared"), "{plan}");
     for (sums, terms) in table.to_vec::<f32>().unwrap().chunks(2).zip(terms) {
         let exact = terms.iter().copied().map(f64::from).sum::<f64>() as f32;
         assert!(sums[0] == 0.0 && (sums[1] == exact || (sums[1].is_nan() && exact.is_nan())), "{terms:?}: {sums:?}");
+    }
+}
+
+#[test]
+fn a_mean_of_rows_is_exact_where_only_some_sums_overflow() {
+    let (huge, roomy) = (2f32.powi(127), Tuning { force: vec![Strategy::ScatterSorted], ..Tuning::default() });
+    // With little scratch, the states of a long list are carried from one sort to the next.
+    let cramped = Tuning { scratch_bytes: 2048, ..roomy.clone() };
+    for (tuning, count, kernel) in [(&roomy, 4, "Segments"), (&roomy, 1024, "Partials"), (&cramped, 2048, "Apply")] {
+        let device = open(DeviceOptions::default());
+        device.set_tuning(tuning.clone());
+        // The sources of each row alternate between two rows of terms. Every sum is exact, at some scale.
+        let terms = [
+            [1.0, huge, -3.0, -huge, 0.25, 6.0, huge, 7.0],
+            [-huge, 2.0, 5.0, 1.0, 1.0, 2.0, 3.0, 4.0],
+            [2.0, huge / 2.0, 1.0, -huge, 0.75, 2.0, huge, -7.0],
+            [-huge / 2.0, 4.0, 6.0, 1.0, 3.0, 2.0, 5.0, 0.0],
+        ];
+        let expected =
+            [[1.5, 0.75 * huge, -1.0, -huge, 0.5, 4.0, huge, 0.0], [-0.75 * huge, 3.0, 5.5, 1.0, 2.0, 2.0, 4.0, 2.0]];
+        let source = Tensor::from_slice(&device, &[2 * count, 8], &terms.as_flattened().repeat(count as usize / 2));
+        let (source, index) = (source.unwrap(), list(&device, &[0, 1].repeat(count as usize)));
+        let table = Tensor::zeros(&device, DType::F32, &[2, 8]).unwrap();
+        let mean = Operation::index_reduce(0, Combine::Mean, false);
+        let (outcome, plan) = longstride::explain(|| mean.run_into(&[&table, &index, &source], &[]));
+        assert!(outcome.is_ok() && plan.contains(&format!("{kernel} 4x1")), "{plan}");
+        assert_eq!(table.to_vec::<f32>().unwrap(), expected.as_flattened(), "{count} sources for each row");
     }
 }
 

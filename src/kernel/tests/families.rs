@@ -99,6 +99,10 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::index_copy(0), vec![matrix(F16), list.clone(), rows(F16)]),
         (Operation::index_add(0, 2), vec![matrix(BF16), list.clone(), rows(BF16)]),
         (Operation::index_add(0, 2), vec![dense(C64, &[99]), list, dense(C64, &[100_000])]),
+        (
+            Operation::index_reduce(0, Combine::Prod, true),
+            vec![dense(F32, &[99]), dense(I64, &[50]), dense(F32, &[50])],
+        ),
         (Operation::scatter_reduce(1, Combine::Amax, true), vec![matrix(F32), matrix(U32), matrix(F32)]),
         (Operation::scatter(1), vec![matrix(F16), matrix(I32), matrix(F16)]),
         (Operation::scatter_add(1), vec![matrix(BF16), matrix(I64), matrix(BF16)]),
@@ -209,7 +213,7 @@ fn the_families_have_every_shader() {
     for kernel in families(&accelerated(EVERY_FEATURE)) {
         let traversal = minijinja::Value::from_serialize(&kernel.traversal);
         names.extend(["name", "pass", "step"].map(|field| traversal.get_attr(field).unwrap().to_string()));
-        names.insert(kernel.operator.describe().shader.into());
+        names.extend(kernel.operator.iter().map(|operator| operator.describe().shader.to_string()));
     }
     let files = ["traversal", "operator", "index", "sort"].into_iter().flat_map(|folder| {
         let files = std::fs::read_dir(format!("{}/shaders/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
@@ -218,7 +222,20 @@ fn the_families_have_every_shader() {
     let unseen = BTreeSet::from_iter(files.filter(|name| !names.contains(name)));
     assert_eq!(
         Vec::from_iter(unseen),
-        ["bid", "fixed_point", "lift_each", "operator", "rank", "update", "window"],
+        [
+            "box",
+            "cell",
+            "digit",
+            "find",
+            "lift_each",
+            "look_up",
+            "operator",
+            "rank",
+            "refold",
+            "tree",
+            "update",
+            "window"
+        ],
         "only parts of other shaders have no family"
     );
 }

@@ -109,9 +109,8 @@ fn the_size_of_a_state_is_exact() {
         let Shader { module, kernel, .. } = &shader.whole();
         let states = module.types.iter().filter(|(_, it)| it.name.as_deref() == Some("State"));
         let sizes = Vec::from_iter(states.map(|(_, it)| u64::from(it.inner.size(module.to_ctx()))));
-        Vec::from_iter(
-            (sizes != [kernel.operator.state_bytes()]).then(|| format!("{sizes:?} for {:?}", kernel.operator)),
-        )
+        let expected = Vec::from_iter(kernel.operator.iter().map(|operator| operator.state_bytes()));
+        Vec::from_iter((sizes != expected).then(|| format!("{sizes:?} for {:?}", kernel.operator)))
     });
 }
 
@@ -133,8 +132,8 @@ fn copies_counts_and_selections_compare_no_floats() {
             Expression::Math { arg, fun, .. } if fun != MathFunction::Pack2x16float => arg,
             _ => return false,
         };
-        let operator = &scope.shader.kernel.operator;
-        operator.accumulator().is_none() && operator.kind != Kind::HalfMax && scope.is_float(operand)
+        let operator = scope.shader.kernel.operator.as_ref();
+        operator.is_none_or(|it| it.accumulator().is_none() && it.kind != Kind::HalfMax) && scope.is_float(operand)
     });
 }
 

@@ -76,10 +76,10 @@ pub struct Tuning {
     pub box_bytes: u64,
     /// A workgroup folds a list of this many indices in about the time that the passes of a sort take to start.
     pub line_list: u64,
-    /// The sums of short lines that a workgroup takes together; it takes twice as many indices, or cells of one word.
-    pub line_share: u64,
-    /// The most floors; they should stay in the nearest cache.
-    pub floors: u64,
+    /// A workgroup takes short lines together up to this many sums, or twice as many indices or cells of one word.
+    pub shared_sums: u64,
+    /// The most lower bounds on the cells of an extreme by index. They should stay in the nearest cache.
+    pub bounds: u64,
     /// The most elements that an invocation of a backward pass owns.
     pub block_elements: u64,
     /// The most windows that it reads, which are all unrolled.
@@ -112,8 +112,8 @@ impl Default for Tuning {
             dense_bytes: 64,
             box_bytes: 16 << 10,
             line_list: 1 << 13,
-            line_share: 2048,
-            floors: 1 << 13,
+            shared_sums: 2048,
+            bounds: 1 << 13,
             block_elements: 32,
             block_windows: 128,
             stencil_loads: 96,

@@ -50,7 +50,7 @@ impl Cut {
             return (job.visits() > 1).then(|| Self::between_windows(job).unwrap_or_else(|| Self::smaller(job)));
         };
         // A pass that folds a list cuts it last, since the states of its parts would have to be carried over.
-        let folds_list = matches!(job.indexed.pass, Some(Pass::Lines | Pass::Groups));
+        let folds_list = matches!(job.indexed.pass, Some(Pass::Shared | Pass::Segments));
         let is_free = |axis: usize| !folds_list || job.kind_of(axis) != IndexAxis::List;
         let long = (0..job.axes.len()).filter(|&axis| len(&job.axes[axis].results) > 1);
         let axis = long.max_by_key(|&axis| (is_free(axis), len(&job.axes[axis].results)))?;

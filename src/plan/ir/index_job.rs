@@ -91,7 +91,7 @@ impl<'a> IndexJob<'a> {
     /// Whether the pass rewrites all of its tile of the table, and stores an unpool's zeros on its way.
     pub fn clears(&self) -> bool {
         let whole_list = self.axes_of(IndexAxis::List).into_iter().all(|axis| self.extent(axis) == self.whole(axis));
-        self.indexed.unpools && whole_list && matches!(self.indexed.pass, Some(Pass::Lines | Pass::Settle))
+        self.indexed.unpools && whole_list && matches!(self.indexed.pass, Some(Pass::Shared | Pass::Apply))
     }
 
     /// The rows or single elements of the tile that are each addressed by themselves.

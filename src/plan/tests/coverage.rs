@@ -3,7 +3,7 @@
 //! Element `n` counts as `X^n` modulo a large prime. A box then has a sum in closed form, and tiles that miss or
 //! repeat any element have the sum of the whole only by a chance of about one in a million.
 
-use crate::kernel::{Pass, Role, Traversal};
+use crate::kernel::{Traversal, Visit};
 use crate::op::Task;
 use crate::plan::ir::{Side, Storage, len};
 use crate::plan::{Placed, Plan, Request};
@@ -64,14 +64,11 @@ fn check_indices(plan: &Plan, positions: u64, indices: u64) {
     let mut tiles = Vec::new();
     for dispatch in &plan.dispatches {
         let Traversal::Indexed(key) = &dispatch.kernel.traversal else { continue };
-        let binds = |role| dispatch.kernel.operands.iter().any(|operand| operand.role == role);
         let copies = dispatch.tile.operator.describe().copies;
-        let moves = match key.pass {
-            Pass::Gather | Pass::Lines => true,
-            Pass::Store => copies,
-            Pass::Claim => !copies,
-            Pass::Settle => copies,
-            Pass::Groups => binds(Role::Ranges),
+        let moves = match key.visit {
+            Visit::Gather | Visit::Shared(_) | Visit::Segments { .. } => true,
+            Visit::Store { .. } | Visit::Apply { .. } => copies,
+            Visit::Atomic { .. } => !copies,
             _ => false,
         };
         if moves {

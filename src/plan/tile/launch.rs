@@ -33,7 +33,7 @@ impl Runs {
 uniform! {
     /// What every kernel has beside its own parameters and those of its operands.
     struct Common {
-        pub constants: Constants,
+        pub constants: Option<Constants>,
         pub grid_width: u32,
         /// No compiler can know its value, which `lib/real.wgsl` relies on.
         pub zero: u32,
@@ -75,7 +75,7 @@ uniform! {
 }
 
 pub struct Launch<'a> {
-    job: &'a Job,
+    job: Option<&'a Job>,
     target: &'a Target,
     accessors: Vec<Accessor>,
     addresses: Vec<(Role, Address)>,
@@ -86,8 +86,13 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     pub fn new(job: &'a Job, target: &'a Target) -> Self {
+        Self { job: Some(job), ..Self::without_job(target) }
+    }
+
+    /// For a kernel that has no operator, and binds only plain arrays.
+    pub fn without_job(target: &'a Target) -> Self {
         Self {
-            job,
+            job: None,
             target,
             accessors: Vec::new(),
             addresses: Vec::new(),
@@ -121,8 +126,9 @@ impl<'a> Launch<'a> {
     }
 
     fn bind(&mut self, operand: &Operand, bound: &Bound, shift: i64, runs: &Runs) -> Accessor {
-        let origin = (operand.origin(&self.job.axes) - bound.base).wrapping_add(shift);
-        let footprint = operand.footprint(&self.job.axes);
+        let axes = self.job.map_or(&[][..], |job| &job.axes);
+        let origin = (operand.origin(axes) - bound.base).wrapping_add(shift);
+        let footprint = operand.footprint(axes);
         let chunks = bound.chunks.iter().map(|it| ChunkAddress { first: it.first, shift: wrapping(it.shift) });
         let address = Address {
             origin: wrapping(origin),
@@ -163,15 +169,16 @@ impl<'a> Launch<'a> {
         let (job, target) = (self.job, self.target);
         let height = workgroups.div_ceil(target.workgroups_per_dimension.into());
         let width = workgroups.div_ceil(height);
-        if let Some(status) = job.status {
+        let status = job.and_then(|job| job.status);
+        if let Some(status) = status {
             self.status(status == Status::Reports);
         }
         let (declarations, words) = self.all_params(params.param(), width).lay_out();
         let kernel = Kernel {
             traversal,
-            operator: job.operator.clone(),
+            operator: job.map(|job| job.operator.clone()),
             operands: self.accessors,
-            guarded: job.status == Some(Status::Guards),
+            guarded: status == Some(Status::Guards),
             params: declarations,
             features: target.features,
         };
@@ -183,20 +190,21 @@ impl<'a> Launch<'a> {
             work: target.tuning.profile.as_bytes(&work),
             counts: work,
             #[cfg(test)]
-            tile: job.clone(),
+            tile: job
+                .cloned()
+                .unwrap_or_else(|| Job::new(crate::kernel::Operator::moving(WORD), Vec::new(), Vec::new())),
         }
     }
 
     fn all_params(&self, own: Param, grid_width: u64) -> Param {
-        let (operator, given) = (&self.job.operator, self.job.constants);
-        let constants = Constants {
+        let constants = self.job.map(|Job { operator, constants: given, .. }| Constants {
             divisor: operator.real(given.divisor),
             power: operator.real(given.power),
             scalar: given.scalar,
             repeats: given.repeats,
             infinity: operator.real(f64::INFINITY),
             nan: operator.real(f64::NAN),
-        };
+        });
         let mut members = own.into_members();
         members.extend(self.params.0.clone());
         members.extend(Common { constants, grid_width: word(grid_width), zero: 0 }.param().into_members());

@@ -289,7 +289,7 @@ fn gradients_summed_by_index_keep_every_bit_of_a_lone_term_and_each_special_valu
     let pool = Operation::max_pool(&Window::new([3]).stride([1]), Some(Indices::I64));
     let indices = pool.run(&[&input]).unwrap().remove(1);
     let (sums, plan) = explain(|| pool.backward(&input.spec()).unwrap().run(&[&grad, &indices]).unwrap().remove(0));
-    assert!(kernels_with(&plan, "Lines") > 0, "{plan}");
+    assert!(kernels_with(&plan, "Shared") > 0, "{plan}");
     let expected = Tensor::from_slice(&Device::cpu(), &[count, 1], &rows.map(|row| row[3])).unwrap();
     assert_eq!(first_difference(&sums.slice(1, 2..3, 1).unwrap(), &expected, Match::Exact), None);
 }

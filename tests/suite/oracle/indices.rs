@@ -15,7 +15,7 @@ fn setups() -> impl Strategy<Value = Setup> {
 }
 
 fn eager(tuning: Tuning) -> Tuning {
-    Tuning { busy_invocations: 1, line_list: 800, line_share: 256, floors: 8, ..tuning }
+    Tuning { busy_invocations: 1, line_list: 800, shared_sums: 256, bounds: 8, ..tuning }
 }
 
 /// The values of an index tensor.
@@ -159,33 +159,35 @@ fn guarded(dtype: DType, shape: &[u64], arrangement: &Arrangement, device: &Devi
 #[test]
 fn each_route_matches_in_each_mode() -> TestCaseResult {
     use DType::{BF16, C32, F16, F32, I8, I64, U8};
+    use longstride::Strategy::{IndexPass, ScatterAtomic, ScatterFill, ScatterShared, ScatterSorted};
     let reduce = |combine, include_self| Operation::index_reduce(1, combine, include_self);
     let (select, fill, copy) = (Operation::index_select(1), Operation::index_fill(1, 1), Operation::index_copy(1));
     let (roomy, cramped) = (Tuning::default().scratch_bytes, 2048);
-    // The words of one kernel's label, the call, the table, the length of the list, and the scratch size.
+    // The words of one kernel's label, the strategy, the call, the table, the length of the list, and the scratch size.
     let routes = [
-        ("Gather skewed", select, F16, [2, 9, 37], 20, roomy),
-        ("Store -source", fill.clone(), F32, [1, 9, 64], 20, roomy),
-        ("Settle source", copy.clone(), F32, [1, 3000, 1], 2000, cramped),
-        ("extreme Settle", reduce(Combine::Amax, false), F16, [1, 900, 3], 2000, cramped),
-        ("Store skewed", fill, U8, [2, 90, 37], 9, roomy),
-        ("Store cells source", copy.clone(), I8, [1, 9, 37], 20, roomy),
-        ("Settle skewed source", copy.clone(), F16, [3, 1001, 1], 900, roomy),
-        ("cast Lines masked", copy.clone(), F16, [3, 6001, 1], 700, roomy),
-        ("sum Lines -interleaved", reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
-        ("sum Lines -interleaved", reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
-        ("integer Lines", Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
-        ("extreme Lines", reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
-        ("sum Lines interleaved Across", Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
-        ("cast Lines interleaved Across", Operation::scatter(1), I8, [2, 9, 400], 7, roomy),
-        ("Gather", Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
-        ("cast Groups", copy, I64, [1, 5000, 2], 900, cramped),
-        ("Claim floors", reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
-        ("integer Settle", Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
-        ("Sort Scan", reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
-        ("Groups partials source", reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
-        ("sum Store", reduce(Combine::Sum, false), F32, [1, 40, 3], 1200, cramped),
-        ("Settle carried", reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
+        ("Gather skewed", IndexPass, select, F16, [2, 9, 37], 20, roomy),
+        ("Store -source", ScatterFill, fill.clone(), F32, [1, 9, 64], 20, roomy),
+        ("Apply source", ScatterAtomic, copy.clone(), F32, [1, 3000, 1], 2000, cramped),
+        ("extreme Apply", ScatterAtomic, reduce(Combine::Amax, false), F16, [1, 900, 3], 2000, cramped),
+        ("Store skewed", ScatterFill, fill, U8, [2, 90, 37], 9, roomy),
+        ("Store cells source", ScatterAtomic, copy.clone(), I8, [1, 9, 37], 20, roomy),
+        ("Apply skewed source", ScatterAtomic, copy.clone(), F16, [3, 1001, 1], 900, roomy),
+        ("cast Shared masked", ScatterShared, copy.clone(), F16, [3, 6001, 1], 700, roomy),
+        ("sum Shared -interleaved", ScatterShared, reduce(Combine::Mean, false), BF16, [70, 33, 1], 20, roomy),
+        ("sum Shared -interleaved", ScatterShared, reduce(Combine::Sum, true), F32, [2, 2001, 1], 800, roomy),
+        ("integer Shared", ScatterShared, Operation::index_add(1, -2), I64, [5, 12, 1], 8, roomy),
+        ("extreme Shared", ScatterShared, reduce(Combine::Amax, true), F32, [300, 7, 1], 9, roomy),
+        ("sum Shared interleaved Across", ScatterShared, Operation::scatter_add(1), F16, [1, 30, 21], 20, roomy),
+        ("cast Shared interleaved Across", ScatterShared, Operation::scatter(1), I8, [2, 9, 400], 7, roomy),
+        ("Gather", IndexPass, Operation::gather(1), U8, [2, 5, 2101], 3, roomy),
+        ("cast Segments", ScatterSorted, copy, I64, [1, 5000, 2], 900, cramped),
+        ("Atomic bounds", ScatterAtomic, reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
+        ("integer Apply", ScatterAtomic, Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
+        ("Sort Local", ScatterSorted, reduce(Combine::Prod, true), I64, [3, 700, 1], 900, roomy),
+        ("Sort Scan", ScatterSorted, reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
+        ("Segments partials source", ScatterSorted, reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
+        ("sum Store", ScatterSorted, reduce(Combine::Sum, false), F32, [1, 40, 3], 1200, cramped),
+        ("Apply carried", ScatterSorted, reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
     ];
     let plain = DeviceOptions::default();
     let modes = [
@@ -194,14 +196,15 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         DeviceOptions { chunk_bytes: Some(256), ..plain.clone() },
         plain,
     ];
-    for (route, operation, dtype, [outer, len, inner], count, scratch_bytes) in routes {
+    for (route, strategy, operation, dtype, [outer, len, inner], count, scratch_bytes) in routes {
         let dense = Arrangement::default();
         let [table, moved] = [len, count].map(|len| Operand::new(dtype, &[outer, len, inner], &dense, len, false));
         let draw = Draw::spread(1, None);
         let list = !route.contains(" interleaved") && route != "Gather";
         let access = Access { table, moved, dim: 1, list, draw };
         for options in modes.clone() {
-            let setup = Setup { options, tuning: eager(Tuning { scratch_bytes, ..Tuning::default() }) };
+            let tuning = eager(Tuning { scratch_bytes, force: vec![strategy], ..Tuning::default() });
+            let setup = Setup { options, tuning };
             let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&operation, device))?;
             prop_assert!(kernels_with(&plan, route) > 0, "no {} with {:?} in\n{}", route, setup.options, plan);
         }
@@ -217,7 +220,7 @@ fn interleaved_lines_match_in_several_pieces() -> TestCaseResult {
     let draw = Draw::spread(1, None);
     let (access, add) = (Access { table, moved, dim: 1, list: false, draw }, Operation::scatter_add(1));
     let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&add, device))?;
-    prop_assert!(plan.contains("Lines interleaved in 1024 cells"), "{}", plan);
+    prop_assert!(plan.contains("Shared interleaved in 1024 cells"), "{}", plan);
     Ok(())
 }
 
@@ -232,7 +235,7 @@ fn a_fresh_unpool_of_short_planes_finds_its_first_bad_index() -> TestCaseResult 
             let outputs = Operation::max_unpool(&[10, 14]).run(&inputs);
             outputs.map_or_else(|error| (inputs[0].clone(), Err(error)), |outputs| (outputs[0].clone(), Ok(())))
         })?;
-        prop_assert!(kernels_with(&plan, "Lines") > 0, "{}", plan);
+        prop_assert!(kernels_with(&plan, "Shared") > 0, "{}", plan);
     }
     Ok(())
 }

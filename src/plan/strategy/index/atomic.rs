@@ -46,11 +46,11 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let mut stages = Stages::new(tile.scratch);
     let cells = stages.zeroed(&cells, &job.axes);
     let folding = if last_wins { job.first_of(IndexAxis::Slice).without(Role::Source) } else { job.job.clone() };
-    let folding = folding.without(Role::Table).with(cells.clone()).in_pass(Pass::Claim);
+    let folding = folding.without(Role::Table).with(cells.clone()).in_pass(Pass::Atomic);
     fold_into_cells(&mut stages, job, folding, &tile.target.tuning);
     let cells = Operand { holds: WORDS, writes: false, ..cells };
     if !last_wins || fetches_in_order(job) {
-        stages.settle(job, &[cells], last_wins);
+        stages.apply(job, &[cells], last_wins);
     } else {
         stages.clear_if_unpooling(job);
         stages.job(job.job.clone().with(cells).in_pass(Pass::Store));
@@ -132,7 +132,7 @@ fn fold_into_cells(stages: &mut Stages, job: IndexJob, mut rest: Job, tuning: &T
 fn find_bounds(stages: &mut Stages, job: &Job, tuning: &Tuning) -> (Job, Bounds) {
     let cells = job.operand(Role::Cells);
     let count = cells.bytes(&job.axes) / WORD;
-    let group = count.div_ceil(tuning.floors).next_power_of_two();
+    let group = count.div_ceil(tuning.bounds).next_power_of_two();
     let len = count / group;
     let bounds = Bounds { slot: stages.buffer(len * WORD), len, shift: group.ilog2() };
 

@@ -8,14 +8,20 @@
 //! | [`atomic`] | folds sources into a word for each element, with atomics in scratch | long lines, where order does not matter |
 //! | [`fill`] | stores a constant | fills |
 //! | [`sorted`] | sorts the indices, and reduces each segment of equal ones | all else |
+//!
+//! The dispatches of the passes are made in [`direct`], [`shared`] and [`segments`]. Each describes its [`walk`], and
+//! hands that and its operands to a [`walker`].
 
 mod atomic;
+mod direct;
 mod passes;
+mod segments;
 mod shared;
 mod sort;
 mod sorted;
 mod stages;
 mod walk;
+mod walker;
 
 pub(super) use atomic::offer as atomic;
 pub(in crate::plan) use passes::cut_by_index;

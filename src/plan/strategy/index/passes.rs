@@ -1,18 +1,25 @@
 //! How the passes of index operations run, and what it takes to cut one.
 
 use super::stages::{dispatches, unplanned};
-use super::{shared, sorted, walk};
+use super::{direct, segments, shared, sorted, walk};
 use crate::kernel::{Pass, Role};
 use crate::plan::ir::{Cut, IndexAxis, IndexJob};
 use crate::plan::tile::{Offer, Stages, Tile};
 
 pub fn pass(tile: &Tile) -> Option<Offer> {
     let job = tile.job.by_index()?;
-    Some(match job.indexed.pass? {
-        Pass::Groups => sorted::sort_and_reduce(tile, job),
-        Pass::Lines => tile.offer(shared::dispatch(tile, job)),
-        pass => tile.offer(walk::dispatch(tile, job, pass)),
-    })
+    let dispatch = match job.indexed.pass? {
+        Pass::Check => direct::check,
+        Pass::Search => direct::search,
+        Pass::Gather => direct::gather,
+        Pass::Wipe => direct::wipe,
+        Pass::Store => direct::store,
+        Pass::Atomic => direct::atomic,
+        Pass::Apply => direct::apply,
+        Pass::Shared => shared::dispatch,
+        Pass::Segments => return Some(segments::sort_and_reduce(tile, job)),
+    };
+    Some(tile.offer(dispatch(tile, job)))
 }
 
 /// A constant needs no order, so it is stored as it is.
@@ -29,10 +36,10 @@ pub fn cut_by_index(tile: &Tile, job: IndexJob, cut: Cut) -> Stages {
     let mut stages = Stages::new(tile.scratch);
     let along_list = job.kind_of(cut.axis) == IndexAxis::List;
     match job.indexed.pass {
-        Some(Pass::Groups) => return sorted::cut(tile, job, cut),
+        Some(Pass::Segments) => return sorted::cut(tile, job, cut),
         // Only a sort can carry states from one part of a list to the next.
-        Some(Pass::Lines) if along_list && !sorted::can_resume(job) => {
-            stages.job(job.job.clone().in_pass(Pass::Groups))
+        Some(Pass::Shared) if along_list && !sorted::can_resume(job) => {
+            stages.job(job.job.clone().in_pass(Pass::Segments))
         }
         // Each half writes the table, so all indices are checked before the first.
         None => {

@@ -1,8 +1,7 @@
-//! Dispatches of `sort.wgsl`, which explains tiles and counts.
+//! The dispatches of a stable radix sort. `traversal/sort.wgsl` explains its steps.
 
-use crate::kernel::{Holds, Operator, Param, Role, Sort, SortStep, Traversal, WORD};
+use crate::kernel::{Holds, Role, Sort, SortStep, Traversal, WORD, uniform, word};
 use crate::plan::device::{Target, Work};
-use crate::plan::ir::Job;
 use crate::plan::output::{Dispatch, Slot};
 use crate::plan::tile::{Launch, Stages};
 
@@ -11,18 +10,36 @@ pub const ENTRY: Holds = Holds::Plain("vec2<u32>", 2 * WORD);
 
 pub const WORDS: Holds = Holds::Plain("u32", WORD);
 
-/// The shader's, which also limits a digit.
+/// As in the shader. It is also the most values that a digit has.
 const WORKGROUP: u64 = 256;
 
-/// Entries per invocation. A tile's keys fill the workgroup memory that every device has.
+/// The entries of an invocation. The keys of a box then fill the workgroup memory that every device has.
 const ROUNDS: u64 = 16;
+const BOX_ENTRIES: u64 = ROUNDS * WORKGROUP;
 
-/// Entries per invocation that looks for the ends of groups: enough to hide the wait for their keys.
+/// The entries of an invocation that looks for the ends of segments: enough to hide the wait for their keys on an H100.
 const RANGE_ROUNDS: u64 = 4;
 
-/// Runs of entries, each with keys in a range of its own.
+uniform! {
+    struct SortParams {
+        pub entries: u32,
+        pub workgroups: u32,
+        pub boxes: u32,
+        pub box_entries: u32,
+        /// The keys that each box has to itself, or 0 if boxes share their keys.
+        pub box_keys: u32,
+        /// The bits of a key.
+        pub bits: u32,
+        /// The digit of a key is `(key >> shift) & mask`.
+        pub shift: u32,
+        pub mask: u32,
+        pub by_entry: bool,
+    }
+}
+
+/// What is to be sorted: `count` lists that lie one after the other, each with its own range of so many `keys`.
 #[derive(Clone, Copy)]
-pub struct Segments {
+pub struct Lists {
     pub count: u64,
     pub entries: u64,
     pub keys: u64,
@@ -37,92 +54,85 @@ pub struct Sorted {
 
 /// The bytes of the three scratch buffers of a sort: the entries, as many spare ones, and the histograms.
 pub fn buffers(entries: u64) -> [u64; 3] {
-    let tiles = entries.div_ceil(ROUNDS * WORKGROUP);
-    let histograms = if tiles > 1 { (tiles + 1) * WORKGROUP } else { 0 };
+    let boxes = entries.div_ceil(BOX_ENTRIES);
+    let histograms = if boxes > 1 { (boxes + 1) * WORKGROUP } else { 0 };
     [entries * ENTRY.size(), entries * ENTRY.size(), histograms * WORD]
 }
 
-/// Sorts the entries in the first of its [`buffers`], and finds the ranges of their groups.
-pub fn sort(
-    stages: &mut Stages,
-    target: &Target,
-    [mut full, mut spare, counts]: [Slot; 3],
-    segments: Segments,
-) -> Sorted {
-    let (entries, keys) = (segments.count * segments.entries, segments.count * segments.keys);
-    let (tile_entries, tile_keys) = match (ROUNDS * WORKGROUP / segments.entries).min(segments.count) {
-        0 => (ROUNDS * WORKGROUP, None),
-        whole => (whole * segments.entries, Some(whole * segments.keys)),
-    };
-    let (tiles, bits) = (entries.div_ceil(tile_entries), tile_keys.unwrap_or(keys).next_power_of_two().ilog2());
-    let digit_bits = bits.div_ceil(bits.div_ceil(WORKGROUP.ilog2()).max(1)).max(1);
-    let steps = match tile_keys {
-        Some(_) => &[SortStep::Place][..],
-        None => &[SortStep::Count, SortStep::Scan, SortStep::Place],
-    };
+/// Sorts the entries in the first of its [`buffers`], and finds the ranges of their segments.
+pub fn sort(stages: &mut Stages, target: &Target, [full, spare, histogram]: [Slot; 3], lists: Lists) -> Sorted {
+    let (entries, keys) = (lists.count * lists.entries, lists.count * lists.keys);
+    // A box that holds whole lists is sorted by itself.
+    let box_lists = (BOX_ENTRIES / lists.entries).min(lists.count);
+    let local = box_lists > 0;
+    let box_keys = box_lists * lists.keys;
+    let box_entries = if local { box_lists * lists.entries } else { BOX_ENTRIES };
+    let bits = if local { box_keys } else { keys }.next_power_of_two().ilog2();
+    let digits = bits.div_ceil(WORKGROUP.ilog2());
+    let digit_bits = bits.div_ceil(digits.max(1)).max(1);
+    let mut sorter = Sorter { target, full, spare, histogram, entries, keys, box_entries, box_keys, bits, digit_bits };
 
-    for shift in (0..bits).step_by(if tile_keys.is_some() { bits.max(1) } else { digit_bits } as usize) {
-        let mut before = None;
-        for &step in steps {
-            let mut arrays = vec![(Role::Entries, ENTRY, full, entries, false)];
-            if tile_keys.is_none() {
-                arrays.push((Role::Histogram, WORDS, counts, (tiles + 1) << digit_bits, step != SortStep::Place));
-            }
-            arrays.extend((step == SortStep::Place).then_some((Role::Sorted, ENTRY, spare, entries, true)));
-            let params = [
-                ("tiles", tiles),
-                ("tile_entries", tile_entries),
-                ("tile_keys", tile_keys.unwrap_or(0)),
-                ("bits", bits.into()),
-                ("shift", shift.into()),
-                ("mask", (1 << digit_bits) - 1),
-            ];
-            let workgroups = if step == SortStep::Scan { 1 << digit_bits } else { tiles };
-            stages.dispatch(sort_step(target, step, before.replace(step), &arrays, &params, entries, workgroups));
-        }
-        (full, spare) = (spare, full);
+    let (passes, steps): (_, &[_]) = match local {
+        true => (digits.min(1), &[SortStep::Local]),
+        false => (digits, &[SortStep::Count, SortStep::Scan, SortStep::Place]),
+    };
+    for digit in 0..passes {
+        steps.iter().for_each(|&step| stages.dispatch(sorter.dispatch(step, digit)));
+        (sorter.full, sorter.spare) = (sorter.spare, sorter.full);
     }
-
-    let (groups, by_entry) = (entries.min(keys), entries < keys);
-    let arrays = [(Role::Entries, ENTRY, full, entries, false), (Role::Ranges, WORDS, spare, 2 * groups, true)];
-    let params = [("by_entry", by_entry.into())];
-    stages.dispatch(sort_step(
-        target,
-        SortStep::Ranges,
-        None,
-        &arrays,
-        &params,
-        entries,
-        entries.div_ceil(RANGE_ROUNDS * WORKGROUP),
-    ));
-    Sorted { entries: full, ranges: spare, by_entry }
+    stages.dispatch(sorter.dispatch(SortStep::Ranges, 0));
+    Sorted { entries: sorter.full, ranges: sorter.spare, by_entry: entries < keys }
 }
 
-fn sort_step(
-    target: &Target,
-    step: SortStep,
-    after: Option<SortStep>,
-    arrays: &[(Role, Holds, Slot, u64, bool)],
-    params: &[(&str, u64)],
+/// A sort in progress. The entries are in `full`, and the next pass writes to `spare`.
+struct Sorter<'a> {
+    target: &'a Target,
+    full: Slot,
+    spare: Slot,
+    histogram: Slot,
     entries: u64,
-    workgroups: u64,
-) -> Dispatch {
-    let job = Job::new(Operator::moving(WORD), Vec::new(), Vec::new());
-    let mut launch = Launch::new(&job, target);
-    arrays.iter().for_each(|&(name, holds, slot, len, writes)| launch.array(name, holds, slot, len, writes));
-    if step == SortStep::Ranges {
-        launch.status(false);
+    keys: u64,
+    box_entries: u64,
+    box_keys: u64,
+    bits: u32,
+    digit_bits: u32,
+}
+
+impl Sorter<'_> {
+    fn dispatch(&self, step: SortStep, digit: u32) -> Dispatch {
+        use SortStep::{Count, Local, Place, Ranges, Scan};
+        let (entries, boxes) = (self.entries, self.entries.div_ceil(self.box_entries));
+        let mut launch = Launch::without_job(self.target);
+        launch.array(Role::Entries, ENTRY, self.full, entries, false);
+        if matches!(step, Count | Scan | Place) {
+            launch.array(Role::Histogram, WORDS, self.histogram, (boxes + 1) << self.digit_bits, step != Place);
+        }
+        if matches!(step, Place | Local) {
+            launch.array(Role::Sorted, ENTRY, self.spare, entries, true);
+        }
+        if step == Ranges {
+            launch.array(Role::Ranges, WORDS, self.spare, 2 * entries.min(self.keys), true);
+            launch.status(false);
+        }
+        // Placing reads and writes each entry, counting only reads it, and the scan has next to nothing to do.
+        let (workgroups, rounds, accesses) = match step {
+            Count => (boxes, ROUNDS, 1),
+            Scan => (1 << self.digit_bits, ROUNDS, 0),
+            Place | Local => (boxes, ROUNDS, 2),
+            Ranges => (entries.div_ceil(RANGE_ROUNDS * WORKGROUP), RANGE_ROUNDS, 1),
+        };
+        let params = SortParams {
+            entries: word(entries),
+            workgroups: word(workgroups),
+            boxes: word(boxes),
+            box_entries: word(self.box_entries),
+            box_keys: word(self.box_keys),
+            bits: self.bits,
+            shift: digit * self.digit_bits,
+            mask: (1 << self.digit_bits) - 1,
+            by_entry: entries < self.keys,
+        };
+        let work = Work::streaming(accesses * entries * ENTRY.size());
+        launch.finish(Traversal::Sort(Sort { step, rounds }), params, workgroups, work)
     }
-    for &(name, value) in [("entries", entries), ("workgroups", workgroups)].iter().chain(params) {
-        launch.params.set(name, Param::word(value));
-    }
-    let rounds = if step == SortStep::Ranges { RANGE_ROUNDS } else { ROUNDS };
-    let traversal = Traversal::Sort(Sort { step, after, rounds });
-    // Placing reads and writes each entry, counting only reads it, and the scan has next to nothing to do.
-    let passes = match step {
-        SortStep::Scan => 0,
-        SortStep::Count | SortStep::Ranges => 1,
-        SortStep::Place => 2,
-    };
-    launch.finish(traversal, Param::Absent, workgroups, Work::streaming(passes * entries * ENTRY.size()))
 }

@@ -62,23 +62,23 @@ impl Stages {
     /// Updates this tile of the table, in order, from what has been `collected` in scratch.
     ///
     /// If that names the winning sources, they are fetched.
-    pub(super) fn settle(&mut self, job: IndexJob, collected: &[Operand], fetches_sources: bool) {
-        let mut settling = job.job.clone().without(Role::Index).in_pass(Pass::Settle);
+    pub(super) fn apply(&mut self, job: IndexJob, collected: &[Operand], fetches_sources: bool) {
+        let mut applying = job.job.clone().without(Role::Index).in_pass(Pass::Apply);
         if !fetches_sources {
-            settling = settling.without(Role::Source);
+            applying = applying.without(Role::Source);
         }
         // The elements of the table are now the results, and the list has the taps.
-        for (number, axis) in settling.axes.iter_mut().enumerate() {
+        for (number, axis) in applying.axes.iter_mut().enumerate() {
             match job.kind_of(number) {
                 IndexAxis::Indexed => *axis = Axis::kept(axis.taps.clone()),
                 IndexAxis::List => *axis = Axis::reduced(axis.results.clone()),
                 IndexAxis::Slice | IndexAxis::Batch => {}
             }
         }
-        settling.operands.extend(collected.iter().map(|operand| Operand { writes: false, ..operand.clone() }));
-        for operand in &mut settling.operands {
+        applying.operands.extend(collected.iter().map(|operand| Operand { writes: false, ..operand.clone() }));
+        for operand in &mut applying.operands {
             operand.side = if operand.role == Role::Source { Side::Taps } else { Side::Results };
         }
-        self.job(settling);
+        self.job(applying);
     }
 }

@@ -1,312 +1,141 @@
-//! Dispatches of `indexed.wgsl`, which explains slots, items and spans.
+//! How a pass covers its tile with the points of `indexed.wgsl`.
+//!
+//! The thresholds were tuned on an H100, against gathers and scatters of rows and of single elements.
 
-use super::sort::WORDS;
-use crate::kernel::{Holds, Indexed, Lines, Param, Pass, Role, Traversal, Updating, VEC4, WORD, alignment};
+use crate::kernel::{Pass, VEC4, WORD, alignment};
 use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Operand, Side, len};
-use crate::plan::output::{Dispatch, Slot};
-use crate::plan::tile::{Bound, Launch, Runs, Tile};
+use crate::plan::tile::{Runs, Tile};
 
-/// `claim.wgsl` has a desk for each invocation.
+/// `atomic.wgsl` picks one of its private cells, of which each invocation has one, by a byte.
 pub const WORKGROUP: u64 = 256;
 
-/// Slots per invocation of a pass that has nothing to do unless a check has failed, and should start few workgroups.
-const IDLE_BATCH: u64 = 1024;
+/// The indices that an invocation loads before it uses the first.
+pub const UNROLLED: u64 = 4;
 
 /// The most states that an invocation keeps in registers.
-const FOLDED_ITEMS: u64 = 8;
+pub const FOLDED_ITEMS: u64 = 8;
 
-/// Ragged rows that are shorter are gathered in bundles.
-const SKEWED_ROW_BYTES: u64 = 32;
+/// The bytes of a point in a row that is not made of whole words. Single elements take up to 5.7 times as long.
+const SKEWED_BYTES: u64 = 8;
 
-/// Indices that an invocation requests before it uses the first.
-const INDEX_BATCH: u64 = 4;
-
-/// Bytes that an invocation writes of an indexed row that is not made of whole words.
-const RAGGED_ROW_BYTES: u64 = 8;
-
-/// Sources of one element that are requested before the first is folded.
-const GROUP_RUN: u64 = 4;
-
-/// One dispatch, while its operands are being added.
-pub struct Walker<'a> {
-    job: IndexJob<'a>,
-    bounds: &'a [Bound],
-    /// The axes that are walked and their lengths, the fastest first.
-    walked: Vec<(usize, u64)>,
-    /// The lines in a slot of `lines.wgsl`.
-    lines: Option<u64>,
-    pub key: Indexed,
-    pub launch: Launch<'a>,
+/// The fields that the key has too are described there.
+#[derive(Clone)]
+pub struct Walk {
+    /// The axes that are walked and their lengths, the fastest first. A row lies along the first.
+    pub axes: Vec<(usize, u64)>,
+    /// The coordinates of a row that one point covers. Except in the shared pass, they are its items.
+    pub width: u64,
+    pub items: u64,
+    pub ragged: bool,
+    /// How far into a word of the output a row can start, in elements.
+    pub skew: u64,
+    pub joined: u64,
+    pub turns: u64,
+    pub workgroup: u64,
 }
 
-/// A pass that visits each coordinate of a tile, and binds all its operands.
-pub fn dispatch(tile: &Tile, job: IndexJob, pass: Pass) -> Dispatch {
-    let lens: Vec<u64> = job.axes.iter().map(|axis| len(&axis.results)).collect();
-    let mut walk = Walker::new(tile, job, pass, &lens);
-    job.operands.iter().for_each(|operand| walk.bind(operand.role, &operand.strides));
-    walk.launch.status(matches!(pass, Pass::Check | Pass::Search | Pass::Gather | Pass::Claim));
-    if job.operator.describe().copies && job.has(Role::Cells) {
-        walk.describe_order();
+impl Walk {
+    /// Walks `lens` coordinates of each axis one by one. The axis with the least `distance` varies fastest.
+    pub fn new<D: Ord>(job: IndexJob, lens: impl IntoIterator<Item = u64>, distance: impl Fn(usize) -> D) -> Self {
+        let mut axes = Vec::from_iter(lens.into_iter().enumerate().filter(|&(_, len)| len > 1));
+        axes.sort_by_key(|&(axis, _)| distance(axis));
+        if axes.is_empty() {
+            axes.push((job.axes_of(IndexAxis::List)[0], 1));
+        }
+        Self { axes, width: 1, items: 1, ragged: false, skew: 0, joined: 1, turns: 1, workgroup: WORKGROUP }
     }
-    if let Some(floors) = job.indexed.bounds {
-        walk.launch.array(Role::Bounds, WORDS, Slot::Scratch(floors.slot), floors.len, false);
-        walk.launch.params.set("floors", Param::word(floors.len));
-        walk.launch.params.set("floor_shift", Param::Word(floors.shift));
-    }
-    walk.finish(job.results())
-}
 
-impl<'a> Walker<'a> {
-    /// Walks `lens` coordinates of each axis of a tile.
-    pub fn new(tile: &Tile<'a>, job: IndexJob<'a>, pass: Pass, lens: &[u64]) -> Self {
-        let bounds = tile.bounds;
-        let tuning = &tile.target.tuning;
-        let written = job.operands.iter().position(|it| it.writes).filter(|_| pass != Pass::Claim);
-        let leader = &job.job.operands[written.unwrap_or(0)];
-        // A list moves through the table as its indices do.
-        let span_stride = job.axes_of(IndexAxis::Indexed).last().map_or(0, |&axis| leader.strides[axis].unsigned_abs());
-        let distance = |axis: usize| match (job.kind_of(axis), leader.side) {
-            _ if pass == Pass::Keys => (job.axes[axis].position_stride, 0),
-            (IndexAxis::List, Side::Taps) => (span_stride, job.axes[axis].position_stride),
+    /// Walks `lens` coordinates of each axis in the order in which `leader` lies in memory.
+    pub fn following(job: IndexJob, leader: &Operand, lens: impl IntoIterator<Item = u64>) -> Self {
+        let indexed = job.axes_of(IndexAxis::Indexed).pop().map_or(0, |axis| leader.strides[axis].unsigned_abs());
+        Self::new(job, lens, |axis| match (job.kind_of(axis), leader.side) {
+            // A list moves through the table as its indices do.
+            (IndexAxis::List, Side::Taps) => (indexed, job.axes[axis].position_stride),
             _ => (leader.strides[axis].unsigned_abs(), 0),
-        };
-        let mut walked: Vec<(usize, u64)> = lens.iter().copied().enumerate().filter(|&(_, len)| len > 1).collect();
-        walked.sort_by_key(|&(axis, _)| distance(axis));
-        if walked.is_empty() {
-            walked.push((job.axes_of(IndexAxis::List)[0], 1));
+        })
+    }
+
+    /// Walks all results of a tile.
+    pub fn of_results(job: IndexJob, leader: &Operand) -> Self {
+        Self::following(job, leader, job.axes.iter().map(|axis| len(&axis.results)))
+    }
+
+    pub fn row_axis(&self) -> usize {
+        self.axes[0].0
+    }
+
+    pub fn row_len(&self) -> u64 {
+        self.axes[0].1
+    }
+
+    /// Whether the elements of a row share their index, and are adjacent in `output`.
+    pub fn has_slice_rows(&self, job: IndexJob, output: &Operand) -> bool {
+        job.kind_of(self.row_axis()) == IndexAxis::Slice && output.strides[self.row_axis()] == 1
+    }
+
+    /// Gives each point up to `most` elements of a row.
+    pub fn with_items(self, most: u64) -> Self {
+        let items = most.min(self.row_len().next_power_of_two());
+        Self { width: items, items, ragged: !self.row_len().is_multiple_of(items), ..self }
+    }
+
+    /// Gives each point up to `most` items, so that it stores whole words of `output`, in which rows are adjacent.
+    pub fn in_words(self, tile: &Tile, output: &Operand, most: u64) -> Self {
+        let (axes, size) = (&tile.job.axes, output.size());
+        let origin = output.origin(axes) - tile.bounds[tile.job.place_of(output.role)].base;
+        let between_rows = output.steps(axes).filter(|&(len, stride)| len > 1 && stride != 1).map(|(_, stride)| stride);
+        let unit = alignment(size, between_rows.chain([self.row_len() as i64, origin]));
+        if unit >= WORD {
+            return self.with_items(most.min(unit / size));
         }
+        let items = SKEWED_BYTES / size;
+        Self { width: items, items, ragged: true, skew: WORD / size - 1, ..self }
+    }
 
-        let span = job.count(IndexAxis::Indexed);
-        let short_groups = job.count(IndexAxis::List) / GROUP_RUN < span;
-        let group_run = GROUP_RUN.div_ceil(if short_groups { 2 } else { 1 });
-        let updates = matches!(pass, Pass::Lines | Pass::Claim | Pass::Groups | Pass::Settle);
-        let key = Indexed {
-            pass,
-            update: if updates { job.indexed.update } else { Updating::default() },
-            index: None,
-            short: job.indexed.indexing.len < 1 << 31 && !tile.target.force_wide,
-            ignores: false,
-            workgroup: WORKGROUP,
-            rank: 0,
-            span_rank: 0,
-            items: 1,
-            ragged: false,
-            skewed: false,
-            lines: None,
-            clears: job.clears(),
-            bundle: 1,
-            batch: 1,
-            run: if pass == Pass::Groups { group_run } else { 1 },
-            fan: 0,
-            offsets: Vec::new(),
-            addressed: Vec::new(),
-        };
-        let mut walk = Self { job, bounds, walked, lines: None, key, launch: Launch::new(job.job, tile.target) };
-        if let (Pass::Gather | Pass::Store | Pass::Groups | Pass::Settle, Some(written)) = (pass, written) {
-            walk.widen(leader, &bounds[written]);
+    /// As [`Self::in_words`] if rows are slices, for a pass that only moves their elements.
+    pub fn moving_slices(self, tile: &Tile, job: IndexJob, output: &Operand) -> Self {
+        if self.has_slice_rows(job, output) { self.in_words(tile, output, VEC4) } else { self }
+    }
+
+    /// Lets each invocation load so many `indices` at once, if there are points enough to keep the device busy.
+    pub fn unrolled(self, tile: &Tile, indices: u64) -> Self {
+        if self.points() < tile.target.tuning.busy_invocations {
+            return self;
         }
-        // Under a list that every row shares, indices come from the cache, and a workgroup should cover more of a row.
-        let in_columns = job.kind_of(walk.walked[0].0) == IndexAxis::List && job.count(IndexAxis::Slice) > 1;
-        walk.key.batch = match pass {
-            Pass::Wipe | Pass::Search => IDLE_BATCH,
-            Pass::Groups | Pass::Settle | Pass::Lines => 1,
-            _ if walk.slots() < tuning.busy_invocations => 1,
-            _ if walk.key.skewed => INDEX_BATCH.div_ceil(2),
-            Pass::Gather if in_columns => (2 * INDEX_BATCH).div_ceil(walk.key.bundle),
-            _ => INDEX_BATCH.div_ceil(walk.key.bundle),
-        };
-        walk
+        // A skewed point stores two words.
+        let turns = if self.skew > 0 { UNROLLED / 2 } else { indices.div_ceil(self.joined) };
+        Self { turns, ..self }
     }
 
-    /// Walks the lines of a tile, in slots of so many `lines` along `axis`.
-    pub fn of_lines(
-        tile: &Tile<'a>,
-        job: IndexJob<'a>,
-        axis: usize,
-        lines: u64,
-        key: Lines,
-        [workgroup, bundle]: [u64; 2],
-    ) -> Self {
-        let lens = Vec::from_iter(job.first_of(IndexAxis::List).axes.iter().map(|axis| len(&axis.results)));
-        let mut walk = Self::new(tile, job, Pass::Lines, &lens);
-        walk.walked.retain(|&(other, _)| other != axis);
-        walk.walked.insert(0, (axis, lens[axis]));
-        walk.key = Indexed { lines: Some(key), workgroup, bundle, ragged: true, ..walk.key };
-        walk.launch.params.set("lines", Param::word(lines));
-        Self { lines: Some(lines), ..walk }
+    /// The number of points along each axis.
+    pub fn lens(&self) -> impl Iterator<Item = u64> {
+        let row = (self.row_len() + self.skew).div_ceil(self.width);
+        [row].into_iter().chain(self.axes[1..].iter().map(|&(_, len)| len))
     }
 
-    /// Chooses items or bundles, so that `output` is stored in whole units and one index serves several elements.
-    fn widen(&mut self, output: &Operand, bound: &Bound) {
-        let (size, pass) = (self.job.operator.input.size(), self.key.pass);
-        let stride = |nth: usize| output.strides[self.walked[nth].0];
-        let has_items = |&nth: &usize| pass == Pass::Settle || self.job.kind_of(self.walked[nth].0) == IndexAxis::Slice;
-        let column = (0..self.walked.len()).find(has_items);
-        let row = self.walked[0].1;
-        let in_rows = column == Some(0) && stride(0) == 1;
-        let others = output.steps(&self.job.axes).filter(|&(len, stride)| len > 1 && stride != 1).map(|it| it.1);
-        let unit = alignment(size, others.chain([row as i64, output.origin(&self.job.axes) - bound.base]));
-        let dense = self
-            .walked
-            .iter()
-            .try_fold(1, |step, &(axis, len)| (output.strides[axis] == step).then_some(step * len as i64));
-        let bundles = pass == Pass::Gather && size < WORD && dense.is_some() && self.job.has_whole_lines();
-        let items = match column {
-            _ if in_rows && pass == Pass::Groups => (VEC4 / size).min(FOLDED_ITEMS),
-            _ if in_rows && pass == Pass::Settle && unit >= WORD => (unit / size).min(FOLDED_ITEMS),
-            _ if in_rows && unit >= WORD => unit / size,
-            _ if bundles && !(in_rows && row * size >= SKEWED_ROW_BYTES) => return self.key.bundle = WORD / size,
-            _ if in_rows => {
-                (self.key.items, self.key.ragged, self.key.skewed) = (RAGGED_ROW_BYTES / size, true, true);
-                return;
-            }
-            _ => return,
-        };
-        self.key.items = items.min(row.next_power_of_two());
-        self.key.ragged = !row.is_multiple_of(self.key.items);
+    pub fn points(&self) -> u64 {
+        self.lens().product()
     }
 
-    fn steps(&self, nth: usize) -> u64 {
-        let skew = if self.key.skewed { WORD / self.job.operator.input.size() - 1 } else { 0 };
-        if nth == 0 {
-            (self.walked[nth].1 + skew).div_ceil(self.lines.unwrap_or(self.key.items))
-        } else {
-            self.walked[nth].1
-        }
+    pub fn workgroups(&self) -> u64 {
+        self.points().div_ceil(self.joined * self.turns * self.workgroup)
     }
 
-    fn slots(&self) -> u64 {
-        (0..self.walked.len()).map(|nth| self.steps(nth)).product()
-    }
-
-    /// Binds an operand of the tile, through which the slots move by `strides`.
-    pub fn bind(&mut self, name: Role, strides: &[i64]) {
-        self.bind_runs(name, strides, self.runs(self.job.operand(name)));
-    }
-
-    pub fn bind_runs(&mut self, name: Role, strides: &[i64], runs: Runs) {
-        let at = self.job.place_of(name);
-        let (operand, bound) = (&self.job.job.operands[at], &self.bounds[at]);
-        let sweeps = matches!(self.key.pass, Pass::Lines | Pass::Settle);
-        let reads_old = self.key.update.include_self || (sweeps && !self.key.clears);
-        if operand.writes && reads_old && matches!(operand.holds, Holds::Elements(_)) {
-            self.launch.update(operand, bound, runs);
-        } else {
-            self.launch.access(operand, bound, runs);
-        }
-        self.step(name.to_string(), strides, operand.side == Side::Taps && self.key.pass != Pass::Settle);
-        if name == Role::Index {
-            self.describe_indices();
-        }
-    }
-
-    /// Gives each slot a number that is not the offset of a bound operand.
-    pub fn number(&mut self, name: &'static str, strides: &[i64], addressed: bool) {
-        self.launch.params.set(name, Param::Struct("Numbering".into(), vec![("origin".into(), Param::Word(0))]));
-        self.step(name.into(), strides, addressed);
-    }
-
-    fn step(&mut self, name: String, strides: &[i64], addressed: bool) {
-        self.key.offsets.push(name.clone());
-        for (nth, &(axis, _)) in self.walked.iter().enumerate() {
-            self.launch.params.set(format!("{name}_axis{nth}"), Param::wrapping(strides[axis]));
-        }
-        if addressed {
-            self.key.addressed.push(name.clone());
-            for (span, axis) in self.job.axes_of(IndexAxis::Indexed).into_iter().rev().enumerate() {
-                self.launch.params.set(format!("{name}_span{span}"), Param::wrapping(strides[axis]));
-            }
-        }
-    }
-
-    fn runs(&self, operand: &Operand) -> Runs {
-        let Indexed { items, bundle, ragged, .. } = self.key;
-        if bundle > 1 && operand.writes {
-            let ragged = !self.slots().is_multiple_of(bundle);
-            return Runs { items: bundle, stride: 1, ragged, steps: vec![bundle as i64] };
-        }
-        let (items, item_axis, ragged) = match operand.role {
-            Role::Index => (1, 0, false),
-            _ if self.key.pass == Pass::Settle && !operand.writes => (1, 0, false),
-            _ => (items, self.walked[0].0, ragged),
-        };
+    /// The runs in which the items of the points lie in `operand`.
+    pub fn runs(&self, job: IndexJob, operand: &Operand) -> Runs {
         let step = |(axis, (len, stride)): (usize, (u64, i64))| {
-            let items = if axis == item_axis && !self.key.skewed { items } else { 1 };
-            (len > items).then_some(stride * items as i64)
+            let apart = if axis == self.row_axis() && self.skew == 0 { self.items } else { 1 };
+            (len > apart).then_some(stride * apart as i64)
         };
-        let steps = operand.steps(&self.job.axes).enumerate().filter_map(step).collect();
-        Runs { items, stride: operand.strides[item_axis], ragged, steps }
+        let steps = operand.steps(&job.axes).enumerate().filter_map(step).collect();
+        Runs { items: self.items, stride: operand.strides[self.row_axis()], ragged: self.ragged, steps }
     }
+}
 
-    /// Where each slot is in its list or, for a pass that walks the table, which part of the list the tile has.
-    fn describe_order(&mut self) {
-        let (axes, lists) = (&self.job.job.axes, self.job.axes_of(IndexAxis::List));
-        if self.key.pass == Pass::Settle {
-            let (taps, stride) = (&axes[lists[0]].taps, self.job.operand(Role::Source).strides[lists[0]]);
-            self.launch.params.set("list_first", Param::word(taps.start));
-            self.launch.params.set("list_len", Param::word(len(taps)));
-            return self.launch.params.set("source_list", Param::wrapping(stride));
-        }
-        let (mut strides, mut step, mut origin) = (vec![0; axes.len()], 1, 0);
-        for &axis in lists.iter().rev() {
-            strides[axis] = step as i64;
-            origin += axes[axis].results.start * step;
-            step *= self.job.whole(axis);
-        }
-        self.launch
-            .params
-            .set("order", Param::Struct("Numbering".into(), vec![("origin".into(), Param::word(origin))]));
-        self.step("order".into(), &strides, false);
-    }
-
-    fn describe_indices(&mut self) {
-        let (indexing, axes, params) = (&self.job.indexed.indexing, &self.job.job.axes, &mut self.launch.params);
-        (self.key.index, self.key.ignores) = (Some(self.job.indexed.index_type.name()), indexing.ignore.is_some());
-        params.set("first_round_done", self.job.indexed.first_round_done);
-        params.set("len", Param::Pair(indexing.len));
-        params.set("wrap", Param::Pair(indexing.valid().start.unsigned_abs()));
-        params.set("ignore", Param::Pair(indexing.ignore.unwrap_or(0) as u64));
-        let origin = axes.iter().map(|axis| axis.results.start * axis.position_stride).sum();
-        params.set("position_origin", Param::Pair(origin));
-        for (nth, &(axis, _)) in self.walked.iter().enumerate() {
-            params.set(format!("position_axis{nth}"), Param::Pair(axes[axis].position_stride));
-        }
-    }
-
-    /// Groups are named by keys, which count from the start of the tile's span; indices count from that of the table.
-    fn describe_spans(&mut self) {
-        for axis in self.job.axes_of(IndexAxis::Indexed).into_iter().rev() {
-            let (span, taps) = (self.key.span_rank, &self.job.job.axes[axis].taps);
-            let (first, whole) =
-                if self.key.pass == Pass::Groups { (0, len(taps)) } else { (taps.start, self.job.whole(axis)) };
-            for (name, value) in [("first", first), ("len", len(taps)), ("whole", whole)] {
-                self.launch.params.set(format!("span{span}_{name}"), Param::Pair(value));
-            }
-            self.key.span_rank += 1;
-        }
-    }
-
-    /// `elements` is about how many the kernel moves.
-    pub fn finish(self, elements: u64) -> Dispatch {
-        let turns = self.slots().div_ceil(self.key.bundle);
-        let workgroups = turns.div_ceil(WORKGROUP * self.key.batch);
-        let work = work(self.job, self.key.pass, elements);
-        self.finish_as(workgroups, work)
-    }
-
-    pub fn finish_as(mut self, workgroups: u64, work: Work) -> Dispatch {
-        self.key.rank = self.walked.len();
-        if !self.key.addressed.is_empty() || self.key.pass == Pass::Groups {
-            self.describe_spans();
-        }
-        for nth in 0..self.walked.len() - 1 {
-            self.launch.params.set(format!("axis{nth}_steps"), Param::divisor(self.steps(nth)));
-        }
-        self.launch.params.set("slots", Param::word(self.slots()));
-        self.launch.params.set("item_axis_len", Param::word(self.walked[0].1));
-        self.launch.finish(Traversal::Indexed(self.key), Param::Absent, workgroups, work)
-    }
+/// The runs of an operand that is accessed element by element.
+pub fn singly() -> Runs {
+    Runs { items: 1, stride: 0, ragged: false, steps: Vec::new() }
 }
 
 /// What a pass takes that moves about so many `elements`. The table counts only as far as it is touched.

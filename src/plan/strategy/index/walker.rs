@@ -1,0 +1,180 @@
+//! Assembles a dispatch of `indexed.wgsl`: the key and the parameters that all its passes have.
+
+use super::walk::{Walk, singly};
+use crate::kernel::{FastDivisor, Indexed, Offset, Param, Role, Traversal, Uniform, Visit, uniform, word, wrapping};
+use crate::plan::device::Work;
+use crate::plan::ir::{IndexAxis, IndexJob, Operand, len};
+use crate::plan::output::Dispatch;
+use crate::plan::tile::{Launch, Runs, Tile};
+
+uniform! {
+    struct WalkParams {
+        pub points: u32,
+        pub row_len: u32,
+        /// The number of points along each axis.
+        pub lens: Vec<FastDivisor>,
+        pub origins: Offsets,
+        pub axes: Vec<WalkedAxis>,
+        /// The innermost is the first.
+        pub indexed_axes: Vec<IndexedAxis>,
+        pub indices: Option<Indices>,
+    }
+}
+
+uniform! {
+    struct WalkedAxis {
+        pub strides: Offsets,
+        /// The stride of the position that an error reports.
+        pub position_stride: u64,
+    }
+}
+
+uniform! {
+    /// The tile has `len` coordinates from `first` on, of the `whole` that indices address.
+    struct IndexedAxis {
+        pub strides: Offsets,
+        pub first: u64,
+        pub len: u64,
+        pub whole: u64,
+    }
+}
+
+uniform! {
+    struct Indices {
+        /// A good index is below `len`, after `wrap` has been added to a negative one.
+        pub len: u64,
+        pub wrap: u64,
+        pub ignore: u64,
+        pub first_position: u64,
+        pub first_round_done: bool,
+    }
+}
+
+/// A value for each offset of a kernel.
+struct Offsets(Vec<(Offset, i64)>);
+
+impl Uniform for Offsets {
+    fn param(&self) -> Param {
+        let members = self.0.iter().map(|&(offset, value)| (offset.to_string(), wrapping(value).param()));
+        Param::Struct("Offsets".into(), members.collect())
+    }
+}
+
+/// An offset, with its value at the first point and its stride along each axis of the job.
+struct Tracked {
+    offset: Offset,
+    origin: i64,
+    strides: Vec<i64>,
+}
+
+/// One dispatch, while its operands are being added.
+pub struct Walker<'a> {
+    tile: Tile<'a>,
+    job: IndexJob<'a>,
+    tracked: Vec<Tracked>,
+    pub walk: Walk,
+    pub launch: Launch<'a>,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(tile: &Tile<'a>, job: IndexJob<'a>, walk: Walk) -> Self {
+        Self { tile: *tile, job, tracked: Vec::new(), walk, launch: Launch::new(job.job, tile.target) }
+    }
+
+    /// Gives each point an offset.
+    pub fn track(&mut self, offset: Offset, origin: i64, strides: &[i64]) {
+        self.tracked.push(Tracked { offset, origin, strides: strides.to_vec() });
+    }
+
+    /// Binds an operand in which each point has its items, or else its one index.
+    pub fn bind(&mut self, operand: &Operand) {
+        let runs = if operand.role == Role::Index { singly() } else { self.walk.runs(self.job, operand) };
+        self.bind_runs(operand, runs, false);
+    }
+
+    /// Binds an operand that is accessed in these `runs`. If the kernel `updates` an output, it reads it too.
+    pub fn bind_runs(&mut self, operand: &Operand, runs: Runs, updates: bool) {
+        let bound = &self.tile.bounds[self.job.place_of(operand.role)];
+        if updates {
+            self.launch.update(operand, bound, runs);
+        } else {
+            self.launch.access(operand, bound, runs);
+        }
+        self.track(Offset::Of(operand.role), operand.origin(&self.job.axes) - bound.base, &operand.strides);
+    }
+
+    /// Keeps the points from moving through a bound operand, except along the axes of a kind.
+    pub fn confine(&mut self, operand: &Operand, kind: IndexAxis) {
+        for tracked in self.tracked.iter_mut().filter(|it| it.offset == Offset::Of(operand.role)) {
+            tracked.strides = self.job.strides_on(operand, |other| other == kind);
+        }
+    }
+
+    /// `own` is the struct of the pass's parameters, whose members a shader finds beside those of the walk.
+    pub fn finish(self, visit: Visit, own: impl Uniform, work: Work) -> Dispatch {
+        let workgroups = self.walk.workgroups();
+        self.finish_in(workgroups, visit, own, work)
+    }
+
+    pub fn finish_in(self, workgroups: u64, visit: Visit, own: impl Uniform, work: Work) -> Dispatch {
+        let (walk, indexed) = (&self.walk, self.job.indexed);
+        let reads_indices = self.tracked.iter().any(|it| it.offset == Offset::Of(Role::Index));
+        let reads_keys = matches!(visit, Visit::Partials { .. } | Visit::Segments { .. });
+        let indexed_axes = self.job.axes_of(IndexAxis::Indexed).into_iter().rev();
+        let params = WalkParams {
+            points: word(walk.points()),
+            row_len: word(walk.row_len()),
+            lens: walk.lens().map(FastDivisor).collect(),
+            origins: self.offsets(|it| it.origin),
+            axes: walk.axes.iter().map(|&(axis, _)| self.walked_axis(axis)).collect(),
+            indexed_axes: indexed_axes.map(|axis| self.indexed_axis(axis, reads_keys)).collect(),
+            indices: reads_indices.then(|| self.indices()),
+        };
+        let key = Indexed {
+            visit,
+            workgroup: walk.workgroup,
+            rank: params.axes.len(),
+            indexed_rank: params.indexed_axes.len(),
+            offsets: self.tracked.iter().map(|it| it.offset).collect(),
+            items: walk.items,
+            ragged: walk.ragged,
+            skewed: walk.skew > 0,
+            joined: walk.joined,
+            turns: walk.turns,
+            index_type: reads_indices.then(|| indexed.index_type.name()),
+            short: indexed.indexing.len < 1 << 31 && !self.tile.target.force_wide,
+            ignores: reads_indices && indexed.indexing.ignore.is_some(),
+        };
+        let members = [params.param().into_members(), own.param().into_members()].concat();
+        self.launch.finish(Traversal::Indexed(key), Param::Struct("Params".into(), members), workgroups, work)
+    }
+
+    fn offsets(&self, value: impl Fn(&Tracked) -> i64) -> Offsets {
+        Offsets(self.tracked.iter().map(|it| (it.offset, value(it))).collect())
+    }
+
+    fn walked_axis(&self, axis: usize) -> WalkedAxis {
+        WalkedAxis {
+            strides: self.offsets(|it| it.strides[axis]),
+            position_stride: self.job.axes[axis].position_stride,
+        }
+    }
+
+    /// Indices count from the start of the table, but keys from the start of the tile.
+    fn indexed_axis(&self, axis: usize, reads_keys: bool) -> IndexedAxis {
+        let taps = &self.job.axes[axis].taps;
+        let (first, whole) = if reads_keys { (0, len(taps)) } else { (taps.start, self.job.whole(axis)) };
+        IndexedAxis { strides: self.offsets(|it| it.strides[axis]), first, len: len(taps), whole }
+    }
+
+    fn indices(&self) -> Indices {
+        let indexing = &self.job.indexed.indexing;
+        Indices {
+            len: indexing.len,
+            wrap: indexing.valid().start.unsigned_abs(),
+            ignore: indexing.ignore.unwrap_or(0) as u64,
+            first_position: self.job.axes.iter().map(|axis| axis.results.start * axis.position_stride).sum(),
+            first_round_done: self.job.indexed.first_round_done,
+        }
+    }
+}

@@ -1,4 +1,4 @@
-{# Lists an entry for each index, to be sorted: the key of the element that it names or else a spare one, and a payload. #}
+{# Lists an entry to be sorted for each index: the key of its element or else a spare one, and a payload. #}
 #include "index/look_up.wgsl"
 
 fn payload_of(point: Point) -> u32 {
@@ -10,8 +10,9 @@ fn payload_of(point: Point) -> u32 {
 }
 
 fn list(lookup: Lookup, payload: u32) {
+    if !lookup.point.present { return; }
     let key = lookup.point.at.key + select(params.spare_key, lookup.found.at.key, lookup.found.inside);
-    if lookup.point.present { entries[lookup.point.number] = vec2(key, payload); }
+    entries[lookup.point.number] = vec2(key, payload);
 }
 
 fn visit(first: u32) {

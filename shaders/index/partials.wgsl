@@ -1,4 +1,4 @@
-{# Makes one level of the tree of partial results. Each point is a node, which is left out unless it has a single key. #}
+{# Makes one level of the tree of partial results. Each point is a node, which is left out unless it has one key. #}
 #include "index/tree.wgsl"
 
 fn visit(first: u32) {

@@ -214,7 +214,8 @@ fn element_to_store(box: Box, old: Input, cell: u32, mark: u32) -> Input {
 }
 
 fn store_box(box: Box, invocation: u32) {
-    let lens = select(swapped_if(vec2(box.len, box.lines), STORES_ACROSS), vec2(box.len * box.lines, 1u), STORES_JOINED);
+    var lens = swapped_if(vec2(box.len, box.lines), STORES_ACROSS);
+    if STORES_JOINED { lens = vec2(box.len * box.lines, 1u); }
     let line_stride = params.indexed_axes[0].strides.table;
     let strides = swapped_if(vec2(line_stride, item_strides().table), STORES_ACROSS);
     let failed = check_failed();

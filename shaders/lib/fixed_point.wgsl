@@ -15,7 +15,8 @@ fn fixed_term(bits: u32, top_exponent: u32) -> U64 {
     let negative = bits >= 0x80000000u;
     let magnitude = bits & 0x7fffffffu;
     if top_exponent == NOT_FINITE {
-        return select(U64(), U64(vec2(!negative, negative) | vec2(magnitude > REAL_INFINITY)), magnitude >= REAL_INFINITY);
+        let infinities = U64(vec2(!negative, negative) | vec2(magnitude > REAL_INFINITY));
+        return select(U64(), infinities, magnitude >= REAL_INFINITY);
     }
     let significand = magnitude - ((exponent_of(bits) - 1u) << 23u);
     let widened = U64(significand << EXTRA_BITS, significand >> (32u - EXTRA_BITS));

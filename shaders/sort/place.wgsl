@@ -1,4 +1,4 @@
-{# Moves the entries of each box to their places by one digit. It sorts the box first, so neighbours store side by side. #}
+{# Moves entries to their places by one digit. It sorts each box first, so neighbours store side by side. #}
 #include "sort/box.wgsl"
 
 fn kept_at(invocation: u32, round: u32) -> u32 {

@@ -1,8 +1,8 @@
 {#
 Walks the points of a tile for one pass of an index operation. Each pass is a file in `index/` that defines `visit`.
 
-A point is ITEMS elements of a row that share one index. Rows lie along axis 0, which varies fastest. An invocation takes
-TURNS turns that lie WORKGROUP apart, and JOINED neighbouring points in each.
+A point is ITEMS elements of a row that share one index. Rows lie along axis 0, which varies fastest. An invocation
+takes TURNS turns that lie WORKGROUP apart, and JOINED neighbouring points in each.
 
 A tile has only part of the axes that indices address, and leaves the indices outside that to other tiles.
 #}

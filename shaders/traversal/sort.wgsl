@@ -1,9 +1,9 @@
 {#
 A stable radix sort of entries (key, payload) in which no workgroup waits for another. Each step is a file in `sort/`.
 
-Each workgroup has a box of consecutive entries. For each digit, workgroups `count` their boxes, the counts get a `scan`,
-and the workgroups `place` their entries. `histogram` has a row for each value of the digit, with a column for each box
-and a last one for the total. Boxes that have ranges of keys to themselves need only a `local` sort.
+Each workgroup has a box of consecutive entries. For each digit, workgroups `count` their boxes, the counts get a
+`scan`, and the workgroups `place` their entries. `histogram` has a row for each value of the digit, with a column for
+each box and a last one for the total. Boxes that have ranges of keys to themselves need only a `local` sort.
 #}
 #set key = traversal
 // It is also the most values that a digit has.

@@ -11,7 +11,7 @@ use crate::plan::tile::{Runs, Tile};
 /// The turns of a pass that has nothing to do unless a check has failed, and so should start few workgroups.
 const IDLE_TURNS: u64 = 1024;
 
-/// A gather takes shorter rows element by element if they are not whole words. Tuned on gathers of short rows on an H100.
+/// A gather joins the elements of shorter rows if those are not whole words. Tuned on gathers of rows on an H100.
 const SKEWED_ROW_BYTES: u64 = 32;
 
 uniform! {
@@ -76,7 +76,7 @@ fn gather_walk(tile: &Tile, job: IndexJob) -> Walk {
     let single = Walk::of_results(job, output);
     let mut walk = single.clone().moving_slices(tile, job, output);
 
-    // Small elements of a dense output can be joined into words, whatever their indices. That is up to 2.6 times as fast.
+    // Small elements of a dense output can be joined into words, whatever their indices: up to 2.6 times as fast.
     let next_stride =
         |stride: i64, &(axis, len): &(usize, u64)| (output.strides[axis] == stride).then_some(stride * len as i64);
     let dense = single.axes.iter().try_fold(1, next_stride).is_some();

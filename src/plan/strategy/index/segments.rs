@@ -58,7 +58,7 @@ fn sorts_sources(job: IndexJob) -> bool {
 /// The partial results over the sorted entries, which keep a long segment from falling to one invocation.
 #[derive(Clone, Copy)]
 pub struct Tree {
-    /// An invocation folds fewer than twice as many on each level, one after the other, so few make a long segment quick.
+    /// An invocation folds up to twice as many values of each level in turn, so a low one makes long segments quick.
     arity: u64,
     levels: u32,
     states: u64,

@@ -1,11 +1,11 @@
 //! Writes by index through a stable radix sort and a segmented reduction.
 //!
 //! Each index becomes an entry: a key that names its element, and its source or the offset of that. After the sort, the
-//! sources of each element are a segment, which is folded in the order of the list. So any operator gives the same bits on
-//! each run.
+//! sources of each element are a segment, which is folded in the order of the list. So any operator gives the same bits
+//! on each run.
 //!
-//! A list that is too long for one sort is cut. Later parts resume from the table where that loses nothing, and otherwise
-//! carry states in scratch, so that each element is rounded once.
+//! A list that is too long for one sort is cut. Later parts resume from the table where that loses nothing, and
+//! otherwise carry states in scratch, so that each element is rounded once.
 
 use super::segments::{Tree, entries, keys_per_line};
 use super::sort::{self, ENTRY, WORDS};

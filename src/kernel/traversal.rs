@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{GradGather, GradScatter, Indexed, Lines, Sort, Stencil, WindowCheck};
+use super::{GradGather, GradScatter, Indexed, Sort, Stencil, WindowCheck};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -25,7 +25,7 @@ impl Traversal {
         match self {
             Self::Fold(fold) => fold.run,
             Self::Transpose(_) => 1,
-            Self::Indexed(indexed) => indexed.run,
+            Self::Indexed(indexed) => indexed.run(),
             Self::Sort(_) | Self::GradScatter(_) | Self::GradGather(_) | Self::WindowCheck(_) | Self::Stencil(_) => 1,
         }
     }
@@ -39,14 +39,7 @@ impl fmt::Display for Traversal {
                 let extents = Vec::from_iter(extents.iter().map(u64::to_string)).join("x");
                 write!(f, "transpose {}{extents}", if *skewed { "skewed " } else { "" })
             }
-            Self::Indexed(Indexed { lines: Some(Lines { cells, across, rows }), .. }) => {
-                write!(f, "Lines {}in {cells} cells, to rows {rows:?}", if *across { "interleaved " } else { "" })
-            }
-            Self::Indexed(Indexed { pass, skewed, band, items, bundle, batch, .. }) => {
-                let [skewed, banded] =
-                    [(*skewed, "skewed "), (*band > 0, "banded ")].map(|(is, word)| if is { word } else { "" });
-                write!(f, "{pass:?} {skewed}{banded}{}x{batch}", items * bundle)
-            }
+            Self::Indexed(indexed) => indexed.fmt(f),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
             Self::GradScatter(_) => write!(f, "grad scatter"),
             Self::GradGather(GradGather { widths, .. }) => {

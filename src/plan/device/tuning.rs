@@ -76,14 +76,10 @@ pub struct Tuning {
     pub box_bytes: u64,
     /// A workgroup folds a list of this many indices in about the time that the passes of a sort take to start.
     pub line_list: u64,
-    /// The sums of short lines that a workgroup takes together; it takes twice as many indices, or cells of one word.
-    pub line_share: u64,
-    /// Accesses out of order within this many bytes are served by a large GPU's last cache.
-    pub cache_bytes: u64,
-    /// The most floors; they should stay in the nearest cache.
-    pub floors: u64,
-    /// Up to this many tiles of a sort add up each other's counts, which saves a dispatch.
-    pub unscanned_tiles: u64,
+    /// A workgroup takes short lines together up to this many sums, or twice as many indices or cells of one word.
+    pub shared_sums: u64,
+    /// The most lower bounds on the cells of an extreme by index. They should stay in the nearest cache.
+    pub bounds: u64,
     /// The most elements that an invocation owns when it gathers the gradient of a pool.
     pub grad_elements: u64,
     /// The most windows that it reads, which are all unrolled.
@@ -117,10 +113,8 @@ impl Default for Tuning {
             dense_bytes: 64,
             box_bytes: 16 << 10,
             line_list: 1 << 13,
-            line_share: 2048,
-            cache_bytes: 8 << 20,
-            floors: 1 << 13,
-            unscanned_tiles: 32,
+            shared_sums: 2048,
+            bounds: 1 << 13,
             grad_elements: 32,
             grad_windows: 128,
             stencil_loads: 96,

@@ -1,9 +1,4 @@
 {# Where a block lies in each operand, and which of its taps and results are real. #}
-#from "traversal/window.wgsl" import find_window, window, window_types
-{{ window_types() }}
-#for line in t.lines
-{{ window(loop.index0, line.rule, operator.long) if line.rule }}
-#endfor
 struct Block {
     position: Count,
 #for x in operands
@@ -36,20 +31,12 @@ fn find_block(index: u32) -> Block {
 #endfor
 #for line in t.lines
 #set j = loop.index0
-#if line.rule
-    let found{{ j }} = {{ find_window(j, line.rule, "result" ~ j, "block") }};
-    let moved{{ j }} = found{{ j }}.first;
-    block.end{{ j }} = found{{ j }}.count;
-#else
     let moved{{ j }} = number{{ j }} * params.line{{ j }}_travel;
     block.start{{ j }} = params.line{{ j }}_origin + moved{{ j }};
     block.end{{ j }} = params.line{{ j }}_extent;
-#endif
     block.x += moved{{ j }} * params.x_line{{ j }};
 #if not t.positions_in_window
-    block.position = count_add(block.position, count_times(params.position_line{{ j }}, moved{{ j }} / {{ t.channels if j == 0 else 1 }}u));
-#elif line.rule
-    block.position = count_add(block.position, count_times(params.position_line{{ j }}, found{{ j }}.skipped));
+    block.position = count_add(block.position, count_times(params.position_line{{ j }}, moved{{ j }}));
 #endif
 #endfor
     return block;

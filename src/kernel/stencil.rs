@@ -4,16 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Rule;
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Stencil {
     pub workgroup: u64,
     pub lines: Vec<StencilLine>,
     /// Where offset 0 of line 0 lies in the run that is read for it.
     pub lead: i64,
-    /// Adjacent coordinates of line 0 that have one position.
-    pub channels: u64,
     pub staged: bool,
     /// Whether results are finished after they are staged, which is faster if a state takes no more room.
     pub stages_states: bool,
@@ -26,8 +22,6 @@ pub(crate) struct Stencil {
 /// How a block folds its windows along one line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct StencilLine {
-    /// For windows that do not slide by a fixed stride. A block has one of those.
-    pub rule: Option<Rule>,
     pub steps: Vec<Step>,
     pub results: Vec<StepResult>,
     /// The results of a block in this line and those before it.

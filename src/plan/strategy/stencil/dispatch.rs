@@ -33,7 +33,7 @@ impl Shape<'_> {
         let job = self.tile.job;
         let mut position = job.position;
         for (index, blocking) in self.lines.iter().enumerate() {
-            let Line { axis, channels, results, extent, sliding, .. } = blocking.line;
+            let Line { axis, results, extent, sliding, .. } = blocking.line;
             let mut set = |name: &str, value: Param| params.set(format!("line{index}_{name}"), value);
             set("blocks", Param::divisor(blocking.blocks()));
             set("len", Param::word(results));
@@ -47,7 +47,7 @@ impl Shape<'_> {
             params.set(format!("position_line{index}"), job.operator.count(axis.position_stride));
             let start = match axis.kind {
                 AxisKind::Window(_) if self.tile.positions_in_window() => sliding.skipped,
-                _ => axis.range(Side::Taps).start.wrapping_add((sliding.origin / i128::from(channels)) as u64),
+                _ => axis.range(Side::Taps).start.wrapping_add(sliding.origin as u64),
             };
             position = position.wrapping_add(start.wrapping_mul(axis.position_stride));
         }
@@ -70,7 +70,6 @@ impl Shape<'_> {
             let stride = self.tile.job.axes[it.line.axis].position_stride;
             volume *= it.width;
             StencilLine {
-                rule: None,
                 steps: it.steps.clone(),
                 results: it.results.clone(),
                 volume,
@@ -83,7 +82,6 @@ impl Shape<'_> {
             workgroup: WORKGROUP,
             lines: lines.collect(),
             lead: -self.run().start,
-            channels: self.lines[0].line.channels,
             staged: self.band.is_some(),
             stages_states: self.tile.state_bytes() == WORD,
             numbered: self.tile.numbered(),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::{Rule, Step, StepResult, VEC4};
+use crate::kernel::{Rule, Step, StepResult};
 use crate::op::gcd;
 use crate::plan::ir::{AxisKind, Clipped, Job, Operand, len};
 use foldhash::HashMap;
@@ -11,8 +11,6 @@ use foldhash::HashMap;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Line {
     pub axis: usize,
-    /// A few channels inside each element of `axis` can be interleaved with it, as this many times the coordinates.
-    pub channels: u64,
     pub results: u64,
     /// The tile's taps.
     pub extent: u64,
@@ -47,18 +45,7 @@ impl Line {
         let sliding = axis.sliding().unwrap_or(whole);
         let results = len(&axis.results);
         let extent = if axis.kind == AxisKind::Kept { u64::MAX } else { len(&axis.taps) };
-        Self { axis: index, channels: 1, results, extent, sliding }
-    }
-
-    /// Blocks are a multiple of this many results, so that all are folded alike.
-    pub fn period(&self) -> u64 {
-        self.channels
-    }
-
-    /// The offset of the first tap of a block's `result`, and the number of its taps.
-    fn taps_of(&self, result: u64) -> (u64, u64) {
-        let Clipped { stride, kernel, .. } = self.sliding;
-        (result * stride - result % self.channels * (stride - 1), kernel)
+        Self { axis: index, results, extent, sliding }
     }
 
     /// The taps from one block of this `width` to the next.
@@ -66,24 +53,8 @@ impl Line {
         width * self.sliding.stride
     }
 
-    /// The line with `inner` interleaved, if that is too short for a whole access and fills the gaps of every operand.
-    pub fn interleaving(self, inner: Self, job: &Job) -> Option<Self> {
-        let (channels, Clipped { origin, stride, dilation, .. }) = (inner.results, self.sliding);
-        let nested = |operand| inner.pitch(operand) == 1 && self.pitch(operand) == channels as i64;
-        let suits = job.axes[inner.axis].kind == AxisKind::Kept
-            && job.axes[inner.axis].position_stride == 0
-            && channels * job.x().size() < VEC4
-            && self.extent.saturating_add(self.results * stride) < i32::MAX as u64 / channels
-            && job.operands.iter().all(nested);
-        suits.then(|| {
-            let sliding =
-                Clipped { origin: origin * i128::from(channels), dilation: dilation * channels, ..self.sliding };
-            Self { channels, results: self.results * channels, extent: self.extent * channels, sliding, ..self }
-        })
-    }
-
     pub fn pitch(&self, operand: &Operand) -> i64 {
-        operand.strides[self.axis] / self.channels as i64
+        operand.strides[self.axis]
     }
 }
 
@@ -93,7 +64,7 @@ impl Blocking {
         let travel = i128::from((line.results.div_ceil(width) - 1) * line.travel(width));
         let real_throughout = -origin..i128::from(line.extent) - origin - travel;
         let real_somewhere = -origin - travel..i128::from(line.extent) - origin;
-        let number = |offset: u64| offset / if positions_in_window { dilation } else { line.channels };
+        let number = |offset: u64| offset / if positions_in_window { dilation } else { 1 };
         // Aligned stretches of this many taps are real or missing together, so one comparison serves them all.
         let grain = gcd(line.travel(width), line.extent);
         let tap = |offset: u64| {
@@ -112,7 +83,7 @@ impl Blocking {
             let whole = halves.into_iter().flatten().reduce(|a, b| steps.intern(Step::Combine(a, b)));
             StepResult { step: whole.unwrap_or_else(|| steps.intern(Step::Identity {})), number: number(start) }
         };
-        let results = (0..width).map(|result| fold_window(line.taps_of(result))).collect();
+        let results = (0..width).map(|result| fold_window((result * line.sliding.stride, kernel))).collect();
         let steps = steps.taken;
         let offsets =
             || steps.iter().filter_map(|step| if let Step::Tap { offset, .. } = *step { Some(offset) } else { None });

@@ -48,10 +48,7 @@ pub fn offer(whole: &tile::Tile) -> Option<Offer> {
 fn cheapest(whole: &tile::Tile) -> Option<Offer> {
     let tile::Tile { job, bounds, target, .. } = *whole;
     let tile = Tile { job, bounds, target };
-    let mut lines: Vec<Line> = job.axes_by_stride().into_iter().map(|axis| Line::of(job, axis)).collect();
-    if let Some(line) = lines.get(1).and_then(|line| line.interleaving(lines[0], job)) {
-        lines.splice(..2, [line]);
-    }
+    let lines: Vec<Line> = job.axes_by_stride().into_iter().map(|axis| Line::of(job, axis)).collect();
     // Even a block of one result loads a run for each tap of the other lines.
     let fewest_loads =
         lines[1..].iter().fold(1, |loads, &line| Blocking::new(line, 1, false).taps.saturating_mul(loads));
@@ -86,7 +83,7 @@ impl Tile<'_> {
     /// The ways to cut a line into blocks.
     fn blockings(&self, (index, line): (usize, Line)) -> Vec<Blocking> {
         let widest = if index < BLOCKED_LINES { WIDEST } else { 1 };
-        let widths = (1..=widest.min(line.results)).filter(|width| width % line.period() == 0);
+        let widths = 1..=widest.min(line.results);
         widths.map(|width| Blocking::new(line, width, self.positions_in_window())).collect()
     }
 

@@ -1,22 +1,29 @@
-{# Binds the operand `x`, and loads and stores the units that its bindings are arrays of. #}
+{#
+Binds the operand `x`, and loads and stores the units that its bindings are arrays of. A `place` is the number of a chunk
+and the index of an element in that chunk's binding.
+#}
+{# Repeats the caller's statements for each chunk, of which those for the chunk of `place` run. #}
 #macro in_chunk()
-#if x.chunks == 1
-    {{ caller(x.name ~ "_chunk0[place.y / " ~ x.per_unit ~ "u]") }}
-#else
-#for chunk in range(x.chunks)
-    {{ "} else " if not loop.first }}{{ "if place.x == " ~ chunk ~ "u " if not loop.last }}{
-        {{ caller(x.name ~ "_chunk" ~ chunk ~ "[place.y / " ~ x.per_unit ~ "u]") }}
+#for chunk in range(x.chunks - 1)
+    if place.x == {{ chunk }}u {
+{{ caller(chunk) }}    } else
 #endfor
-    }
-#endif
+    {
+{{ caller(x.chunks - 1) }}    }
 #endmacro
 #for chunk in range(x.chunks)
 @group(0) @binding({{ x.binding + chunk }})
-var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}_chunk{{ chunk }}: array<{{ "atomic<u32>" if x.masked else x.unit_type }}>;
+#if x.masked
+var<storage, read_write> {{ x.name }}_chunk{{ chunk }}: array<atomic<u32>>;
+#elif x.writable
+var<storage, read_write> {{ x.name }}_chunk{{ chunk }}: array<{{ x.unit_type }}>;
+#else
+var<storage, read> {{ x.name }}_chunk{{ chunk }}: array<{{ x.unit_type }}>;
+#endif
 #endfor
 
 #if x.wide
-// The chunk that holds an element of the storage, and the element's index in that chunk's binding.
+// The place of an element of the storage.
 fn {{ x.name }}_resolve(offset: U64) -> vec2<u32> {
     var place = vec2(0u, offset.x + params.{{ x.name }}.chunks[0].shift);
 #for chunk in range(1, x.chunks)
@@ -48,29 +55,34 @@ fn {{ x.name }}_locate(at: u32) -> vec2<u32> {
 #if x.reads
 fn {{ x.name }}_load(place: vec2<u32>) -> {{ x.unit_type }} {
     var unit: {{ x.unit_type }};
-#call(cell) in_chunk()
-unit = {{ "atomicLoad(&" ~ cell ~ ")" if x.masked else cell }};
-{%- endcall %}
+#call(chunk) in_chunk()
+#if x.masked
+        unit = atomicLoad(&{{ x.name }}_chunk{{ chunk }}[place.y / {{ x.per_unit }}u]);
+#else
+        unit = {{ x.name }}_chunk{{ chunk }}[place.y / {{ x.per_unit }}u];
+#endif
+#endcall
     return unit;
 }
 #endif
 #if x.masked
 // Writes the bits under `mask`. Other invocations may be writing the rest of the word.
 fn {{ x.name }}_store(place: vec2<u32>, bits: u32, mask: u32) {
-#call(cell) in_chunk()
-if mask == 0xffffffffu {
-        atomicStore(&{{ cell }}, bits);
-    } else {
-        if (~bits & mask) != 0u { atomicAnd(&{{ cell }}, ~mask); }
-        if (bits & mask) != 0u { atomicOr(&{{ cell }}, bits & mask); }
-    }
-{%- endcall %}
+    const PER_WORD = {{ x.per_unit }}u;
+#call(chunk) in_chunk()
+        if mask == 0xffffffffu {
+            atomicStore(&{{ x.name }}_chunk{{ chunk }}[place.y / PER_WORD], bits);
+        } else {
+            if (~bits & mask) != 0u { atomicAnd(&{{ x.name }}_chunk{{ chunk }}[place.y / PER_WORD], ~mask); }
+            if (bits & mask) != 0u { atomicOr(&{{ x.name }}_chunk{{ chunk }}[place.y / PER_WORD], bits & mask); }
+        }
+#endcall
 }
 #elif x.writes
 fn {{ x.name }}_store(place: vec2<u32>, unit: {{ x.unit_type }}) {
-#call(cell) in_chunk()
-{{ cell }} = unit;
-{%- endcall %}
+#call(chunk) in_chunk()
+        {{ x.name }}_chunk{{ chunk }}[place.y / {{ x.per_unit }}u] = unit;
+#endcall
 }
 #endif
 

@@ -1,45 +1,47 @@
+{# Writes a run of the operand `x`. src/kernel/access.rs has a sketch, and works out the indices. #}
 // Writes the first `count` values, `stride` apart.
 fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.element_type }}, {{ x.items }}>) {
 #if guarded
     if check_failed() { return; }
 #endif
-#if x.packing
-#set words = (x.items * x.size + 3) // 4
-#for word in range(words)
-#if x.size == 8
-    let word{{ word }} = values[{{ word // 2 }}][{{ word % 2 }}];
-#else
-    let word{{ word }} =
-{%- for item in range(x.items) if item * x.size // 4 == word -%}
-{{ " |" if not loop.first }} (values[{{ item }}] << {{ item * x.size % 4 * 8 }}u)
-{%- endfor %};
-#endif
-#endfor
-#endif
-#if x.packing and not x.masked
-#set words_per_unit = x.packing.unit // 4
-#for unit in range(words // words_per_unit)
-    {{ x.name }}_store({{ x.name }}_locate(at + {{ unit * x.per_unit }}u), {{ x.unit_type }}(
-{%- for word in range(words_per_unit) %}{{ ", " if not loop.first }}word{{ unit * words_per_unit + word }}{% endfor %}));
-#endfor
-#elif x.packing
-    // The run starts and ends anywhere in a word, so it is moved up and its outer words are masked.
-    let skipped = at % {{ x.per_unit }}u;
-    let start = skipped * {{ 8 * x.size }}u;
-    let end = start + count * {{ 8 * x.size }}u;
-#for word in range((x.items * x.size + 7 - x.packing.alignment) // 4)
-    if end > {{ 32 * word }}u {
-        let pair = U64({{ "word" ~ (word - 1) if word > 0 else "0u" }}, {{ "word" ~ word if word < words else "0u" }});
-        let mask = (0xffffffffu >> ((32u - min(end - {{ 32 * word }}u, 32u)) & 31u)){{ " & (0xffffffffu << start)" if word == 0 }};
-        {{ x.name }}_store({{ x.name }}_locate(at - skipped + {{ word * x.per_unit }}u), u64_shl(pair, start).y, mask);
-    }
-#endfor
-#else
+#if not x.packing
 #for item in range(x.items)
     if {{ item }}u < count {
         {{ x.name }}_set({{ x.name }}_locate(at + {{ item }}u * stride), values[{{ item }}]);
     }
 #endfor
+#else
+#if x.paired
+#for item in range(x.items)
+    let word{{ 2 * item }} = values[{{ item }}][0];
+    let word{{ 2 * item + 1 }} = values[{{ item }}][1];
+#endfor
+#else
+#for items in x.packed_write.words
+    let word{{ loop.index0 }} = 0u{% for item, bit in items %} | (values[{{ item }}] << {{ bit }}u){% endfor %};
+#endfor
+#endif
+#if x.masked
+    // The run starts and ends anywhere in a word, so it is moved up and its outer words are masked.
+    let skipped = at % {{ x.per_unit }}u;
+    let start = skipped * {{ 8 * x.size }}u;
+    let end = start + count * {{ 8 * x.size }}u;
+#for first, (low, high) in x.packed_write.stores
+    if end > {{ 32 * loop.index0 }}u {
+        let pair = U64(word{{ low }}, word{{ high }});
+        var mask = 0xffffffffu >> ((32u - min(end - {{ 32 * loop.index0 }}u, 32u)) & 31u);
+#if loop.first
+        mask &= 0xffffffffu << start;
+#endif
+        {{ x.name }}_store({{ x.name }}_locate(at - skipped + {{ first }}u), u64_shl(pair, start).y, mask);
+    }
+#endfor
+#else
+#for first, words in x.packed_write.stores
+    let unit{{ loop.index0 }} = {{ x.unit_type }}({% for word in words %}word{{ word }}, {% endfor %});
+    {{ x.name }}_store({{ x.name }}_locate(at + {{ first }}u), unit{{ loop.index0 }});
+#endfor
+#endif
 #endif
 }
 

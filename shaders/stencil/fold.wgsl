@@ -1,89 +1,67 @@
 {#
-Folds a block, line by line.
+Folds a microtile one axis after another. `fold0` reads a run and folds the windows in it. To `fold1`, all that `fold0`
+makes of one run is a single tap, and so on outwards. The steps share work between windows by van Herk's method, as
+src/plan/strategy/stencil/axis.rs explains. They work on a type `Partial`, through
 
-An operator that reports positions is given a tap's number in the block instead, a constant with a few bits for each
-line. Only the numbers that win are turned into positions.
+    fn no_partial() -> Partial
+    fn partial_of(tap, number: u32) -> Partial
+    fn combine_partials(a: Partial, b: Partial) -> Partial
+
+Taps outside the tile are loaded from elsewhere in it and then replaced, so that no load waits for a branch.
 #}
-#if t.ranked
-#include "operator/rank.wgsl"
-#endif
-#set Partial = "u32" if t.ranked else "Bare" if bare else "State"
-#set nothing = "0u" if t.ranked else "Bare()" if bare else "identity()"
-#for line in t.lines
+// The item of a run that has offset 0.
+const LEAD = {{ key.lead }};
+
+#for axis in key.axes
 #set j = loop.index0
-#set inner = line.volume // (line.results | length)
-#set Line = "array<" ~ Partial ~ ", " ~ line.volume ~ ">"
-#set Inner = "array<" ~ Partial ~ ", " ~ inner ~ ">"
-#set identities = Inner ~ "(" ~ ([nothing] * inner) | join(", ") ~ ")"
-fn combine{{ j }}(a: {{ Inner }}, b: {{ Inner }}) -> {{ Inner }} {
-    return {{ Inner }}({% for i in range(inner) %}{{ "max" if t.ranked else "bare_add" if bare else "combine" }}(a[{{ i }}], b[{{ i }}]), {% endfor %});
+const INNER{{ j }} = {{ axis.inner_results }}u;
+const WIDTH{{ j }} = {{ axis.width }}u;
+
+fn nothing{{ j }}() -> array<Partial, INNER{{ j }}> {
+    return array<Partial, INNER{{ j }}>({% for _ in range(axis.inner_results) %}no_partial(), {% endfor %});
 }
 
-fn fold{{ j }}(block: Block, at: u32, number: u32) -> {{ Line }} {
+fn combine{{ j }}(a: array<Partial, INNER{{ j }}>, b: array<Partial, INNER{{ j }}>) -> array<Partial, INNER{{ j }}> {
+    return array<Partial, INNER{{ j }}>(
+        {% for i in range(axis.inner_results) %}combine_partials(a[{{ i }}], b[{{ i }}]), {% endfor %}
+    );
+}
+
+// `at` and `number` are those of the tap at offset 0.
+fn fold{{ j }}(microtile: Microtile, at: u32, number: u32) -> array<Partial, INNER{{ j }} * WIDTH{{ j }}> {
+    const UNIT = {{ axis.number_unit }}u;
+    let start = microtile.along[{{ j }}].start;
+    let extent = params.axes[{{ j }}].extent;
+    let stride = params.axes[{{ j }}].strides.x;
 #if j == 0
-    let run = x_read(at, params.x_line0, {{ operands[0].items }}u);
+    let run = x_read(at, stride, {{ operands[0].items }}u);
 #endif
-#for step in line.steps
-#set name = "step" ~ loop.index0
-#if step.tap is defined
-#set number = "number + " ~ step.tap.number * line.number_unit ~ "u"
-#if j > 0
-    var {{ name }} = fold{{ j - 1 }}(block, at + {{ step.tap.offset }}u * params.x_line{{ j }}, {{ number }});
-#elif t.ranked
-    var {{ name }} = {{ Inner }}(rank_of(run[{{ step.tap.offset + t.lead }}], {{ number }}));
-#elif bare
-    var {{ name }} = {{ Inner }}(bare_of(run[{{ step.tap.offset + t.lead }}]));
+#for step in axis.steps
+#set n = loop.index0
+#if step.name == "combine"
+    let step{{ n }} = combine{{ j }}(step{{ step.a }}, step{{ step.b }});
+#elif step.name == "identity"
+    let step{{ n }} = nothing{{ j }}();
 #else
-    var {{ name }} = {{ Inner }}(take({{ Taken }}(run[{{ step.tap.offset + t.lead }}]), 1u, count_from({{ number }}), Count()));
-#endif
-#if step.tap.probe is number
-    if block.start{{ j }} + {{ step.tap.probe }}u >= block.end{{ j }} { {{ name }} = {{ identities }}; }
-#endif
-#elif step.combine is defined
-    let {{ name }} = combine{{ j }}(step{{ step.combine[0] }}, step{{ step.combine[1] }});
+#if j == 0
+    var step{{ n }} = array<Partial, 1>(partial_of(run[LEAD + {{ step.offset }}], number + {{ step.number }}u * UNIT));
 #else
-    let {{ name }} = {{ identities }};
+    var step{{ n }} = fold{{ j - 1 }}(microtile, at + {{ step.offset }}u * stride, number + {{ step.number }}u * UNIT);
+#endif
+#if step.may_be_outside
+    if start + {{ step.tested_offset }}u >= extent { step{{ n }} = nothing{{ j }}(); }
+#endif
 #endif
 #endfor
-    return {{ Line }}(
-#for result in line.results
-        {% for i in range(inner) %}step{{ result.step }}[{{ i }}], {% endfor %}
+    return array<Partial, INNER{{ j }} * WIDTH{{ j }}>(
+#for window in axis.windows
+        {% for i in range(axis.inner_results) %}step{{ window.step }}[{{ i }}], {% endfor %}
 #endfor
     );
 }
 
 #endfor
-#if bare
-#include "stencil/average.wgsl"
-#else
-// The state of a result whose positions count from the tap `first`.
-fn placed(block: Block, partial: {{ Partial }}, first: u32) -> State {
-    var state = {{ "state_of_rank(partial)" if t.ranked else "partial" }};
-#if t.numbered
-#if outputs[0].element_type == "State"
-    // Only a tile that emits states has windows without a tap.
-    if {{ "partial == 0u" if t.ranked else "count_equal(state.position, identity().position)" }} { return identity(); }
-#endif
-    let number = count_to_u64(state.position).x - first;
-    state.position = block.position;
-#for line in t.lines
-#if line.number_unit
-    state.position = count_add(state.position, count_times(params.position_line{{ loop.index0 }}, number / {{ line.number_unit }}u % {{ line.numbers }}u));
-#endif
-#endfor
-#endif
-    return state;
+fn fold_axes(microtile: Microtile) -> array<Partial, VOLUME> {
+    return fold{{ key.axes | length - 1 }}(microtile, microtile.x, 0u);
 }
 
-fn fold_block(block: Block) -> array<State, {{ volume }}> {
-    let partials = fold{{ rank - 1 }}(block, block.x, 0u);
-    return array<State, {{ volume }}>(
-#for i in range(volume)
-        placed(block, partials[{{ i }}], 0u
-{%- for line in t.lines if t.positions_in_window -%}
-{{ " + " ~ line.results[i % line.volume * (line.results | length) // line.volume].number % line.numbers * line.number_unit ~ "u" }}
-{%- endfor %}),
-#endfor
-    );
-}
-#endif

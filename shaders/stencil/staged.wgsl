@@ -1,44 +1,59 @@
 {#
-For runs that are not whole stores. A workgroup takes whole bands, which are the blocks that make up one stretch of the
-dense outputs, and stores their results from workgroup memory.
+Stores results by way of workgroup memory, for rows that would not be whole stores. A workgroup takes whole strips. A
+strip is a set of microtiles whose results are adjacent in the outputs, which are dense.
 #}
-// The results before a band, or all of them for a band past the last.
-fn band_start(band: u32) -> u32 {
-    let place = divide(band, params.bands_per_line);
-    return min(place.quotient * params.line_results + place.remainder * params.band_results, params.results);
+#include "lib/row.wgsl"
+
+// The results before a strip, or all of them for a strip past the last.
+fn strip_start(strip: u32) -> u32 {
+    let strips = params.strips;
+    let place = divide(strip, strips.per_plane);
+    return min(place.quotient * strips.plane_results + place.remainder * strips.strip_results, strips.tile_results);
 }
 
-#for x in outputs
-#set finish = finishers[loop.index0] if t.stages_states else ""
-#set rounds = (volume + x.items - 1) // x.items
-// Longer than its contents, so that a compiler can tell that the constant offsets below need no bounds checks.
-var<workgroup> {{ x.name }}_staged: array<{{ Folded if t.stages_states else x.element_type }}, {{ rounds * x.items }}u * WORKGROUP + {{ items + x.items }}u>;
+#for y in outputs
+#set output = loop.index0
+#set rounds = range(key.first_numbers | length) | batch(y.items) | length
+// More than is staged, so that a compiler can tell that the constant offsets below need no bounds checks.
+const ROOM{{ output }} = ({{ rounds }}u * WORKGROUP + 1u) * {{ y.items }}u + WIDTH;
 
-// `count` results, from the staged one number `first` on.
-fn {{ x.name }}_unstage(first: u32, count: u32) -> array<{{ x.element_type }}, {{ x.items }}> {
-    return array<{{ x.element_type }}, {{ x.items }}>(
-        {% for item in range(x.items) %}{{ finish }}({{ x.name }}_staged[first + min({{ item }}u, count - 1u)]), {% endfor %}
+#if key.stages_states
+var<workgroup> staged{{ output }}: array<Folded, ROOM{{ output }}>;
+fn stage{{ output }}(at: u32, folded: Folded) { staged{{ output }}[at] = folded; }
+fn unstage{{ output }}(at: u32) -> {{ y.element_type }} { return stored{{ output }}(staged{{ output }}[at]); }
+#else
+var<workgroup> staged{{ output }}: array<{{ y.element_type }}, ROOM{{ output }}>;
+fn stage{{ output }}(at: u32, folded: Folded) { staged{{ output }}[at] = stored{{ output }}(folded); }
+fn unstage{{ output }}(at: u32) -> {{ y.element_type }} { return staged{{ output }}[at]; }
+#endif
+
+fn unstage_run{{ output }}(first: u32, count: u32) -> array<{{ y.element_type }}, {{ y.items }}> {
+    return array<{{ y.element_type }}, {{ y.items }}>(
+        {% for item in range(y.items) %}unstage{{ output }}(first + min({{ item }}u, count - 1u)), {% endfor %}
     );
 }
 
-// Neighbours store neighbouring words. Only the first and the last word can be shared with another workgroup.
-fn {{ x.name }}_flush(start: u32, end: u32, invocation: u32) {
-    const ITEMS = {{ x.items }}u;
-    let words = vec2((start + ITEMS - 1u) / ITEMS, end / ITEMS);
+// Stores the `len` staged results at `start`. Neighbouring invocations store neighbouring words.
+fn flush{{ output }}(start: u32, len: u32, invocation: u32) {
+    const ITEMS = {{ y.items }}u;
+    let word = (start + ITEMS - 1u) / ITEMS + invocation;
+    let end_word = (start + len) / ITEMS;
     let first = (0u - start) % ITEMS + invocation % WORKGROUP * ITEMS;
     // Words past the end are made too, from whatever is there, since branches would cost more.
 #for round in range(rounds)
-    let word{{ round }} = {{ x.name }}_unstage(first + {{ round }}u * WORKGROUP * ITEMS, ITEMS);
+    let run{{ round }} = unstage_run{{ output }}(first + {{ round }}u * WORKGROUP * ITEMS, ITEMS);
 #endfor
 #for round in range(rounds)
-    if words.x + invocation + {{ round }}u * WORKGROUP < words.y {
-        {{ x.name }}_write((words.x + invocation + {{ round }}u * WORKGROUP) * ITEMS, 1u, ITEMS, word{{ round }});
+    if word + {{ round }}u * WORKGROUP < end_word {
+        {{ y.name }}_write((word + {{ round }}u * WORKGROUP) * ITEMS, 1u, ITEMS, run{{ round }});
     }
 #endfor
-#if x.items > 1
-    let ragged = select(vec2(max(words.x, words.y) * ITEMS, end), vec2(start, min(words.x * ITEMS, end)), invocation == 0u);
-    if (invocation < 2u) & (ragged.x < ragged.y) {
-        {{ x.name }}_write(ragged.x, 1u, ragged.y - ragged.x, {{ x.name }}_unstage(ragged.x - start, ragged.y - ragged.x));
+#if y.masked
+    // Invocations 0 and 1 store the first and the last word, if those are shared with other workgroups.
+    let last = end_word - start / ITEMS;
+    let piece = row_piece(start, len, invocation * last * ITEMS, ITEMS, ITEMS);
+    if (invocation <= min(last, 1u)) & (piece.count % ITEMS != 0u) {
+        {{ y.name }}_write(start + piece.first, 1u, piece.count, unstage_run{{ output }}(piece.first, piece.count));
     }
 #endif
 }
@@ -47,24 +62,31 @@ fn {{ x.name }}_flush(start: u32, end: u32, invocation: u32) {
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
     let group = workgroup_number(id);
-    let index = group * params.seats + invocation;
-    let start = band_start(group * params.bands);
-    let end = band_start((group + 1u) * params.bands);
-    if (invocation < params.seats) & (index < params.blocks) {
-        let block = find_block(index);
-        let states = fold_block(block);
-#for x in outputs
-#set finish = "" if t.stages_states else finishers[loop.index0]
-#call(at, run) each_run(x)
-        let at = min({{ at }} - params.{{ x.name }}.origin - start, {{ volume }}u * WORKGROUP);
-#for state in run
-        if {{ loop.index0 }}u < block.results0 { {{ x.name }}_staged[at + {{ loop.index0 }}u] = {{ finish }}(states[{{ state }}]); }
+    let number = group * params.strips.microtiles_per_workgroup + invocation;
+    let start = strip_start(group * params.strips.per_workgroup);
+    let end = strip_start((group + 1u) * params.strips.per_workgroup);
+    if (invocation < params.strips.microtiles_per_workgroup) & (number < params.microtiles) {
+        let microtile = find_microtile(number);
+        let folded = fold_microtile(microtile);
+        let count = microtile.along[0].results;
+#for y in outputs
+#set output = loop.index0
+#for row in key.rows
+        {
+            let row = array<u32, RANK>({{ row.coordinates | join(", ") }});
+            if has_row(microtile, row) {
+                let result = subtract({{ y.name }}_row_start(microtile, row), params.{{ y.name }}.origin + start);
+                let at = min(result, VOLUME * WORKGROUP);
+#for result in row.results
+                if {{ loop.index0 }}u < count { stage{{ output }}(at + {{ loop.index0 }}u, folded[{{ result }}]); }
 #endfor
-#endcall
+            }
+        }
+#endfor
 #endfor
     }
     workgroupBarrier();
-#for x in outputs
-    {{ x.name }}_flush(params.{{ x.name }}.origin + start, params.{{ x.name }}.origin + end, invocation);
+#for y in outputs
+    flush{{ loop.index0 }}(params.{{ y.name }}.origin + start, end - start, invocation);
 #endfor
 }

@@ -1,56 +1,50 @@
 {#
-Folds short windows that overlap, with every tap unrolled.
+Folds short sliding windows with every tap unrolled; src/plan/strategy/stencil/mod.rs has a sketch.
 
-An invocation computes a block: a few adjacent results along each line, of which line 0 varies fastest. It loads each
-tap once, folds the lines one after another, and shares partial folds between windows as each line's steps say. Taps
-outside the tile are loaded from elsewhere in it, and then replaced by the identity.
+An invocation finds its microtile, folds it, and stores its results row by row. What it holds while it folds is up to
+"stencil/states.wgsl" or "stencil/average.wgsl". Each defines a `Partial` for "stencil/fold.wgsl", and
+
+    fn fold_microtile(microtile: Microtile) -> array<Folded, VOLUME>
+    fn stored0(folded: Folded), which gives the element of the first output, and stored1 if there is a second
 #}
-#set t = traversal
-#set rank = t.lines | length
-#set items = t.lines[0].volume
-#set volume = t.lines[-1].volume
-const WORKGROUP = {{ t.workgroup }}u;
+#set key = traversal
+const WORKGROUP = {{ key.workgroup }}u;
+const RANK = {{ key.axes | length }}u;
+// The results of a microtile along axis 0, and in all.
+const WIDTH = {{ key.axes[0].width }}u;
+const VOLUME = {{ key.rows | length }}u * WIDTH;
 
-#include "stencil/block.wgsl"
-
-{# Averages that can overflow are folded as bare sums, and a block gives its quotients instead of states. #}
-#set bare = operator.kind.name == "sum" and operator.terms == "full_range" and not merges and outputs[0].element_type != "State"
-#set Folded = "Real" if bare else "State"
-#set finishers = ["rounded_average"] if bare else ["finish0", "finish1"]
+#include "stencil/microtile.wgsl"
 #include "stencil/fold.wgsl"
-
-{# Calls back for each run along line 0 that holds results, with its offset in `x` and the numbers of its states. #}
-#macro each_run(x)
-#for first in range(0, volume, items)
-#set run = namespace(present="true", at="block." ~ x.name)
-#for j in range(1, rank)
-#set result = first % t.lines[j].volume // t.lines[j - 1].volume
-#if result > 0
-#set run.present = run.present ~ " & (" ~ result ~ "u < block.results" ~ j ~ ")"
-#set run.at = run.at ~ " + " ~ result ~ "u * params." ~ x.name ~ "_line" ~ j
+#if key.partial == "bare_sum"
+#include "stencil/average.wgsl"
+#else
+#include "stencil/states.wgsl"
 #endif
-#endfor
-    if {{ run.present }} {
-{{ caller(run.at, range(first, first + items)) }}
-    }
-#endfor
-#endmacro
-#if t.staged
+
+#if key.staged
 #include "stencil/staged.wgsl"
 #else
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-    let index = workgroup_number(id) * WORKGROUP + invocation;
-    if index >= params.blocks { return; }
-    let block = find_block(index);
-    let states = fold_block(block);
-#for x in outputs
-#set finish = finishers[loop.index0]
-#call(at, run) each_run(x)
-        {{ x.name }}_write({{ at }}, params.{{ x.name }}_line0, block.results0, array<{{ x.element_type }}, {{ x.items }}>(
-            {% for state in run %}{{ finish }}(states[{{ state }}]), {% endfor %}
-        ));
-#endcall
+    let number = workgroup_number(id) * WORKGROUP + invocation;
+    if number >= params.microtiles { return; }
+    let microtile = find_microtile(number);
+    let folded = fold_microtile(microtile);
+    let count = microtile.along[0].results;
+#for y in outputs
+#set output = loop.index0
+#for row in key.rows
+    {
+        let row = array<u32, RANK>({{ row.coordinates | join(", ") }});
+        if has_row(microtile, row) {
+            let at = {{ y.name }}_row_start(microtile, row);
+            {{ y.name }}_write(at, params.axes[0].strides.{{ y.name }}, count, array<{{ y.element_type }}, WIDTH>(
+                {% for result in row.results %}stored{{ output }}(folded[{{ result }}]), {% endfor %}
+            ));
+        }
+    }
+#endfor
 #endfor
 }
 #endif

@@ -1,5 +1,6 @@
 //! Kernel keys, and the WGSL text that each stands for.
 
+mod access;
 mod accessor;
 mod backward;
 mod indexed;

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::{Accessor, Holds, Kernel, StencilLine, Step, Traversal, WORD};
+use super::access::bits_type;
+use super::{Holds, Kernel};
 use crate::{DType, Error, Result};
 
 macro_rules! shaders {
@@ -60,7 +61,6 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/peak.wgsl",
     "operator/power_sum.wgsl",
     "operator/product.wgsl",
-    "operator/rank.wgsl",
     "operator/scaled_sum.wgsl",
     "operator/sum.wgsl",
     "sort/count.wgsl",
@@ -68,9 +68,11 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "sort/ranges.wgsl",
     "sort/scan.wgsl",
     "stencil/average.wgsl",
-    "stencil/block.wgsl",
     "stencil/fold.wgsl",
+    "stencil/microtile.wgsl",
+    "stencil/packed_argmax.wgsl",
     "stencil/staged.wgsl",
+    "stencil/states.wgsl",
     "traversal/audit.wgsl",
     "traversal/fold.wgsl",
     "traversal/indexed.wgsl",
@@ -111,7 +113,7 @@ impl Kernel {
         let mut next_binding = 1;
         let (mut operands, mut outputs) = (Vec::new(), Vec::new());
         for accessor in &self.operands {
-            let operand = describe_accessor(accessor, next_binding);
+            let operand = Value::from_serialize(accessor.describe(next_binding));
             next_binding += accessor.chunks;
             outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
             operands.push(operand);
@@ -130,12 +132,8 @@ impl Kernel {
             terms => self.operator.terms(),
         };
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
-        let stencil_windows = match &self.traversal {
-            Traversal::Stencil(stencil) => stencil.lines.iter().map(describe_windows).collect(),
-            _ => Vec::new(),
-        };
         let values = context! {
-            operands, outputs, operator, merges, stencil_windows,
+            operands, outputs, operator, merges,
             traversal => self.traversal,
             run => self.traversal.run(),
             guarded => self.guarded,
@@ -143,14 +141,6 @@ impl Kernel {
             features => self.features,
         };
         render("kernel.wgsl", values)
-    }
-}
-
-fn bits_type(size: u64) -> &'static str {
-    match size {
-        ..=WORD => "u32",
-        8 => "U64",
-        _ => "vec4<u32>",
     }
 }
 
@@ -173,47 +163,5 @@ fn describe_type(dtype: DType) -> Value {
         sign => u64::from(!unsigned) << (width - 1),
         infinity => ((1u64 << exponent_bits) - 1) << fraction_bits,
         format => format!("{exponent_bits}u, {fraction_bits}u"),
-    }
-}
-
-/// The taps of each result of a line, which are evenly spaced.
-fn describe_windows(line: &StencilLine) -> Value {
-    // The first offset, the last, and the number of taps that each step has folded.
-    let mut spans: Vec<(u64, u64, u64)> = Vec::new();
-    for &step in &line.steps {
-        spans.push(match step {
-            Step::Tap { offset, .. } => (offset, offset, 1),
-            Step::Combine(a, b) => (spans[a].0.min(spans[b].0), spans[a].1.max(spans[b].1), spans[a].2 + spans[b].2),
-            Step::Identity {} => (0, 0, 0),
-        });
-    }
-    let describe = |(first, last, count): (u64, u64, u64)| {
-        context! { first, count, step => (last - first) / count.saturating_sub(1).max(1) }
-    };
-    line.results.iter().map(|result| describe(spans[result.step])).collect()
-}
-
-fn describe_accessor(accessor: &Accessor, binding: u32) -> Value {
-    let size = accessor.holds.size();
-    let (element_type, unit_type) = match accessor.holds {
-        Holds::Elements(_) => (bits_type(size), bits_type(accessor.unit())),
-        Holds::States(_) => ("State", "State"),
-        Holds::Plain(element, _) => (element, element),
-    };
-    context! {
-        binding, size, element_type, unit_type,
-        name => accessor.role,
-        plain => matches!(accessor.holds, Holds::Plain(..)),
-        reads => !accessor.writes || accessor.updates,
-        writes => accessor.writes,
-        writable => accessor.writable,
-        wide => accessor.wide,
-        clamped => accessor.clamped,
-        chunks => accessor.chunks,
-        items => accessor.items,
-        packing => accessor.packing,
-        masked => accessor.masked(),
-        per_unit => accessor.unit() / size,
-        mask => u32::MAX >> (32 - 8 * size.min(WORD)),
     }
 }

@@ -90,9 +90,9 @@ pub struct Tuning {
     pub block_windows: u64,
     /// The gradient of a max pool is a sum by index if more windows than this read one input.
     pub by_index_readers: u64,
-    /// The most loads for a stencil's block, which are all unrolled.
+    /// The most loads for a stencil's microtile, which are all unrolled.
     pub stencil_loads: u64,
-    /// The most taps in a block for FXC, which took 62 s for a stencil of 600 in f16.
+    /// The most taps in a microtile for FXC, which took 62 s for a stencil of 600 in f16.
     pub slow_compiler_taps: u64,
 }
 

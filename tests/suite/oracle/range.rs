@@ -253,7 +253,7 @@ fn quotients_and_roots_are_exact_where_the_type_can_hold_them() -> Result<()> {
     Ok(())
 }
 
-/// Fill values, tiny values and NaNs lie side by side, so that one block of a stencil has them all.
+/// Fill values, tiny values and NaNs lie side by side, so that one microtile of a stencil has them all.
 #[test]
 fn stencils_and_passes_keep_both_ends_of_the_range() -> TestCaseResult {
     let value = |at: u64| match (at % 70 / 10, at % 997) {

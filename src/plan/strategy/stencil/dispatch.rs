@@ -1,92 +1,168 @@
-//! The kernel key, accessors and parameters of a stencil.
+//! Makes the accessors, parameters and kernel key of a stencil.
 
-use super::Tile;
-use super::line::Line;
-use super::shape::{Shape, WORKGROUP};
-use crate::kernel::{Param, Params, Stencil, StencilLine, Traversal, WORD};
+use super::axis::AxisFold;
+use super::microtile::{Microtile, WORKGROUP};
+use crate::kernel::{Bits, FastDivisor, Holds, Stencil, StencilAxis, StencilRow, Strides, Traversal, WORD};
+use crate::kernel::{uniform, word, wrapping};
+use crate::op::IndexForm;
 use crate::plan::device::Work;
 use crate::plan::ir::{AxisKind, Side};
 use crate::plan::output::Dispatch;
 use crate::plan::tile::{Launch, Runs};
 
-impl Shape<'_> {
+uniform! {
+    struct StencilParams {
+        pub axes: Vec<AxisParams>,
+        /// The microtiles along each axis, and in all.
+        pub microtiles_along: Vec<FastDivisor>,
+        pub microtiles: u32,
+        /// The position of offset 0 of the first microtile.
+        pub position: Bits,
+        pub strips: Option<Strips>,
+    }
+}
+
+uniform! {
+    struct AxisParams {
+        pub strides: Strides,
+        pub position_stride: Bits,
+        /// The results and the taps of the tile.
+        pub results: u32,
+        pub extent: u32,
+        /// The taps from the start of the tile to the first microtile, and from each microtile to the next.
+        pub origin: u32,
+        pub travel: u32,
+    }
+}
+
+uniform! {
+    /// A plane is all the strips along the strip axis. Its last strip may be shorter than the others.
+    struct Strips {
+        pub per_plane: FastDivisor,
+        pub per_workgroup: u32,
+        pub microtiles_per_workgroup: u32,
+        pub strip_results: u32,
+        pub plane_results: u32,
+        pub tile_results: u32,
+    }
+}
+
+impl Microtile<'_> {
     pub fn dispatch(&self, work: Work) -> Dispatch {
-        let Tile { job, bounds, target } = self.tile;
-        let (first, run) = (self.lines[0], self.run());
-        let mut launch = Launch::new(job, target);
-        let (items, stride) = ((run.end - run.start) as u64, first.line.pitch(job.x()));
+        let (x, inner, run) = (self.tile.job.x(), self.axes[0], self.run());
+        let mut launch = Launch::new(self.tile.job, self.tile.target);
+        let (items, stride) = ((run.end - run.start) as u64, inner.stride(x));
+        let shift = self.overhang().wrapping_add(stride.wrapping_mul(run.start));
         let runs = Runs { items, stride, ragged: false, steps: self.read_steps().collect() };
-        launch.access_around(job.x(), &bounds[0], self.overhang().wrapping_add(stride.wrapping_mul(run.start)), runs);
-        for (y, bound) in job.operands.iter().zip(bounds).skip(1) {
-            let (stride, steps) = (first.line.pitch(y), self.write_steps(y).collect());
-            let runs = match self.band.is_none() && y.writes {
-                true => Runs { items: first.width, stride, ragged: first.ragged(), steps },
-                false => Runs { items: WORD.div_ceil(y.size()), stride: 1, ragged: true, steps: vec![1] },
+        launch.access_around(x, &self.tile.bounds[0], shift, runs);
+        for (y, bound) in self.outputs() {
+            let runs = if self.strip_axis.is_some() {
+                Runs { items: WORD.div_ceil(y.size()), stride: 1, ragged: true, steps: vec![1] }
+            } else {
+                let steps = self.write_steps(y).collect();
+                Runs { items: inner.width, stride: inner.stride(y), ragged: inner.ragged(), steps }
             };
             launch.access(y, bound, runs);
         }
-        self.describe(&mut launch.params);
-        launch.finish(Traversal::Stencil(self.key()), Param::Absent, self.workgroups(), work)
+        launch.finish(Traversal::Stencil(self.key()), self.params(), self.workgroups(), work)
     }
 
-    fn describe(&self, params: &mut Params) {
+    fn positions_in_window(&self) -> bool {
+        self.tile.job.position_form == IndexForm::Window
+    }
+
+    fn params(&self) -> StencilParams {
         let job = self.tile.job;
-        let mut position = job.position;
-        for (index, blocking) in self.lines.iter().enumerate() {
-            let Line { axis, results, extent, sliding, .. } = blocking.line;
-            let mut set = |name: &str, value: Param| params.set(format!("line{index}_{name}"), value);
-            set("blocks", Param::divisor(blocking.blocks()));
-            set("len", Param::word(results));
-            set("origin", Param::wrapping(sliding.origin as i64));
-            set("travel", Param::wrapping(blocking.line.travel(blocking.width) as i64));
-            set("extent", Param::wrapping(extent as i64));
-            for operand in &job.operands {
-                params.set(format!("{}_line{index}", operand.role), Param::wrapping(blocking.line.pitch(operand)));
-            }
-            let axis = &job.axes[axis];
-            params.set(format!("position_line{index}"), job.operator.count(axis.position_stride));
-            let start = match axis.kind {
-                AxisKind::Window(_) if self.tile.positions_in_window() => sliding.skipped,
-                _ => axis.range(Side::Taps).start.wrapping_add(sliding.origin as u64),
+        let axes = self.axes.iter().map(|axis| AxisParams {
+            strides: Strides(job.operands.iter().map(|operand| (operand.role, axis.stride(operand))).collect()),
+            position_stride: job.operator.count(self.position_stride(axis)),
+            results: word(axis.results),
+            extent: wrapping(axis.extent as i64),
+            origin: wrapping(axis.sliding.origin as i64),
+            travel: wrapping(axis.travel() as i64),
+        });
+        let positions = self.axes.iter().map(|axis| {
+            let start = match job.axes[axis.index].kind {
+                AxisKind::Window(_) if self.positions_in_window() => axis.sliding.skipped,
+                _ => job.axes[axis.index].range(Side::Taps).start.wrapping_add(axis.sliding.origin as u64),
             };
-            position = position.wrapping_add(start.wrapping_mul(axis.position_stride));
+            start.wrapping_mul(self.position_stride(axis))
+        });
+        StencilParams {
+            axes: axes.collect(),
+            microtiles_along: self.axes.iter().map(|axis| FastDivisor(axis.microtiles())).collect(),
+            microtiles: word(self.count()),
+            position: job.operator.count(positions.fold(job.position, u64::wrapping_add)),
+            strips: self.strip_axis.map(|axis| self.strips(axis)),
         }
-        params.set("position_origin", job.operator.count(position));
-        params.set("seats", Param::word(self.seats()));
-        params.set("blocks", Param::word(self.blocks(self.lines.len())));
-        if let Some(band) = self.band {
-            let (line, row) = (self.lines[band], self.lines[..band].iter().map(|it| it.line.results).product::<u64>());
-            params.set("bands", Param::word(self.seats() / self.blocks(band)));
-            params.set("bands_per_line", Param::divisor(line.blocks()));
-            params.set("band_results", Param::word(line.width * row));
-            params.set("line_results", Param::word(line.line.results * row));
-            params.set("results", Param::word(job.results()));
+    }
+
+    fn strips(&self, strip_axis: usize) -> Strips {
+        let axis = self.axes[strip_axis];
+        let results_inside: u64 = self.axes[..strip_axis].iter().map(|axis| axis.results).product();
+        Strips {
+            per_plane: FastDivisor(axis.microtiles()),
+            per_workgroup: word(self.per_workgroup() / self.count_inside(strip_axis)),
+            microtiles_per_workgroup: word(self.per_workgroup()),
+            strip_results: word(axis.width * results_inside),
+            plane_results: word(axis.results * results_inside),
+            tile_results: word(self.tile.job.results()),
         }
     }
 
     fn key(&self) -> Stencil {
-        let mut volume = 1;
-        let lines = self.lines.iter().map(|it| {
-            let stride = self.tile.job.axes[it.line.axis].position_stride;
-            volume *= it.width;
-            StencilLine {
-                steps: it.steps.clone(),
-                results: it.results.clone(),
-                volume,
-                numbers: it.numbers,
-                number_unit: if self.tile.numbered() && stride > 0 { self.numbers_below(stride) } else { 0 },
-                ragged: it.ragged(),
-            }
+        let (job, width) = (self.tile.job, self.axes[0].width);
+        let axes = self.axes.iter().enumerate().map(|(depth, axis)| StencilAxis {
+            width: axis.width,
+            ragged: axis.ragged(),
+            inner_results: self.results_inside(depth),
+            steps: axis.steps.clone(),
+            windows: axis.windows.clone(),
+            dilation: wrapping(axis.sliding.dilation as i64),
+            numbers: axis.numbers,
+            number_unit: self.number_unit(axis),
+        });
+        let rows = (0..self.volume()).step_by(width as usize).map(|first| StencilRow {
+            coordinates: self.coordinates(first).collect(),
+            results: (first..first + width).collect(),
         });
         Stencil {
             workgroup: WORKGROUP,
-            lines: lines.collect(),
+            axes: axes.collect(),
+            rows: rows.collect(),
             lead: -self.run().start,
-            staged: self.band.is_some(),
-            stages_states: self.tile.state_bytes() == WORD,
-            numbered: self.tile.numbered(),
-            ranked: self.tile.ranked(),
-            positions_in_window: self.tile.positions_in_window(),
+            partial: self.partials.form,
+            halvings: job.operator.pending_halvings(),
+            numbered: self.partials.numbered,
+            first_numbers: (0..self.volume()).map(|result| self.first_number(result)).collect(),
+            positions_in_window: self.positions_in_window(),
+            emits_states: matches!(job.y().holds, Holds::States(_)),
+            staged: self.strip_axis.is_some(),
+            stages_states: self.partials.state_bytes == WORD,
         }
+    }
+
+    /// The results of a microtile along the axes inside `axis`.
+    fn results_inside(&self, axis: usize) -> u64 {
+        self.axes[..axis].iter().map(|axis| axis.width).product()
+    }
+
+    /// Where a result lies in its microtile.
+    fn coordinates(&self, result: u64) -> impl Iterator<Item = u64> {
+        self.axes.iter().enumerate().map(move |(depth, axis)| result / self.results_inside(depth) % axis.width)
+    }
+
+    /// Numbers are ordered as positions are, so that ties go to the same tap.
+    fn number_unit(&self, axis: &AxisFold) -> u64 {
+        let stride = self.position_stride(axis);
+        if self.partials.numbered && stride > 0 { self.numbers_below(stride) } else { 0 }
+    }
+
+    /// The number of the tap from which the positions of a result count.
+    fn first_number(&self, result: u64) -> u64 {
+        let along = |(axis, coordinate): (&&AxisFold, u64)| {
+            coordinate * axis.sliding.stride / axis.sliding.dilation % axis.numbers * self.number_unit(axis)
+        };
+        if self.positions_in_window() { self.axes.iter().zip(self.coordinates(result)).map(along).sum() } else { 0 }
     }
 }

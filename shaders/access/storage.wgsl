@@ -1,6 +1,6 @@
 {#
-Binds the operand `x`, and loads and stores the units that its bindings are arrays of. A `place` is the number of a chunk
-and the index of an element in that chunk's binding.
+Binds the operand `x`, and loads and stores the units that its bindings are arrays of. A `place` is the number of a
+chunk and the index of an element in that chunk's binding.
 #}
 {# Repeats the caller's statements for each chunk, of which those for the chunk of `place` run. #}
 #macro in_chunk()

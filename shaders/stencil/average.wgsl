@@ -1,6 +1,6 @@
 {#
-Folds a microtile into averages, through bare sums. Carrying the shrunk sums of "lib/total.wgsl" through every step would
-double the work, so the rare window whose average is not finite is folded again, in loops, with the operator's states.
+Folds a microtile into averages, through bare sums. Carrying the shrunk sums of "lib/total.wgsl" through every step
+would double the work, so the rare window whose average is not finite is folded again, in loops, with whole states.
 #}
 #set x = operands[0]
 #set volume = key.first_numbers | length
@@ -64,15 +64,16 @@ fn tap_at(at: u32) -> Input {
 fn refold{{ j }}(microtile: Microtile, at: u32, result: u32) -> State {
     let along = result / INNER{{ j }} % WIDTH{{ j }};
     let stride = params.axes[{{ j }}].strides.x;
-    // The offset of the window's first tap, and how many taps it has.
-    var taps = vec2(0u);
+    // The offset of the window's first tap, the distance between its taps, and how many it has.
+    var taps = vec3(0u);
 #for window in axis.windows
-    taps = select(taps, vec2({{ window.first }}u, {{ window.taps }}u), along == {{ loop.index0 }}u);
+#set i = loop.index0
+    taps = select(taps, vec3({{ window.first }}u, {{ window.spacing }}u, {{ window.taps }}u), along == {{ i }}u);
 #endfor
     var state = identity();
     // Stopping at a NaN keeps data with many of them quick.
-    for (var tap = 0u; (tap < taps.y) & !real_is_nan(state.sum.shrunk); tap++) {
-        let offset = taps.x + tap * {{ axis.dilation }}u;
+    for (var tap = 0u; (tap < taps.z) & !real_is_nan(state.sum.shrunk); tap++) {
+        let offset = taps.x + tap * taps.y;
         if microtile.along[{{ j }}].start + offset < params.axes[{{ j }}].extent {
 #if loop.first
             state = combine(state, lift_one(tap_at(at + bitcast<u32>(i32(offset) + LEAD) * stride)));

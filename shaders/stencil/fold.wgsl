@@ -31,10 +31,8 @@ fn combine{{ j }}(a: array<Partial, INNER{{ j }}>, b: array<Partial, INNER{{ j }
 fn fold{{ j }}(microtile: Microtile, at: u32, number: u32) -> array<Partial, INNER{{ j }} * WIDTH{{ j }}> {
     const UNIT = {{ axis.number_unit }}u;
     let start = microtile.along[{{ j }}].start;
-    let extent = params.axes[{{ j }}].extent;
-    let stride = params.axes[{{ j }}].strides.x;
 #if j == 0
-    let run = x_read(at, stride, {{ operands[0].items }}u);
+    let run = x_read(at, params.axes[0].strides.x, {{ operands[0].items }}u);
 #endif
 #for step in axis.steps
 #set n = loop.index0
@@ -46,10 +44,11 @@ fn fold{{ j }}(microtile: Microtile, at: u32, number: u32) -> array<Partial, INN
 #if j == 0
     var step{{ n }} = array<Partial, 1>(partial_of(run[LEAD + {{ step.offset }}], number + {{ step.number }}u * UNIT));
 #else
-    var step{{ n }} = fold{{ j - 1 }}(microtile, at + {{ step.offset }}u * stride, number + {{ step.number }}u * UNIT);
+    let at{{ n }} = at + {{ step.offset }}u * params.axes[{{ j }}].strides.x;
+    var step{{ n }} = fold{{ j - 1 }}(microtile, at{{ n }}, number + {{ step.number }}u * UNIT);
 #endif
 #if step.may_be_outside
-    if start + {{ step.tested_offset }}u >= extent { step{{ n }} = nothing{{ j }}(); }
+    if start + {{ step.tested_offset }}u >= params.axes[{{ j }}].extent { step{{ n }} = nothing{{ j }}(); }
 #endif
 #endif
 #endfor

@@ -3,7 +3,6 @@
 {{ coordinates("microtile_coordinates", key.axes | length) }}
 // Where a microtile lies along one axis.
 struct Along {
-    first_result: u32,
     results: u32,
     // The taps from the first microtile to this one.
     moved: u32,
@@ -23,15 +22,20 @@ struct Microtile {
 fn find_along(axis: AxisParams, coordinate: u32, width: u32, ragged: bool) -> Along {
     let first = coordinate * width;
     let moved = coordinate * axis.travel;
-    return Along(first, select(width, min(axis.results - first, width), ragged), moved, axis.origin + moved);
+    return Along(select(width, min(axis.results - first, width), ragged), moved, axis.origin + moved);
 }
 
 fn find_microtile(number: u32) -> Microtile {
     let at = microtile_coordinates(number, params.microtiles_along);
     var microtile: Microtile;
     microtile.position = params.position;
-#for operand in operands
-    microtile.{{ operand.name }} = params.{{ operand.name }}.origin;
+    microtile.x = params.x.origin;
+#for y in outputs
+    microtile.{{ y.name }} = params.{{ y.name }}.origin;
+#for axis in key.axes
+#set j = loop.index0
+    microtile.{{ y.name }} += at[{{ j }}] * {{ axis.width }}u * params.axes[{{ j }}].strides.{{ y.name }};
+#endfor
 #endfor
 #for axis in key.axes
 #set j = loop.index0
@@ -40,9 +44,6 @@ fn find_microtile(number: u32) -> Microtile {
         let along = find_along(axis, at[{{ j }}], {{ axis.width }}u, {{ axis.ragged | lower }});
         microtile.along[{{ j }}] = along;
         microtile.x += along.moved * axis.strides.x;
-#for y in outputs
-        microtile.{{ y.name }} += along.first_result * axis.strides.{{ y.name }};
-#endfor
 #if not key.positions_in_window
         microtile.position = count_add(microtile.position, count_times(axis.position_stride, along.moved));
 #endif

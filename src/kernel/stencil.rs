@@ -53,7 +53,6 @@ pub(crate) struct StencilAxis {
     pub inner_results: u64,
     pub steps: Vec<Step>,
     pub windows: Vec<StencilWindow>,
-    pub dilation: u32,
     /// A tap's number along this axis is below `numbers`, and counts `number_unit` times, which may be 0.
     pub numbers: u64,
     pub number_unit: u64,
@@ -88,8 +87,9 @@ impl Step {
 pub(crate) struct StencilWindow {
     /// The step that has folded all of it.
     pub step: usize,
-    /// The offset of its first tap.
+    /// The offset of its first tap, and the distance to the next, or 0 if there is none.
     pub first: u64,
+    pub spacing: u64,
     pub taps: u64,
 }
 

@@ -99,7 +99,7 @@ fn each_way_to_share_taps_is_taken_and_matches() {
     let ways: [(&[u64], _, _, _, _); 6] = [
         (&[2, 16, 20, 20], &last, same(&[3, 3]), None, "extreme stencil"),
         (&[8, 3, 35, 35], &planar, same(&[3, 3]), None, "staged stencil"),
-        (&[8, 3, 21, 21], &last, same(&[3, 3]), Some(Indices::Compact), "x: shifted"),
+        (&[8, 3, 21, 21], &last, same(&[3, 3]), Some(Indices::Compact), "stencil"),
         (&[2, 16, 40, 40], &last, same(&[13, 13]), None, "read  scratch"),
         (&[2, 16, 40, 40], &last, same(&[13, 13]), Some(Indices::I64), "x: states"),
         (&[6000], &planar, same(&[1921]), Some(Indices::I64), "stencil"),

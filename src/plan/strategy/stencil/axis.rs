@@ -1,7 +1,8 @@
 //! Plans the steps that fold a microtile's windows along one axis, by van Herk's (and Gil and Werman's) method.
 //!
 //! The taps are cut into stretches as long as a window. Each window is then a suffix of one stretch and a prefix of the
-//! next, and its neighbours extend those by one tap each. So a result takes about three steps however long it is.
+//! next, and its neighbours extend those by one tap each. So a result takes about three combines, however long
+//! its window is.
 //!
 //! ```text
 //! taps       a b c d | e f g h
@@ -70,10 +71,12 @@ impl AxisFold {
             let in_first_stretch = kernel - start / dilation % kernel;
             let suffix = steps.chain(offsets(0..in_first_stretch).rev().map(tap));
             let prefix = steps.chain(offsets(in_first_stretch..kernel).map(tap));
+            let taps = offsets(0..kernel).count() as u64;
             StencilWindow {
                 step: steps.combine(suffix, prefix).unwrap_or_else(|| steps.intern(Step::Identity)),
                 first: offsets(0..kernel).next().unwrap_or(0),
-                taps: offsets(0..kernel).count() as u64,
+                spacing: if taps > 1 { dilation } else { 0 },
+                taps,
             }
         }));
 

@@ -118,7 +118,6 @@ impl Microtile<'_> {
             inner_results: self.results_inside(depth),
             steps: axis.steps.clone(),
             windows: axis.windows.clone(),
-            dilation: wrapping(axis.sliding.dilation as i64),
             numbers: axis.numbers,
             number_unit: self.number_unit(axis),
         });

@@ -1,9 +1,10 @@
 {# Sums and means with a floating-point result, and the norms that cannot overflow the accumulator. #}
 #from "lib/convert.wgsl" import convert
 #include "lib/real.wgsl"
-#set kind = operator.kind
-#set of_values = kind.term not in ["magnitude", "squared_magnitude"]
-#set counted = kind.divide == "by_count"
+#set term = operator.kind.term
+#set divide = operator.kind.divide
+#set of_values = term.name not in ["magnitude", "squared_magnitude"]
+#set counted = divide.name == "by_count"
 #if of_values
 #include "lib/total.wgsl"
 #endif
@@ -13,16 +14,16 @@ fn identity() -> State {
 }
 
 fn lift_one(element: Input) -> State {
-#if kind.term == "number"
+#if term.name == "number"
     let value = value_of(element);
     let missing = value_is_nan(value);
     return State(total_of(select(value, Value(), missing)){{ ", count_from(u32(!missing))" if counted }});
-#elif kind.term.halved is defined
-    return State(total_of_scaled(value_of(element), {{ kind.term.halved }}));
+#elif term.name == "halved"
+    return State(total_of_scaled(value_of(element), {{ term.halvings }}));
 #elif of_values
     return State(total_of(term_of(element)){{ ", count_from(1u)" if counted }});
 #else
-    return State({{ kind.term }}(value_of(element)));
+    return State({{ term.name }}(value_of(element)));
 #endif
 }
 
@@ -34,16 +35,16 @@ fn combine(a: State, b: State) -> State {
 
 #set Result = "Value" if of_values else "Real"
 fn unrounded(state: State) -> {{ Result }} {
-#if kind.term == "squared_magnitude"
+#if term.name == "squared_magnitude"
     return real_sqrt(state.sum);
 #elif counted
     return mean_of(state.sum, state.count);
-#elif kind.divide == "by_constant"
+#elif divide.name == "by_constant"
     return total_over(state.sum, real_from_bits(params.constants.divisor));
-#elif kind.divide == "no"
+#elif divide.name == "no"
     return state.sum;
 #else
-    return total_value(state.sum, -{{ kind.divide.by_halving }});
+    return total_value(state.sum, -{{ divide.halvings }});
 #endif
 }
 

@@ -6,7 +6,7 @@ would double the work, so the rare window whose average is not finite is folded 
 #set volume = key.first_numbers | length
 alias Folded = Real;
 
-#if operator.kind.divide == "by_count"
+#if operator.kind.divide.name == "by_count"
 struct Partial {
     sum: Real,
     count: u32,
@@ -29,7 +29,7 @@ fn combine_partials(a: Partial, b: Partial) -> Partial { return Partial(a.sum + 
 
 fn average_of(partial: Partial) -> Real {
     const HALVINGS = {{ key.halvings }};
-#if operator.kind.divide == "by_constant"
+#if operator.kind.divide.name == "by_constant"
     return finite_quotient(partial.sum, settled(real_from_bits(params.constants.divisor) * power_of_two(HALVINGS)));
 #else
     return partial.sum * power_of_two(-HALVINGS);

@@ -63,7 +63,7 @@ pub(crate) enum Kind {
 
 /// What a sum adds up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(tag = "name", content = "halvings", rename_all = "snake_case")]
 pub(crate) enum Term {
     Value,
     /// Values other than NaN.
@@ -76,7 +76,7 @@ pub(crate) enum Term {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(tag = "name", content = "halvings", rename_all = "snake_case")]
 pub(crate) enum Divide {
     /// A bare sum of the accumulator's type, which a traversal can make by itself.
     No,

@@ -19,7 +19,7 @@ impl fmt::Display for Plan {
             writeln!(f, "{}, {width}x{height} workgroups", dispatch.kernel.label())?;
             dispatch.bindings.iter().try_for_each(|binding| writeln!(f, "    {binding}"))?;
         }
-        let work = self.dispatches.iter().fold(Work::default(), |work, dispatch| work + dispatch.counts);
+        let work = self.dispatches.iter().fold(Work::default(), |work, dispatch| work + dispatch.work);
         writeln!(f, "predicted {:.1} µs for {work}", self.picoseconds / 1e6)
     }
 }

@@ -37,8 +37,8 @@ pub(crate) struct Dispatch {
     pub bindings: Vec<Binding>,
     pub workgroups: [u32; 3],
     /// Its predicted time, as the bytes that memory could move meanwhile. This keeps watchdogs from waking.
-    pub work: u64,
-    pub(super) counts: Work,
+    pub traffic: u64,
+    pub(super) work: Work,
     #[cfg(test)]
     pub(super) tile: super::ir::Job,
 }

@@ -93,7 +93,7 @@ impl Tiler<'_> {
             }
         }
         self.budget.count_dispatch();
-        self.plan.picoseconds += self.target.tuning.profile.picoseconds(&dispatch.counts);
+        self.plan.picoseconds += self.target.tuning.profile.picoseconds(&dispatch.work);
         self.plan.dispatches.push(dispatch);
     }
 }
@@ -131,7 +131,7 @@ fn decide(tile: &Tile) -> Decision {
 
 /// The selected step, unless one of its dispatches could wake a watchdog.
 fn within_time(tile: &Tile, Selection { step, offers }: Selection) -> Decision {
-    let too_long = |stage: &Stage| matches!(stage, Stage::Dispatch(dispatch) if dispatch.work > LONGEST_DISPATCH);
+    let too_long = |stage: &Stage| matches!(stage, Stage::Dispatch(dispatch) if dispatch.traffic > LONGEST_DISPATCH);
     match step {
         Step::Stages(ref stages) if stages.stages.iter().any(too_long) => match Cut::shorter(tile.job) {
             Some(cut) => (Step::Cut(cut), Vec::new()),

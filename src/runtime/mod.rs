@@ -37,7 +37,7 @@ pub use memory::MemoryStats;
 pub(crate) use memory::{Charge, Gauge, Ledger, copy_in_parallel, host_vec};
 pub(crate) use storage::Storage;
 #[cfg(test)]
-pub(crate) use stream::BATCH_WORK;
+pub(crate) use stream::BATCH_TRAFFIC;
 pub(crate) use transfer::Readback;
 
 /// Uploads and downloads move this many bytes at a time: enough to hide a submission, and few enough to keep several.

@@ -17,10 +17,10 @@ const BATCH_COMMANDS: usize = 64;
 const BATCH_STEPS: usize = 4 * BATCH_COMMANDS;
 
 /// A millisecond on the fastest GPUs, and far below a watchdog's two seconds on the slowest.
-pub(crate) const BATCH_WORK: u64 = 4 << 30;
+pub(crate) const BATCH_TRAFFIC: u64 = 4 << 30;
 
 /// Work that is worth a submission of its own if the device would otherwise run dry.
-const PROMPT_WORK: u64 = 32 << 20;
+const PROMPT_TRAFFIC: u64 = 32 << 20;
 
 /// One batch that runs and one that waits keep the device busy.
 const BUSY_BATCHES: usize = 2;
@@ -30,7 +30,7 @@ struct Recording<D: Driver> {
     commands: D::Commands,
     batch: Batch<D>,
     count: usize,
-    work: u64,
+    traffic: u64,
 }
 
 pub(super) struct Stream<D: Driver> {
@@ -81,12 +81,12 @@ impl<D: Driver> Stream<D> {
             cleared_in = Some(recording.batch.number);
         }
         for (at, dispatch) in run.plan.dispatches.iter().enumerate() {
-            if self.is_full(dispatch.work) {
+            if self.is_full(dispatch.traffic) {
                 self.submit();
             }
             let recording = self.recording()?;
             D::dispatch(&mut recording.commands, run, at, slot * STATUS_STRIDE);
-            recording.count(dispatch.work);
+            recording.count(dispatch.traffic);
             first.get_or_insert(recording.batch.number);
         }
         let last = self.recording()?.batch.number;
@@ -144,8 +144,8 @@ impl<D: Driver> Stream<D> {
         self.steps.push((step, work));
     }
 
-    fn is_full(&self, more_work: u64) -> bool {
-        let is_full = |it: &Recording<D>| it.count >= BATCH_COMMANDS || it.work.saturating_add(more_work) > BATCH_WORK;
+    fn is_full(&self, more_traffic: u64) -> bool {
+        let is_full = |it: &Recording<D>| it.count >= BATCH_COMMANDS || it.traffic.saturating_add(more_traffic) > BATCH_TRAFFIC;
         self.recording.as_ref().is_some_and(is_full)
     }
 
@@ -154,7 +154,7 @@ impl<D: Driver> Stream<D> {
             Some(ref mut recording) => Ok(recording),
             None => {
                 let (batch, commands) = self.flights.begin()?;
-                Ok(self.recording.insert(Recording { commands, batch, count: 0, work: 0 }))
+                Ok(self.recording.insert(Recording { commands, batch, count: 0, traffic: 0 }))
             }
         }
     }
@@ -165,7 +165,7 @@ impl<D: Driver> Stream<D> {
             || self.slot == CHECKS_PER_BATCH
             || self.steps.len() >= BATCH_STEPS
             || recording.batch.upload_bytes() >= PIECE_BYTES;
-        let worthwhile = recording.work >= PROMPT_WORK;
+        let worthwhile = recording.traffic >= PROMPT_TRAFFIC;
         if worthwhile && !due && self.flights.count() >= BUSY_BATCHES {
             self.flights.poll();
         }
@@ -206,8 +206,8 @@ impl<D: Driver> Drop for Stream<D> {
 }
 
 impl<D: Driver> Recording<D> {
-    fn count(&mut self, work: u64) {
+    fn count(&mut self, traffic: u64) {
         self.count += 1;
-        self.work = self.work.saturating_add(work);
+        self.traffic = self.traffic.saturating_add(traffic);
     }
 }

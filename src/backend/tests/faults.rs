@@ -9,7 +9,7 @@ use super::faulty::{Faulty, Mishap};
 use crate::kernel::Holds;
 use crate::layout::{Layout, View};
 use crate::op::Task;
-use crate::runtime::{BATCH_WORK, Driver, Gpu, Program, Storage, Waiting};
+use crate::runtime::{BATCH_TRAFFIC, Driver, Gpu, Program, Storage, Waiting};
 use crate::{DType, Error, Operation, Result};
 
 on_all_backends!(
@@ -154,7 +154,7 @@ fn no_submission_is_longer_than_a_watchdog_allows(Bench(gpu): Bench<impl Driver>
     let mut call = gpu.call(Some(Task::Copy), &inputs, &outputs, false).unwrap();
     let mut plan = call.program.plan.clone();
     plan.dispatches = vec![plan.dispatches[0].clone(); 300];
-    plan.dispatches.iter_mut().zip(0..).for_each(|(dispatch, at)| dispatch.work = BATCH_WORK >> (at % 11));
+    plan.dispatches.iter_mut().zip(0..).for_each(|(dispatch, at)| dispatch.traffic = BATCH_TRAFFIC >> (at % 11));
     call.program = Program::compile(&gpu, &plan).unwrap();
     gpu.driver.script.lock().submissions.clear();
     (0..2).for_each(|_| call.run(&inputs, &outputs).unwrap());
@@ -162,5 +162,5 @@ fn no_submission_is_longer_than_a_watchdog_allows(Bench(gpu): Bench<impl Driver>
 
     let submissions = &gpu.driver.script.lock().submissions;
     assert_eq!(submissions.concat().len(), 2 * plan.dispatches.len());
-    assert!(submissions.iter().all(|work| work.iter().sum::<u64>() <= BATCH_WORK), "{submissions:?}");
+    assert!(submissions.iter().all(|work| work.iter().sum::<u64>() <= BATCH_TRAFFIC), "{submissions:?}");
 }

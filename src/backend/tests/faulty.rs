@@ -121,7 +121,7 @@ impl<D: Driver> Driver for Faulty<D> {
     }
 
     fn dispatch((commands, work): &mut Self::Commands, run: &Run<Self>, at: usize, status_offset: u32) {
-        work.push(run.plan.dispatches[at].work);
+        work.push(run.plan.dispatches[at].traffic);
         D::dispatch(commands, &Run { plan: run.plan, program: run.program, bindings: run.bindings }, at, status_offset);
     }
 

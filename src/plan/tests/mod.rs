@@ -94,7 +94,7 @@ fn slow_kernels_are_cut_short_for_watchdogs() {
         checked_plan(&box_filter, DType::F32, &[1 << 22, 16, 16], &[0, 1, 2]),
         indexed_plan(&Operation::index_fill(0, 1), DType::U8, &[1 << 30], 1 << 28),
     ] {
-        let longest = plan.dispatches.iter().map(|dispatch| dispatch.work).max().unwrap();
+        let longest = plan.dispatches.iter().map(|dispatch| dispatch.traffic).max().unwrap();
         assert!(longest <= tiler::LONGEST_DISPATCH, "{longest}");
     }
 }

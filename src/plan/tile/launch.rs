@@ -187,8 +187,8 @@ impl<'a> Launch<'a> {
             params: words,
             bindings: self.bindings,
             workgroups: [width as u32, height as u32, 1],
-            work: target.tuning.profile.as_bytes(&work),
-            counts: work,
+            traffic: target.tuning.profile.as_bytes(&work),
+            work,
             #[cfg(test)]
             tile: job
                 .cloned()

@@ -116,7 +116,7 @@ impl Tile<'_> {
 
     /// The offer of one dispatch.
     pub fn offer(&self, dispatch: Dispatch) -> Offer {
-        let (mut stages, work) = (Stages::new(self.scratch), dispatch.counts);
+        let (mut stages, work) = (Stages::new(self.scratch), dispatch.work);
         stages.dispatch(dispatch);
         Offer::stages(work, stages)
     }

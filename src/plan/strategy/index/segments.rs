@@ -107,7 +107,7 @@ pub fn sort_and_reduce(tile: &Tile, job: IndexJob) -> Offer {
     (0..tree.levels).for_each(|level| stages.dispatch(reduction.partials(level)));
     stages.dispatch(reduction.segments());
     let counts =
-        stages.stages.iter().filter_map(|stage| if let Stage::Dispatch(it) = stage { Some(it.counts) } else { None });
+        stages.stages.iter().filter_map(|stage| if let Stage::Dispatch(it) = stage { Some(it.work) } else { None });
     Offer::stages(counts.fold(Work::default(), |all, work| all + work), stages)
 }
 

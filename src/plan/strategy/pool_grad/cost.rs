@@ -146,9 +146,13 @@ pub fn of_scatter(job: &Job, share: Share, turns: &Turns) -> Work {
     let in_rounds = |count: u64| count.next_multiple_of(turns.workgroup) as f64;
     let windows = turns.colours as f64 * in_rounds(turns.windows);
     let giving = windows * (30.0 * job.axes.len() as f64 + turns.taps as f64 * per_tap);
-    let (finding, storing) = (150.0 * turns.workgroup as f64, 20.0 * in_rounds(turns.cells));
+    let cells = in_rounds(turns.cells);
+    let (finding, storing) = (150.0 * turns.workgroup as f64, cells * (10.0 + 6.0 * job.axes.len() as f64));
     let each = Work {
         instructions: finding + giving + storing,
+        // Each cell is cleared, read and stored by itself.
+        accesses: cells + windows,
+        shared_words: 2.0 * (cells + windows * turns.taps as f64),
         // Each colour waits for its own loads, and the stores wait for the last.
         barriers: (turns.colours + 1) as f64 * turns.workgroup.min(256) as f64 / 128.0,
         ..Work::default()

@@ -186,8 +186,8 @@ impl<D: Driver> Stream<D> {
 
     fn submit(&mut self) {
         self.buffers.pool.lock().start_resting();
-        let Some(Recording { mut commands, mut batch, count, work }) = self.recording.take() else { return };
-        let _span = tracing::trace_span!("submit", commands = count, bytes = work).entered();
+        let Some(Recording { mut commands, mut batch, count, traffic }) = self.recording.take() else { return };
+        let _span = tracing::trace_span!("submit", commands = count, bytes = traffic).entered();
         let room = Vec::with_capacity(self.steps.len());
         batch.steps = std::mem::replace(&mut self.steps, room);
         if batch.status_bytes() > 0 {

@@ -11,8 +11,6 @@ parts, each of which emits its states. Axis 0 varies fastest, among results and 
 #set missing_blocks = windowed or t.batch > 1
 const WORKGROUP = {{ t.workgroup }}u;
 const ITEMS = {{ t.items }}u;
-// This many neighbouring blocks take turns at the taps, so that narrow rows are read side by side.
-const WEAVE = {{ t.weave }}u;
 #set Block = "array<" ~ Taken ~ ", ITEMS>"
 #set States = "array<State, ITEMS>"
 
@@ -78,8 +76,8 @@ struct Taps {
 
 fn find_taps(slot: Slot, block: u32) -> Taps {
 {{ coordinates("tap", t.taps | length, "block") }}
-    tap0 = tap0 / WEAVE * WEAVE * RUN + tap0 % WEAVE;
-    var taps = Taps(slot.x, {{ "min(RUN, (slot.taps0 - tap0 + WEAVE - 1u) / WEAVE)" if t.ragged_runs else "RUN" }}, slot.position);
+    tap0 *= RUN;
+    var taps = Taps(slot.x, {{ "min(RUN, slot.taps0 - tap0)" if t.ragged_runs else "RUN" }}, slot.position);
 #for j in range(t.taps | length)
     taps.at += tap{{ j }} * params.x_tap{{ j }};
     taps.position = count_add(taps.position, count_times(params.position_tap{{ j }}, tap{{ j }}));
@@ -105,7 +103,7 @@ fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
 #else
 #if t.block == "columns"
 #for tap in range(run)
-    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * (WEAVE * params.x_tap0), params.x_result0, slot.items);
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result0, slot.items);
 #endfor
 #else
     let dense = x_read(at, 1u, slot.items * count);
@@ -125,7 +123,7 @@ fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
     let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
     var states = {{ States }}(
 #for item in range(t.items)
-        take(block[{{ item }}], count, count_add(taps.position, count_times(params.position_result0, {{ item }}u)), count_times(params.position_tap0, WEAVE)),
+        take(block[{{ item }}], count, count_add(taps.position, count_times(params.position_result0, {{ item }}u)), params.position_tap0),
 #endfor
     );
 #if missing_blocks
@@ -142,13 +140,11 @@ fn combine_items(a: {{ States }}, b: {{ States }}) -> {{ States }} {
     return {{ States }}({% for item in range(t.items) %}{{ ", " if not loop.first }}combine(a[{{ item }}], b[{{ item }}]){% endfor %});
 }
 
-{# Folds the `size` blocks from `block` on. `whole` says that all of them are there, with no tap missing. #}
-#macro fold_batch(size, whole)
+{# Folds the `size` blocks from `block` on. #}
+#macro fold_batch(size)
 #for i in range(size)
         var taps{{ i }} = find_taps(slot, block + {{ i }}u * team);
-#if whole
-        taps{{ i }}.count = RUN;
-#elif i > 0
+#if i > 0
         if block + {{ i }}u * team >= end { taps{{ i }}.count = 0u; }
 #endif
         let block{{ i }} = load_block(slot, taps{{ i }});
@@ -165,14 +161,8 @@ fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
     let team = params.team.value;
     var states = identities();
     var block = start;
-#if t.whole_batch
-    let whole_end = {{ "min(end, slot.taps0 / (WEAVE * RUN) * WEAVE)" if t.ragged_runs else "end" }};
-    for (; block + {{ t.whole_batch - 1 }}u * team < whole_end; block += {{ t.whole_batch }}u * team) {
-{{ fold_batch(t.whole_batch, true) }}
-    }
-#endif
     for (; block < end; block += {{ t.batch }}u * team) {
-{{ fold_batch(t.batch, false) }}
+{{ fold_batch(t.batch) }}
     }
     return states;
 }

@@ -94,11 +94,6 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
         // Slots are whole words of the output, so that only the two ends of a run are masked.
         let skew = y_at % {{ y.items }}u;
         let end = min(first + {{ y.items }}u - skew, min(y_len, {{ y.len }}u));
-#if t.overlaps
-        // The box before has read far enough to finish the word that we share with it.
-        present &= (first >= skew) | (start{{ y.run | last }} == 0u);
-        present &= first < params.step{{ y.run | last }}{% for inner in y.run[:-1] %} * {{ t.extents[inner] }}u{% endfor %} + skew;
-#endif
         first = max(first, skew) - skew;
 #else
         let end = min(first + {{ y.items }}u, y_len);

@@ -66,10 +66,7 @@ pub(crate) struct Fold {
     pub block: Block,
     pub items: u64,
     pub run: u64,
-    pub weave: u64,
-    /// Blocks that are loaded together while that many whole ones are left; 0 for no such loop.
-    pub whole_batch: u64,
-    /// Blocks that are loaded together after that.
+    /// Blocks that are loaded together.
     pub batch: u64,
     pub result_rank: usize,
     pub taps: Vec<TapAxis>,
@@ -96,8 +93,6 @@ pub(crate) struct Transpose {
     pub gap_shift: Option<u32>,
     /// Runs start anywhere in a word of the output.
     pub skewed: bool,
-    /// A box reads enough of the next to finish the last word of each run.
-    pub overlaps: bool,
 }
 
 /// How a box lies in the input or in the output. Axes are listed from the innermost outwards.

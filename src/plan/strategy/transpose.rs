@@ -154,17 +154,13 @@ impl Transposing {
 impl Transposing {
     fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile) -> Dispatch {
         let (input, size) = (self.input(), self.sizes[OUTPUT]);
-        let mut steps = Vec::from_iter(self.axes.iter().map(|axis| axis.extent));
+        let steps = Vec::from_iter(self.axes.iter().map(|axis| axis.extent));
         let run = self.split(OUTPUT).0;
         let (last, inner) = (run[run.len() - 1], self.elements(&run[..run.len() - 1]));
         let ends = [job.y().origin(&job.axes) - bounds[OUTPUT].base, (inner * self.axes[last].len) as i64];
         let unit = alignment(size, self.run_steps(OUTPUT, &steps).into_iter().chain(ends));
         let stores = Runs::in_units(size, unit);
         let (skewed, items) = (stores.ragged, stores.items);
-        // Boxes that overlap by a word leave no masked stores between them. The input's runs must stay aligned.
-        let overlap = (items - 1).div_ceil(inner);
-        let overlaps = skewed && self.is_cut(last) && !input.run.contains(&last) && steps[last] > 2 * overlap;
-        steps[last] -= if overlaps { overlap } else { 0 };
         let output = self.side(OUTPUT, items, if skewed { items - 1 } else { 0 });
 
         let mut launch = Launch::new(job, target);
@@ -197,7 +193,6 @@ impl Transposing {
             held_strides,
             gap_shift,
             skewed,
-            overlaps,
         };
         launch.finish(Traversal::Transpose(key), Param::Absent, workgroups, work(job))
     }

@@ -8,9 +8,6 @@ use crate::plan::ir::{Job, Operand};
 /// The most items, and the longest run: longer ones cost registers and compile time, and gain nothing.
 const WIDEST: u64 = 16;
 
-/// The invocations that a GPU serves with one access.
-const WIDEST_WEAVE: u64 = 32;
-
 /// From this many runs on, it does not matter that the last is partly empty.
 const LONG_ROW_RUNS: u64 = 8;
 
@@ -19,9 +16,6 @@ const RARE_STORES: u64 = 1024;
 
 /// The most bytes of states that an invocation holds for full-width reads of columns.
 const ITEM_STATE_BYTES: u64 = 64;
-
-/// Bytes of narrow rows that neighbouring invocations read side by side.
-const WEAVE_BYTES: u64 = 256;
 
 /// Rows that an invocation requests from its columns before it uses the first.
 const COLUMN_RUN: u64 = 8;
@@ -38,7 +32,6 @@ pub(super) struct BlockShape {
     pub block: Block,
     pub items: u64,
     pub run: u64,
-    pub weave: u64,
     /// Whether neighbouring invocations take neighbouring blocks of a slot, rather than neighbouring slots.
     pub adjacent_teammates: bool,
     pub generic: bool,
@@ -57,7 +50,7 @@ struct Chooser<'a> {
 
 impl BlockShape {
     fn new(block: Block, items: u64, run: u64) -> Self {
-        Self { block, items, run, weave: 1, adjacent_teammates: block == Block::Rows, generic: false }
+        Self { block, items, run, adjacent_teammates: block == Block::Rows, generic: false }
     }
 
     /// May regroup the lines of `space` to suit the block.
@@ -172,9 +165,6 @@ impl Chooser<'_> {
         let longest = (COLUMN_RUN << u32::from(bytes < VEC4) >> u32::from(shifted)).max(1);
         let scales_run = self.job.operator.describe().scales_runs;
         let run = taps.div_ceil(taps.div_ceil(if scales_run { longest.min(SCALED_RUN) } else { longest }));
-        let pitch = space.taps[0].stride(x).unsigned_abs() * self.size;
-        let weave = (WEAVE_BYTES / pitch.max(1)).clamp(1, WIDEST_WEAVE).next_power_of_two();
-        let woven = space.taps[0].window.is_none() && taps >= LONG_ROW_RUNS * weave * run;
-        BlockShape { weave: if woven { weave } else { 1 }, ..BlockShape::new(Block::Columns, items, run) }
+        BlockShape::new(Block::Columns, items, run)
     }
 }

@@ -90,25 +90,19 @@ impl Folding {
     }
 
     fn key(&self, job: &Job) -> Fold {
-        let BlockShape { block, items, run, weave, adjacent_teammates, generic } = self.shape;
+        let BlockShape { block, items, run, adjacent_teammates, generic } = self.shape;
         let tap_axis = |tap: &space::TapLine| TapAxis {
             window: tap.window.map(|window| TapWindow { rule: window.rule, result_axis: self.space.moved_by(tap) }),
         };
         let first = &self.space.taps[0];
-        let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(weave * run));
-        // Whole blocks can be counted off only if no ragged one comes between them.
-        let in_order =
-            self.space.taps.iter().all(|tap| tap.window.is_none()) && (!ragged_runs || self.space.taps.len() == 1);
-        let (whole_batch, batch) = self.teams.batches(in_order, ragged_runs);
+        let ragged_runs = run > 1 && (first.window.is_some() || !first.len.is_multiple_of(run));
         let one_block = self.teams.blocks == 1 && !(generic && self.teams.teamwork);
         Fold {
             workgroup: self.teams.workgroup,
             block,
             items,
             run,
-            weave,
-            whole_batch,
-            batch,
+            batch: self.teams.batch(),
             result_rank: self.space.results.len(),
             taps: self.space.taps.iter().map(tap_axis).collect(),
             ragged_items: self.ragged_items(),

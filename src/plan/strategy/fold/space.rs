@@ -98,9 +98,7 @@ impl Space {
 
     /// For each tap line, its blocks and the taps from the start of one to the next.
     pub fn run_steps(&self, shape: &BlockShape) -> impl Iterator<Item = (u64, u64)> {
-        let (len, woven) = (self.taps[0].len, shape.weave * shape.run);
-        let blocks = len / woven * shape.weave + (len % woven).min(shape.weave);
-        [(blocks, if shape.weave > 1 { 1 } else { shape.run })]
+        [(self.taps[0].len.div_ceil(shape.run), shape.run)]
             .into_iter()
             .chain(self.taps[1..].iter().map(|line| (line.len, 1)))
     }

@@ -19,9 +19,6 @@ const SHORT_ROW_BLOCKS: u64 = 4;
 const WINDOW_ROWS: u64 = 2;
 const COSTLY_WINDOW_ROWS: u64 = 8;
 
-/// After this many batches, taking the last few blocks one by one costs less than checking every block.
-const MANY_BATCHES: u64 = 4;
-
 /// Beyond this many invocations, each does more instead.
 const PLENTY_INVOCATIONS: u64 = 1 << 19;
 
@@ -85,16 +82,9 @@ impl Teams {
         Self { workgroup, teamwork, team, seats, slots, blocks, batch, blocks_per_part, parts }
     }
 
-    /// The blocks per batch in the kernel's two loops: the one for whole batches, and the one that checks each block.
-    pub fn batches(&self, in_order: bool, ragged_runs: bool) -> (u64, u64) {
+    pub fn batch(&self) -> u64 {
         let own = self.blocks_per_part.div_ceil(self.team);
-        let batch = own.div_ceil(own.div_ceil(self.batch));
-        let even = !ragged_runs && self.blocks.is_multiple_of(self.team * batch);
-        match in_order && (batch > 1 || ragged_runs) {
-            true if even => (batch, 1),
-            true if own >= MANY_BATCHES * self.batch => (self.batch, 1),
-            _ => (0, batch),
-        }
+        own.div_ceil(own.div_ceil(self.batch))
     }
 
     fn workgroups_per_part(&self) -> u64 {

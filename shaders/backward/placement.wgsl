@@ -5,11 +5,9 @@ since an index is judged by all of its window. Coordinates count from the start 
 #from "lib/convert.wgsl" import convert
 #from "traversal/window.wgsl" import phase
 #if operator.long
-fn count_divide(a: Count, b: LongDivisor) -> LongDivision { return long_divide(a, b); }
 fn count_mul(a: Count, b: Count) -> Count { return u64_mul(a, b); }
 fn count_of(a: U64) -> Count { return a; }
 #else
-fn count_divide(a: Count, b: Divisor) -> Division { return divide(a, b); }
 fn count_mul(a: Count, b: Count) -> Count { return a * b; }
 fn count_of(a: U64) -> Count { return a.x; }
 #endif

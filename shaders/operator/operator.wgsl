@@ -14,6 +14,13 @@ Traversals call `take` and `finish0`, which stand in for `lift` and `result0` wh
 #}
 #from "lib/integer.wgsl" import integer
 {{ integer("count", operator.long) }}
+#if operator.long
+alias CountDivisor = LongDivisor;
+fn count_divide(a: Count, b: CountDivisor) -> LongDivision { return long_divide(a, b); }
+#else
+alias CountDivisor = Divisor;
+fn count_divide(a: Count, b: CountDivisor) -> Division { return divide(a, b); }
+#endif
 alias Input = {{ types[operator.input].bits | upper }};
 #for output in operator.outputs
 alias Output{{ loop.index0 }} = {{ types[output].bits | upper }};
@@ -32,7 +39,7 @@ struct State {
 // A position in a part of a window counts from the start of that part.
 fn from_start(part: State, start: Count) -> State {
     var state = part;
-#if traversal.positions_in_window is defined and traversal.positions_in_window
+#if operator.positions_in_window
     if !count_equal(state.position, identity().position) { state.position = count_add(state.position, start); }
 #endif
     return state;

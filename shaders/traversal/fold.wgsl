@@ -1,242 +1,277 @@
 {#
-Folds taps into results: copies, reductions, and any window.
+Folds taps into results: copies, reductions, and any window. src/plan/strategy/fold/mod.rs has a sketch.
 
-A slot is ITEMS adjacent results, and a block is RUN adjacent taps of each. A team of invocations shares out the blocks
-of one slot and merges its states in workgroup memory. Where that is too little parallelism, the blocks are cut into
-parts, each of which emits its states. Axis 0 varies fastest, among results and among taps.
+A vector is ITEMS adjacent results, and a microtile is RUN adjacent taps of each. A team of invocations shares out the
+microtiles that one vector has in one split, and merges its states in workgroup memory. Axis 0 varies fastest, among
+results and among taps.
 #}
-#from "traversal/window.wgsl" import find_window, window, window_types
-#set t = traversal
-#set windowed = t.taps | selectattr("window") | list
-#set missing_blocks = windowed or t.batch > 1
-const WORKGROUP = {{ t.workgroup }}u;
-const ITEMS = {{ t.items }}u;
-#set Block = "array<" ~ Taken ~ ", ITEMS>"
-#set States = "array<State, ITEMS>"
-
-#if windowed
-{{ window_types() }}
-#for axis in t.taps
-{{ window(loop.index0, axis.window.rule, operator.long) if axis.window }}
-#endfor
+#set key = traversal
+#from "lib/coordinates.wgsl" import coordinates
+#if key.windowed
+#include "lib/window.wgsl"
 #endif
-struct Slot {
+
+const WORKGROUP = {{ key.workgroup }}u;
+const ITEMS = {{ key.items }}u;
+const TAP_RANK = {{ key.tap_rank }}u;
+const UNROLL = {{ key.unroll }}u;
+const WINDOWED = {{ key.windowed | lower }};
+const RAGGED_ITEMS = {{ key.ragged_items | lower }};
+const RAGGED_RUNS = {{ key.ragged_runs | lower }};
+const TEAMWORK = {{ key.teamwork | lower }};
+const ADJACENT_TEAMMATES = {{ key.adjacent_teammates | lower }};
+const POSITIONS_IN_WINDOW = {{ operator.positions_in_window | lower }};
+
+{{ coordinates("vector_coordinates", key.result_rank) }}
+{{ coordinates("microtile_coordinates", key.tap_rank) }}
+
+struct Vector {
     items: u32,
+    // How many taps each item has along each axis.
+    taps: array<u32, TAP_RANK>,
+    // The position of the first item's first tap, and its offset in each operand.
     position: Count,
 #for x in operands if not x.plain
     {{ x.name }}: u32,
 #endfor
-#for axis in t.taps
-    taps{{ loop.index0 }}: u32,
-#endfor
 }
 
-{# Splits `index` into `name`0, `name`1 and so on. #}
-#macro coordinates(name, rank, index)
-    var rest = {{ index }};
-#for axis in range(rank - 1)
-    let split{{ axis }} = divide(rest, params.{{ name }}{{ axis }}_steps);
-    var {{ name }}{{ axis }} = split{{ axis }}.remainder;
-    rest = split{{ axis }}.quotient;
+fn find_vector(number: u32) -> Vector {
+    var at = vector_coordinates(number, params.vectors_along);
+    at[0] *= ITEMS;
+    var vector: Vector;
+    vector.items = select(ITEMS, min(ITEMS, params.result_axes[0].len - at[0]), RAGGED_ITEMS);
+    vector.position = params.position;
+#for axis in range(key.result_rank)
+    vector.position = moved_on(vector.position, at[{{ axis }}], params.result_axes[{{ axis }}].position_stride);
 #endfor
-    var {{ name }}{{ rank - 1 }} = rest;
-#endmacro
-
-fn find_slot(index: u32) -> Slot {
-{{ coordinates("result", t.result_rank, "index") }}
-    result0 *= ITEMS;
-    var slot: Slot;
-    slot.items = {{ "min(ITEMS, params.result0_len - result0)" if t.ragged_items else "ITEMS" }};
-    slot.position = params.position_origin;
 #for x in operands if not x.plain
-    slot.{{ x.name }} = params.{{ x.name }}.origin{% for axis in range(t.result_rank) %} + result{{ axis }} * params.{{ x.name }}_result{{ axis }}{% endfor %};
+    vector.{{ x.name }} = params.{{ x.name }}.origin;
+#for axis in range(key.result_rank)
+    vector.{{ x.name }} += at[{{ axis }}] * params.result_axes[{{ axis }}].strides.{{ x.name }};
 #endfor
-#for axis in range(t.result_rank)
-    slot.position = count_add(slot.position, count_times(params.position_result{{ axis }}, result{{ axis }}));
 #endfor
-#for axis in t.taps
-#set j = loop.index0
-#if axis.window
-    let found{{ j }} = {{ find_window(j, axis.window.rule, "result" ~ axis.window.result_axis, "slot") }};
-    slot.x += found{{ j }}.first * params.window{{ j }}_x;
-    slot.taps{{ j }} = found{{ j }}.count;
-    slot.position = count_add(slot.position, count_times(params.window{{ j }}_position, found{{ j }}.{{ "skipped" if t.positions_in_window else "first" }}));
+#for axis in range(key.tap_rank)
+    vector.taps[{{ axis }}] = params.tap_axes[{{ axis }}].len;
+#endfor
+#for window in key.windows
+    {
+        let windows = params.windows[{{ loop.index0 }}];
+        let result = at[{{ window.result_axis }}];
+#if window.rule == "sliding"
+        let window = sliding_window(windows, result);
+#elif window.rule == "adaptive"
+        let window = adaptive_window(windows, result);
 #else
-    slot.taps{{ j }} = params.tap{{ j }}_len;
+        let sample = {{ window.samples }}_read(vector.{{ window.samples }}, 0u, 1u)[0];
+        let window = fractional_window(windows, result, sample);
 #endif
+        let axis = params.tap_axes[{{ window.tap_axis }}];
+        let before = select(window.first, window.skipped, POSITIONS_IN_WINDOW);
+        vector.x += window.first * axis.pitch;
+        vector.position = moved_on(vector.position, before, axis.position_pitch);
+        vector.taps[{{ window.tap_axis }}] = window.count;
+    }
 #endfor
-    return slot;
+    return vector;
 }
 
-struct Taps {
-    at: u32,
-    count: u32,
+fn moved_on(position: Count, steps: u32, stride: Count) -> Count {
+    return count_add(position, count_times(stride, steps));
+}
+
+struct Microtile {
+    // The offset and the position of its first tap.
+    x: u32,
     position: Count,
+    // The taps of each item. There are none if the microtile lies past the end of a window or of a split.
+    count: u32,
 }
 
-fn find_taps(slot: Slot, block: u32) -> Taps {
-{{ coordinates("tap", t.taps | length, "block") }}
-    tap0 *= RUN;
-    var taps = Taps(slot.x, {{ "min(RUN, slot.taps0 - tap0)" if t.ragged_runs else "RUN" }}, slot.position);
-#for j in range(t.taps | length)
-    taps.at += tap{{ j }} * params.x_tap{{ j }};
-    taps.position = count_add(taps.position, count_times(params.position_tap{{ j }}, tap{{ j }}));
+fn find_microtile(vector: Vector, number: u32) -> Microtile {
+    var at = microtile_coordinates(number, params.microtiles_along);
+    at[0] *= RUN;
+    var microtile = Microtile(vector.x, vector.position, select(RUN, min(RUN, vector.taps[0] - at[0]), RAGGED_RUNS));
+#for axis in range(key.tap_rank)
+    microtile.x += at[{{ axis }}] * params.tap_axes[{{ axis }}].stride;
+    microtile.position = moved_on(microtile.position, at[{{ axis }}], params.tap_axes[{{ axis }}].position_stride);
 #endfor
-#for axis in t.taps
-#if axis.window
-    if tap{{ loop.index0 }} >= slot.taps{{ loop.index0 }} { taps.count = 0u; }
-#endif
+#for window in key.windows
+    if at[{{ window.tap_axis }}] >= vector.taps[{{ window.tap_axis }}] { microtile.count = 0u; }
 #endfor
-    return taps;
+    return microtile;
 }
 
-// Loads are never skipped, so that they all leave before the first is needed. A missing tap reads a present one.
-fn load_block(slot: Slot, taps: Taps) -> {{ Block }} {
-    let at = {{ "select(taps.at, params.x.origin, taps.count == 0u)" if missing_blocks else "taps.at" }};
-    let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
-#if t.block == "rows"
-    return {{ Block }}(
-#for item in range(t.items)
-        x_read(at + min({{ item }}u, slot.items - 1u) * params.x_result0, params.x_tap0, count),
+const MAY_BE_EMPTY = WINDOWED || UNROLL > 1u;
+
+fn is_empty(microtile: Microtile) -> bool {
+    return MAY_BE_EMPTY & (microtile.count == 0u);
+}
+
+// Loads are never skipped, so that they all leave before the first is needed. An empty microtile reads one tap at the
+// origin of the tile instead.
+fn taps_to_load(microtile: Microtile) -> u32 {
+    return select(microtile.count, max(microtile.count, 1u), MAY_BE_EMPTY);
+}
+
+// The run of each item. Taps and items that are missing repeat others.
+fn load_microtile(vector: Vector, microtile: Microtile) -> array<{{ Taken }}, ITEMS> {
+    let at = select(microtile.x, params.x.origin, is_empty(microtile));
+    let count = taps_to_load(microtile);
+    let item_stride = params.result_axes[0].strides.x;
+    let tap_stride = params.tap_axes[0].stride;
+#if key.loading == "rows"
+    return array<{{ Taken }}, ITEMS>(
+#for item in range(key.items)
+        x_read(at + min({{ item }}u, vector.items - 1u) * item_stride, tap_stride, count),
 #endfor
     );
-#else
-#if t.block == "columns"
+#elif key.loading == "columns"
 #for tap in range(run)
-    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * params.x_tap0, params.x_result0, slot.items);
+    let row{{ tap }} = x_read(at + min({{ tap }}u, count - 1u) * tap_stride, item_stride, vector.items);
 #endfor
+    return array<{{ Taken }}, ITEMS>(
+#for item in range(key.items)
+        {{ Taken }}({% for tap in range(run) %}row{{ tap }}[{{ item }}], {% endfor %}),
+#endfor
+    );
 #else
-    let dense = x_read(at, 1u, slot.items * count);
-#endif
-    return {{ Block }}(
-#for item in range(t.items)
-        {{ Taken }}({% for tap in range(run) %}{{ ", " if not loop.first }}
-{%- if t.block == "columns" %}row{{ tap }}[{{ item }}]
-{%- else %}dense[{{ (item // t.block.dense.columns * run + tap) * t.block.dense.columns + item % t.block.dense.columns }}]
-{%- endif %}{% endfor %}),
+    let dense = x_read(at, 1u, vector.items * count);
+    return array<{{ Taken }}, ITEMS>(
+#for places in key.dense_places
+        {{ Taken }}({% for place in places %}dense[{{ place }}], {% endfor %}),
 #endfor
     );
 #endif
 }
 
-fn lift_block(block: {{ Block }}, taps: Taps) -> {{ States }} {
-    let count = {{ "max(taps.count, 1u)" if missing_blocks else "taps.count" }};
-    var states = {{ States }}(
-#for item in range(t.items)
-        take(block[{{ item }}], count, count_add(taps.position, count_times(params.position_result0, {{ item }}u)), params.position_tap0),
+fn lift_microtile(runs: array<{{ Taken }}, ITEMS>, microtile: Microtile) -> array<State, ITEMS> {
+    let count = taps_to_load(microtile);
+    let item_step = params.result_axes[0].position_stride;
+    let tap_step = params.tap_axes[0].position_stride;
+    var states = array<State, ITEMS>(
+#for item in range(key.items)
+        take(runs[{{ item }}], count, moved_on(microtile.position, {{ item }}u, item_step), tap_step),
 #endfor
     );
-#if missing_blocks
-    if taps.count == 0u { states = identities(); }
-#endif
+    if is_empty(microtile) { states = identities(); }
     return states;
 }
 
-fn identities() -> {{ States }} {
-    return {{ States }}({{ (["identity()"] * t.items) | join(", ") }});
+fn identities() -> array<State, ITEMS> {
+    return array<State, ITEMS>({% for item in range(key.items) %}identity(), {% endfor %});
 }
 
-fn combine_items(a: {{ States }}, b: {{ States }}) -> {{ States }} {
-    return {{ States }}({% for item in range(t.items) %}{{ ", " if not loop.first }}combine(a[{{ item }}], b[{{ item }}]){% endfor %});
+fn combine_items(a: array<State, ITEMS>, b: array<State, ITEMS>) -> array<State, ITEMS> {
+    return array<State, ITEMS>(
+#for item in range(key.items)
+        combine(a[{{ item }}], b[{{ item }}]),
+#endfor
+    );
 }
 
-{# Folds the `size` blocks from `block` on. #}
-#macro fold_batch(size)
-#for i in range(size)
-        var taps{{ i }} = find_taps(slot, block + {{ i }}u * team);
-#if i > 0
-        if block + {{ i }}u * team >= end { taps{{ i }}.count = 0u; }
-#endif
-        let block{{ i }} = load_block(slot, taps{{ i }});
-#endfor
-        var batch = lift_block(block0, taps0);
-#for i in range(1, size)
-        batch = combine_items(batch, lift_block(block{{ i }}, taps{{ i }}));
-#endfor
-        states = combine_items(states, batch);
-#endmacro
-
-// Every `team`-th block from `start` up to `end`.
-fn fold_blocks(slot: Slot, start: u32, end: u32) -> {{ States }} {
-    let team = params.team.value;
+// Folds the microtiles that fall to one teammate in one split.
+fn fold_microtiles(vector: Vector, split: u32, teammate: u32) -> array<State, ITEMS> {
+#if key.one_microtile
+    let microtile = find_microtile(vector, 0u);
+    return lift_microtile(load_microtile(vector, microtile), microtile);
+#else
+    let team_size = params.team_size.value;
+    let start = split * params.microtiles_per_split;
+    let end = min(start + params.microtiles_per_split, params.microtiles);
     var states = identities();
-    var block = start;
-    for (; block < end; block += {{ t.batch }}u * team) {
-{{ fold_batch(t.batch) }}
+    for (var number = start + teammate; number < end; number += UNROLL * team_size) {
+        let microtile0 = find_microtile(vector, number);
+        let runs0 = load_microtile(vector, microtile0);
+#for i in range(1, key.unroll)
+        var microtile{{ i }} = find_microtile(vector, number + {{ i }}u * team_size);
+        if number + {{ i }}u * team_size >= end { microtile{{ i }}.count = 0u; }
+        let runs{{ i }} = load_microtile(vector, microtile{{ i }});
+#endfor
+        var loaded = lift_microtile(runs0, microtile0);
+#for i in range(1, key.unroll)
+        loaded = combine_items(loaded, lift_microtile(runs{{ i }}, microtile{{ i }}));
+#endfor
+        states = combine_items(states, loaded);
     }
     return states;
+#endif
 }
 
-#if t.teamwork
-var<workgroup> handed_over: array<State, WORKGROUP * ITEMS>;
+// The number of an invocation's team in its workgroup, and its own number in that team.
+struct Place {
+    team: u32,
+    teammate: u32,
+}
 
-// A tree that leaves the team's states with member 0. Teammates are `spacing` invocations apart.
-fn merge_team(own: {{ States }}, invocation: u32, member: u32, spacing: u32) -> {{ States }} {
+fn find_place(invocation: u32) -> Place {
+    if !TEAMWORK { return Place(invocation, 0u); }
+    if ADJACENT_TEAMMATES {
+        let division = divide(invocation, params.team_size);
+        // Invocations left over after the last whole team must not take part in a merge.
+        let in_a_team = division.quotient < params.teams_per_workgroup.value;
+        return Place(division.quotient, select(WORKGROUP, division.remainder, in_a_team));
+    }
+    let division = divide(invocation, params.teams_per_workgroup);
+    return Place(division.remainder, division.quotient);
+}
+
+#if key.teamwork
+var<workgroup> passed: array<State, WORKGROUP * ITEMS>;
+
+// Leaves the team's states with teammate 0. In each round, the upper half of those left passes its states to the lower.
+fn merge_team(own: array<State, ITEMS>, invocation: u32, teammate: u32) -> array<State, ITEMS> {
+    let spacing = select(params.teams_per_workgroup.value, 1u, ADJACENT_TEAMMATES);
     var states = own;
-    for (var members = params.team.value; members > 1u; members = (members + 1u) / 2u) {
-        let keepers = (members + 1u) / 2u;
-        if (member >= keepers) & (member < members) {
-#for item in range(t.items)
-            handed_over[{{ item }}u * WORKGROUP + invocation] = states[{{ item }}];
+    for (var left = params.team_size.value; left > 1u; left = (left + 1u) / 2u) {
+        let lower = (left + 1u) / 2u;
+        if (teammate >= lower) & (teammate < left) {
+#for item in range(key.items)
+            passed[{{ item }}u * WORKGROUP + invocation] = states[{{ item }}];
 #endfor
         }
         workgroupBarrier();
-        if member + keepers < members {
-            let giver = invocation + keepers * spacing;
-#for item in range(t.items)
-            states[{{ item }}] = combine(states[{{ item }}], handed_over[{{ item }}u * WORKGROUP + giver]);
+        if teammate + lower < left {
+            let partner = invocation + lower * spacing;
+#for item in range(key.items)
+            states[{{ item }}] = combine(states[{{ item }}], passed[{{ item }}u * WORKGROUP + partner]);
 #endfor
         }
     }
     return states;
 }
-
 #endif
+
+fn store_vector(vector: Vector, split: u32, states: array<State, ITEMS>) {
+    let strides = params.result_axes[0].strides;
+#for y in outputs
+#set output = loop.index0
+    let values{{ output }} = array<{{ y.element_type }}, ITEMS>(
+#for item in range(key.items)
+        finish{{ output }}(states[{{ item }}]),
+#endfor
+    );
+    let at{{ output }} = vector.{{ y.name }} + split * params.split_stride;
+    {{ y.name }}_write(at{{ output }}, strides.{{ y.name }}, vector.items, values{{ output }});
+#endfor
+}
+
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-    let group = divide(workgroup_number(id), params.workgroups_per_part);
-    let part = group.quotient;
-#if not t.teamwork
-    let member = 0u;
-    let seat = invocation;
-#elif t.adjacent_teammates
-    let place = divide(invocation, params.team);
-    let member = place.remainder;
-    let seat = place.quotient;
-#else
-    let place = divide(invocation, params.seats);
-    let member = place.quotient;
-    let seat = place.remainder;
-#endif
-    let index = group.remainder * params.seats.value + seat;
-    let busy = (seat < params.seats.value) & (member < params.team.value) & (index < params.slots) & (part < params.parts);
-    let slot = find_slot(select(0u, index, busy));
+    let group = divide(workgroup_number(id), params.workgroups_per_split);
+    let split = group.quotient;
+    let place = find_place(invocation);
+    let teams = params.teams_per_workgroup.value;
+    let number = group.remainder * teams + place.team;
+
+    // An idle invocation cannot return, since it must reach the barriers.
+    let in_a_team = (place.team < teams) & (place.teammate < params.team_size.value);
+    let busy = in_a_team & (number < params.vectors) & (split < params.splits);
+    let vector = find_vector(select(0u, number, busy));
     var states = identities();
-    if busy {
-#if t.one_block
-        let taps = find_taps(slot, 0u);
-        states = lift_block(load_block(slot, taps), taps);
-#else
-        let start = part * params.blocks_per_part;
-        states = fold_blocks(slot, start + member, min(start + params.blocks_per_part, params.blocks));
+    if busy { states = fold_microtiles(vector, split, place.teammate); }
+#if key.teamwork
+    states = merge_team(states, invocation, place.teammate);
 #endif
-    }
-#if t.teamwork
-#if t.adjacent_teammates
-    // Invocations left over after the last whole team must not take part.
-    states = merge_team(states, invocation, select(WORKGROUP, member, seat < params.seats.value), 1u);
-#else
-    states = merge_team(states, invocation, member, params.seats.value);
-#endif
-#endif
-    if busy & (member == 0u) {
-#for x in outputs
-#set finish = "finish" ~ loop.index0
-        {{ x.name }}_write(slot.{{ x.name }} + part * params.part_stride, params.{{ x.name }}_result0, slot.items, array<{{ x.element_type }}, ITEMS>(
-#for item in range(t.items)
-            {{ finish }}(states[{{ item }}]),
-#endfor
-        ));
-#endfor
-    }
+    if busy & (place.teammate == 0u) { store_vector(vector, split, states); }
 }

@@ -2,6 +2,7 @@
 
 mod accessor;
 mod backward;
+mod fold;
 mod indexed;
 mod operator;
 mod params;
@@ -11,15 +12,18 @@ mod state;
 mod stencil;
 #[cfg(test)]
 pub(crate) mod tests;
+mod transpose;
 mod traversal;
 
 pub(crate) use accessor::*;
 pub(crate) use backward::*;
+pub(crate) use fold::*;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;
 pub(crate) use role::Role;
 pub(crate) use stencil::*;
+pub(crate) use transpose::*;
 pub(crate) use traversal::*;
 
 use serde::Serialize;
@@ -46,6 +50,8 @@ pub(crate) struct Kernel {
     pub operands: Vec<Accessor>,
     /// Its accessors write nothing once a check has failed.
     pub guarded: bool,
+    /// Positions count the taps of a window, rather than the coordinates of the input.
+    pub positions_in_window: bool,
     pub params: Vec<Declaration>,
     pub features: Features,
 }

@@ -42,12 +42,14 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "lib/index.wgsl",
     "lib/integer.wgsl",
     "lib/order.wgsl",
+    "lib/phase.wgsl",
     "lib/real.wgsl",
     "lib/row.wgsl",
     "lib/scale.wgsl",
     "lib/status.wgsl",
     "lib/total.wgsl",
     "lib/u64.wgsl",
+    "lib/window.wgsl",
     "operator/arg_extreme.wgsl",
     "operator/cast.wgsl",
     "operator/count.wgsl",
@@ -127,6 +129,7 @@ impl Kernel {
             accumulator => self.operator.accumulator().map(DType::name),
             outputs => Value::from_iter(self.operator.outputs.iter().map(|dtype| dtype.name())),
             long => self.operator.long,
+            positions_in_window => self.positions_in_window,
             terms => self.operator.terms(),
         };
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));

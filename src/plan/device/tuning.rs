@@ -67,10 +67,10 @@ pub struct Tuning {
     /// Bytes that one invocation folds: enough to hide the cost of merging with its team.
     pub invocation_bytes: u64,
     /// It also folds at least this many times the bytes of its states.
-    pub handover_ratio: u64,
+    pub merge_ratio: u64,
     /// An invocation folds up to this many times more if that saves a second pass.
     pub stretch: u64,
-    /// The most bytes in a dense block; neighbours that are further apart strain the cache.
+    /// The most bytes in a dense microtile; neighbours that are further apart strain the cache.
     pub dense_bytes: u64,
     /// The input bytes of a box that a workgroup transposes; larger ones leave room for few workgroups.
     pub box_bytes: u64,
@@ -111,7 +111,7 @@ impl Default for Tuning {
             workgroup: 256,
             busy_invocations: 1 << 18,
             invocation_bytes: 1024,
-            handover_ratio: 16,
+            merge_ratio: 16,
             stretch: 4,
             dense_bytes: 64,
             box_bytes: 16 << 10,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::bind::Bound;
 use crate::kernel::{Accessor, Bits, Holds, Kernel, Packing, Param, Params, Role, Traversal, Uniform, VEC4, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
+use crate::op::IndexForm;
 use crate::plan::device::{Target, Work};
 use crate::plan::ir::{Job, Operand, Status};
 use crate::plan::output::{Binding, Dispatch, Slot};
@@ -172,6 +173,7 @@ impl<'a> Launch<'a> {
             operator: job.operator.clone(),
             operands: self.accessors,
             guarded: job.status == Some(Status::Guards),
+            positions_in_window: job.position_form == IndexForm::Window,
             params: declarations,
             features: target.features,
         };

@@ -69,7 +69,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 (tuning.scratch_bytes, tuning.wide_bytes, tuning.dispatch_visits) = (2048, 0, 3000);
             }
             if short_loops {
-                (tuning.workgroup, tuning.invocation_bytes, tuning.handover_ratio, tuning.stretch) = (8, 32, 0, 1);
+                (tuning.workgroup, tuning.invocation_bytes, tuning.merge_ratio, tuning.stretch) = (8, 32, 0, 1);
             }
             Setup { options: DeviceOptions { backend: None, chunk_bytes, wide, portable }, tuning }
         },

@@ -13,11 +13,11 @@ const INSTRUCTIONS_PER_WINDOW: f64 = 40.0;
 
 /// A rough count, for a tile that is too large to be planned.
 pub fn of_any(job: &Job) -> Work {
-    of_blocks(job, 1, std::iter::empty())
+    of_microtiles(job, 1, std::iter::empty())
 }
 
 /// For an invocation that loads so many `taps` at once, and stores each output in these runs.
-pub fn of_blocks<'a>(job: &Job, taps: u64, outputs: impl Iterator<Item = (&'a Operand, Runs)>) -> Work {
+pub fn of_microtiles<'a>(job: &Job, taps: u64, outputs: impl Iterator<Item = (&'a Operand, Runs)>) -> Work {
     let visits = job.visits() as f64;
     let windows = job.axes.iter().filter(|axis| axis.has_windows()).count() as f64;
     let state_words = (job.operator.bare_state_bytes() / WORD) as f64;

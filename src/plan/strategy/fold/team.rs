@@ -1,130 +1,140 @@
-//! Shares a tile's blocks out among invocations, workgroups and parts.
+//! Shares a tile's microtiles out among invocations, teams and splits.
+//!
+//! Unless they say otherwise, the constants here were tuned on the benchmark's reductions, on an H100 or H200.
 
-use super::block::BlockShape;
-use super::space::Space;
-use crate::kernel::{Block, CombineCost, Holds, Param, Params, WORD};
-use crate::plan::device::Target;
+use super::axes::Axes;
+use super::microtile::{Microtile, evened};
+use crate::kernel::{CombineCost, Holds, Loading, WORD};
+use crate::plan::device::{Target, Tuning};
 use crate::plan::ir::Job;
 
-/// The most batches that an invocation adds in sequence, which bounds both rounding error and loop counts.
-const LONGEST_SEQUENCE: u64 = 32;
+/// The most iterations of an invocation's loop, which bounds the rounding error of a sum.
+const MOST_ITERATIONS: u64 = 32;
 
-/// The most blocks in a batch; each is unrolled.
-const LARGEST_BATCH: u64 = 8;
-
-/// The blocks of a short row that one invocation takes.
-const SHORT_ROW_BLOCKS: u64 = 4;
-
-/// The short rows of a window that one invocation takes, and the same where states are costly to merge.
-const WINDOW_ROWS: u64 = 2;
-const COSTLY_WINDOW_ROWS: u64 = 8;
+/// An invocation requests this many bytes before it uses the first, but in no more than so many microtiles.
+const UNROLLED_BYTES: u64 = 64;
+const MOST_UNROLLED: u64 = 8;
 
 /// Beyond this many invocations, each does more instead.
 const PLENTY_INVOCATIONS: u64 = 1 << 19;
 
-/// Bytes that an invocation requests from a row before it uses the first.
-const BATCH_BYTES: u64 = 64;
-
-/// Teammates that read a long row side by side, to cover whole cache lines.
+/// This many teammates cover a cache line of 128 bytes, with a vec4 each.
 const ROW_TEAM: u64 = 8;
 
-/// Bytes of each row that a workgroup reads side by side.
-const COLUMN_BYTES: u64 = 256;
+/// The microtiles of a short row that one invocation takes.
+const SHORT_ROW_MICROTILES: u64 = 4;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Teams {
+/// The rows of a small window that one invocation takes, and the same where states are costly to merge. These two were
+/// tuned on pools without overlap.
+const WINDOW_ROWS: u64 = 2;
+const COSTLY_WINDOW_ROWS: u64 = 8;
+
+/// The adjacent bytes that the teams of a workgroup should read between them.
+const ADJACENT_BYTES: u64 = 256;
+
+pub struct Teams {
     pub workgroup: u64,
-    /// Whether the kernel can merge teams; `team` may still be 1.
+    /// Whether the kernel can merge the states of teammates. A generic one can even where `size` is 1.
     pub teamwork: bool,
-    /// Invocations per slot.
-    team: u64,
-    /// Slots per workgroup.
-    seats: u64,
-    slots: u64,
-    /// Blocks per slot.
-    pub blocks: u64,
-    batch: u64,
-    blocks_per_part: u64,
-    pub parts: u64,
+    /// The invocations of a team.
+    pub size: u64,
+    pub per_workgroup: u64,
+    /// The vectors of the tile, each of which has one team in each split.
+    pub vectors: u64,
+    /// The microtiles of a vector, those in a split, and those that an invocation loads in one iteration.
+    pub microtiles: u64,
+    pub per_split: u64,
+    pub unroll: u64,
+    pub splits: u64,
 }
 
 impl Teams {
-    pub fn choose(job: &Job, space: &Space, shape: &BlockShape, target: &Target) -> Self {
-        let tuning = &target.tuning;
-        let slots: u64 = space.slot_steps(shape).map(|(count, _)| count).product();
-        let blocks: u64 = space.run_steps(shape).map(|(count, _)| count).product();
-        let block_bytes = shape.items * shape.run * job.x().size();
-        let handed_over = shape.items * job.operator.bare_state_bytes();
-        let shared_room = u64::from(target.workgroup_bytes) / (shape.items * job.operator.state_bytes());
-        let largest_workgroup = tuning.workgroup.min(1 << shared_room.ilog2());
+    pub fn choose(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> Self {
+        let vectors: u64 = axes.vectors(microtile.items).product();
+        let microtiles: u64 = axes.microtiles(microtile.run).product();
+        let quota = Quota::new(job, microtile, vectors * microtiles, &target.tuning);
 
-        let batch = if shape.generic { 1 } else { (BATCH_BYTES / block_bytes).clamp(1, LARGEST_BATCH) };
-        let longest = LONGEST_SEQUENCE * batch;
-        // Enough to hide the handing over of states, and more where there are plenty of invocations anyway.
-        let ample = tuning.invocation_bytes.max(tuning.handover_ratio * handed_over) / block_bytes;
-        let ample = ample.max(slots * blocks / PLENTY_INVOCATIONS).min(longest);
-        let share = ample.min(slots * blocks / tuning.busy_invocations).max(1).next_multiple_of(batch);
+        // A team is as large as the quota asks, as far as its workgroup has room.
+        let states_that_fit = u64::from(target.workgroup_bytes) / (microtile.items * job.operator.state_bytes());
+        let merging_workgroup = target.tuning.workgroup.min(1 << states_that_fit.ilog2());
+        let fewest_teams = fewest_teams(job, axes, microtile).min(vectors).min(merging_workgroup);
+        let largest = merging_workgroup / fewest_teams.next_power_of_two();
+        let wanted = microtiles.div_ceil(quota.usual).max(smallest_team(job, axes, microtile, microtiles));
+        let mut size = wanted.next_power_of_two().min(largest);
 
-        let fewest = smallest_team(job, space, shape, blocks);
-        let most =
-            largest_workgroup / fewest_seats(job, space, shape).min(slots).min(largest_workgroup).next_power_of_two();
-        let team = blocks.div_ceil(share).max(fewest.min(blocks)).next_power_of_two().min(most);
-        let teamwork = team > 1 || (shape.generic && !job.operator.describe().copies);
-        let workgroup = if teamwork { largest_workgroup } else { tuning.workgroup };
-        let seats = if shape.adjacent_teammates { workgroup / team } else { (workgroup / team).min(slots) };
-        let team = if team == most && !shape.adjacent_teammates && teamwork { workgroup / seats } else { team };
-
-        // A second pass costs more than a longer loop, as long as the loops are short or keep the device busy.
-        let keeps_busy = slots * team >= tuning.busy_invocations;
-        let one_pass = if keeps_busy { ample * tuning.stretch } else { ample.max(batch * tuning.stretch) };
-        let blocks_per_part = if blocks <= team * one_pass.clamp(1, longest) { blocks.max(1) } else { team * share };
-        let parts = blocks.div_ceil(blocks_per_part).max(1);
-        Self { workgroup, teamwork, team, seats, slots, blocks, batch, blocks_per_part, parts }
-    }
-
-    pub fn batch(&self) -> u64 {
-        let own = self.blocks_per_part.div_ceil(self.team);
-        own.div_ceil(own.div_ceil(self.batch))
-    }
-
-    fn workgroups_per_part(&self) -> u64 {
-        self.slots.div_ceil(self.seats)
-    }
-
-    pub fn workgroups(&self) -> u64 {
-        self.workgroups_per_part() * self.parts
-    }
-
-    pub fn describe(&self, params: &mut Params) {
-        params.set("team", Param::divisor(self.team));
-        params.set("seats", Param::divisor(self.seats));
-        params.set("workgroups_per_part", Param::divisor(self.workgroups_per_part()));
-        params.set("slots", Param::word(self.slots));
-        params.set("blocks", Param::word(self.blocks));
-        params.set("blocks_per_part", Param::word(self.blocks_per_part));
-        params.set("parts", Param::word(self.parts));
-    }
-}
-
-/// The teammates that read a slot side by side, so that they share its cache lines while those are near.
-fn smallest_team(job: &Job, space: &Space, shape: &BlockShape, blocks: u64) -> u64 {
-    let row_blocks = space.taps[0].len.div_ceil(shape.run);
-    match shape.block {
-        _ if shape.generic => 1,
-        _ if shape.adjacent_teammates && row_blocks > 1 => (row_blocks / SHORT_ROW_BLOCKS).clamp(2, ROW_TEAM),
-        Block::Dense { .. } if !shape.adjacent_teammates && blocks > SHORT_ROW_BLOCKS => {
-            let cheap = job.operator.bare_state_bytes() == WORD || job.operator.describe().combine == CombineCost::Low;
-            (blocks / if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS }).clamp(1, ROW_TEAM)
+        let teamwork = size > 1 || (microtile.generic && !job.operator.describe().copies);
+        let workgroup = if teamwork { merging_workgroup } else { target.tuning.workgroup };
+        let mut per_workgroup = workgroup / size;
+        if !microtile.adjacent_teammates {
+            // With few vectors, teams that want to be larger take the invocations that would be idle.
+            per_workgroup = per_workgroup.min(vectors);
+            if teamwork && size == largest {
+                size = workgroup / per_workgroup;
+            }
         }
-        _ => 1,
+
+        let one_pass = microtiles <= size * quota.to_save_a_pass(vectors * size, &target.tuning);
+        let per_split = if one_pass { microtiles.max(1) } else { size * quota.usual };
+        let unroll = evened(per_split.div_ceil(size), quota.unroll);
+        let splits = microtiles.div_ceil(per_split).max(1);
+        Self { workgroup, teamwork, size, per_workgroup, vectors, microtiles, per_split, unroll, splits }
+    }
+
+    pub fn workgroups_per_split(&self) -> u64 {
+        self.vectors.div_ceil(self.per_workgroup)
     }
 }
 
-/// The slots with which a workgroup reads memory in long enough stretches: its seats continue each other's reads.
-fn fewest_seats(job: &Job, space: &Space, shape: &BlockShape) -> u64 {
-    let taps = if shape.adjacent_teammates { space.taps[0].len } else { 1 };
-    let stretch = (taps * shape.items * job.x().size()).max(1);
+/// How many microtiles one invocation should fold.
+struct Quota {
+    /// The most in one iteration.
+    unroll: u64,
+    /// Enough to hide the cost of merging with its team.
+    ample: u64,
+    /// As many, or fewer if the device would not be busy otherwise.
+    usual: u64,
+}
+
+impl Quota {
+    /// For a tile with a `total` of so many microtiles.
+    fn new(job: &Job, microtile: &Microtile, total: u64, tuning: &Tuning) -> Self {
+        let bytes = microtile.items * microtile.run * job.x().size();
+        let unroll = if microtile.generic { 1 } else { (UNROLLED_BYTES / bytes).clamp(1, MOST_UNROLLED) };
+        let state_bytes = microtile.items * job.operator.bare_state_bytes();
+        let hides_merging = tuning.invocation_bytes.max(tuning.merge_ratio * state_bytes) / bytes;
+        let ample = hides_merging.max(total / PLENTY_INVOCATIONS).min(MOST_ITERATIONS * unroll);
+        let usual = ample.min(total / tuning.busy_invocations).max(1).next_multiple_of(unroll);
+        Self { unroll, ample, usual }
+    }
+
+    /// A second pass costs more than a longer loop, if the loop is short or so many `invocations` keep the device busy.
+    fn to_save_a_pass(&self, invocations: u64, tuning: &Tuning) -> u64 {
+        let busy = invocations >= tuning.busy_invocations;
+        let stretched = if busy { self.ample * tuning.stretch } else { self.ample.max(self.unroll * tuning.stretch) };
+        stretched.clamp(1, MOST_ITERATIONS * self.unroll)
+    }
+}
+
+/// The teammates that should read a vector's `microtiles` side by side, so that they use a cache line while it is near.
+fn smallest_team(job: &Job, axes: &Axes, microtile: &Microtile, microtiles: u64) -> u64 {
+    let in_row = axes.taps[0].len.div_ceil(microtile.run);
+    if microtile.adjacent_teammates && !microtile.generic && in_row > 1 {
+        return (in_row / SHORT_ROW_MICROTILES).clamp(2, ROW_TEAM).min(microtiles).max(1);
+    }
+    if microtile.loading == Loading::Dense && !microtile.adjacent_teammates && microtiles > SHORT_ROW_MICROTILES {
+        let cheap = job.operator.bare_state_bytes() == WORD || job.operator.describe().combine == CombineCost::Low;
+        let rows = if cheap { WINDOW_ROWS } else { COSTLY_WINDOW_ROWS };
+        return (microtiles / rows).clamp(1, ROW_TEAM);
+    }
+    1
+}
+
+/// The teams that a workgroup needs to read enough adjacent bytes, since each continues the reads of the one before.
+fn fewest_teams(job: &Job, axes: &Axes, microtile: &Microtile) -> u64 {
     // Small tiles and states are in the cache, where the order of reads matters less than a further pass.
-    let cached = shape.generic || matches!(job.x().holds, Holds::States(_));
-    if cached { 1 } else { COLUMN_BYTES.div_ceil(stretch) }
+    if microtile.generic || matches!(job.x().holds, Holds::States(_)) {
+        return 1;
+    }
+    let taps = if microtile.adjacent_teammates { axes.taps[0].len } else { 1 };
+    ADJACENT_BYTES.div_ceil((taps * microtile.items * job.x().size()).max(1))
 }

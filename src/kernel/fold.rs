@@ -1,0 +1,90 @@
+//! The key of `fold.wgsl`. `src/plan/strategy/fold` explains the terms.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::role::Role;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Fold {
+    pub workgroup: u64,
+    pub loading: Loading,
+    pub items: u64,
+    pub run: u64,
+    /// For each item of a dense microtile, where its taps are in what is read.
+    pub dense_places: Vec<Vec<u64>>,
+    /// The microtiles that are loaded before the first is used.
+    pub unroll: u64,
+    pub result_rank: usize,
+    pub tap_rank: usize,
+    /// Along the other tap axes, every result has the same taps.
+    pub windows: Vec<FoldWindow>,
+    pub windowed: bool,
+    /// Some vectors have fewer results than `items`.
+    pub ragged_items: bool,
+    /// Some microtiles have fewer taps than `run`.
+    pub ragged_runs: bool,
+    /// Each vector has a single microtile, so the kernel needs no loop.
+    pub one_microtile: bool,
+    /// The kernel merges the states of teammates.
+    pub teamwork: bool,
+    /// Teammates are neighbouring invocations. Otherwise the teams of a workgroup are interleaved.
+    pub adjacent_teammates: bool,
+}
+
+/// How a microtile is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Loading {
+    /// By one read for each item, along the taps.
+    Rows,
+    /// By one read for each tap, along the items.
+    Columns,
+    /// By one read, since it has no gaps.
+    Dense,
+}
+
+/// Windows that select the taps along one axis, and move with the results along another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct FoldWindow {
+    rule: &'static str,
+    /// The operand that places fractional windows.
+    samples: Option<Role>,
+    tap_axis: usize,
+    result_axis: usize,
+}
+
+/// How windows are placed along an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rule {
+    Sliding,
+    Adaptive,
+    /// Placed by the operand `samples0`, `samples1` or `samples2`.
+    Fractional {
+        sample: u64,
+    },
+}
+
+impl FoldWindow {
+    pub fn new(rule: Rule, tap_axis: usize, result_axis: usize) -> Self {
+        let (rule, samples) = match rule {
+            Rule::Sliding => ("sliding", None),
+            Rule::Adaptive => ("adaptive", None),
+            Rule::Fractional { sample } => ("fractional", Some(Role::Samples(sample))),
+        };
+        Self { rule, samples, tap_axis, result_axis }
+    }
+}
+
+impl fmt::Display for Fold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let loading = match self.loading {
+            Loading::Rows => "rows",
+            Loading::Columns => "columns",
+            Loading::Dense => "dense",
+        };
+        write!(f, "{loading} {}x{}", self.items, self.run)
+    }
+}

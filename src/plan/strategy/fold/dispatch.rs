@@ -1,0 +1,234 @@
+//! Turns the choices for a tile into the key and the parameters of `fold.wgsl`.
+
+use std::iter::zip;
+
+use super::axes::{Axes, ResultAxis, TapAxis};
+use super::microtile::Microtile;
+use super::team::Teams;
+use crate::kernel::{Bits, CountDivisor, FastDivisor, Fold, FoldWindow, Loading, Operator, Rule, Strides, Traversal};
+use crate::kernel::{uniform, word, wrapping};
+use crate::op::IndexForm;
+use crate::plan::device::{Target, Work};
+use crate::plan::ir::{Axis, Job, Operand, Side, Windows, len};
+use crate::plan::output::Dispatch;
+use crate::plan::tile::{Launch, Runs, Tile};
+
+uniform! {
+    /// Those that count invocations and microtiles are as [`Teams`] has them.
+    struct FoldParams {
+        pub result_axes: Vec<ResultAxisParams>,
+        pub tap_axes: Vec<TapAxisParams>,
+        /// One for each of the key's windows.
+        pub windows: Vec<WindowParams>,
+        pub vectors_along: Vec<FastDivisor>,
+        pub microtiles_along: Vec<FastDivisor>,
+        /// The position of the tile's first tap.
+        pub position: Bits,
+        pub team_size: FastDivisor,
+        pub teams_per_workgroup: FastDivisor,
+        pub workgroups_per_split: FastDivisor,
+        pub vectors: u32,
+        pub microtiles: u32,
+        pub microtiles_per_split: u32,
+        pub splits: u32,
+        /// The distance in the output between the states of one split and those of the next.
+        pub split_stride: u32,
+    }
+}
+
+uniform! {
+    struct ResultAxisParams {
+        pub len: u32,
+        pub strides: Strides,
+        pub position_stride: Bits,
+    }
+}
+
+uniform! {
+    /// Strides lead to the next tap, and pitches to the next coordinate. They differ in a dilated window.
+    struct TapAxisParams {
+        pub len: u32,
+        pub stride: u32,
+        pub pitch: u32,
+        pub position_stride: Bits,
+        pub position_pitch: Bits,
+    }
+}
+
+uniform! {
+    /// The [`Clipped`](crate::plan::ir::Clipped) windows along one axis, for `lib/window.wgsl`.
+    struct WindowParams {
+        /// The coordinates that the tile has.
+        pub inputs: u32,
+        pub origin: u32,
+        pub stride: u32,
+        pub span: u32,
+        pub dilation: FastDivisor,
+        /// If they are not evenly spaced, window `n` starts at `origin + (lead + n * distance) / parts`.
+        pub lead: Bits,
+        pub distance: Bits,
+        pub parts: CountDivisor,
+        /// `distance % parts`. Then that and `lead` as fractions of `parts`, in units of 2^-32.
+        pub rest: Bits,
+        pub rest_fraction: u32,
+        pub lead_fraction: u32,
+    }
+}
+
+/// How one tile is folded.
+pub struct Folding {
+    pub axes: Axes,
+    pub microtile: Microtile,
+    pub teams: Teams,
+}
+
+impl Folding {
+    pub fn choose(job: &Job, target: &Target) -> Self {
+        let mut axes = Axes::of(job);
+        let microtile = Microtile::choose(job, &mut axes, &target.tuning);
+        let teams = Teams::choose(job, &axes, &microtile, target);
+        Self { axes, microtile, teams }
+    }
+
+    pub fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile, work: Work) -> Dispatch {
+        let mut launch = Launch::new(job, target);
+        for (operand, bound) in zip(&job.operands, bounds) {
+            launch.access(operand, bound, self.runs(operand));
+        }
+        let workgroups = self.teams.workgroups_per_split() * self.teams.splits;
+        launch.finish(Traversal::Fold(self.key()), self.params(job), workgroups, work)
+    }
+
+    /// The runs in which the kernel accesses `operand`.
+    pub fn runs(&self, operand: &Operand) -> Runs {
+        let Microtile { loading, items, run, .. } = self.microtile;
+        let Axes { results, taps } = &self.axes;
+        let (item_stride, tap_stride) = (results[0].stride(operand), taps[0].stride(operand));
+
+        // The distances between microtiles, along each axis that has several.
+        let mut steps = Vec::new();
+        steps.extend((results[0].len > items).then_some(items as i64 * item_stride));
+        steps.extend((taps[0].len > run).then_some(run as i64 * tap_stride));
+        steps.extend(results[1..].iter().filter(|axis| axis.len > 1).map(|axis| axis.stride(operand)));
+        steps.extend(taps[1..].iter().filter(|axis| axis.len > 1).map(|axis| axis.stride(operand)));
+        steps.extend(taps.iter().filter(|axis| axis.window.is_some()).map(|axis| axis.pitch(operand)));
+
+        let (items, stride) = match (operand.side, loading) {
+            (Side::Results, _) => (items, item_stride),
+            (Side::Taps, Loading::Dense) => (items * run, 1),
+            (Side::Taps, Loading::Rows) => {
+                steps.extend((items > 1).then_some(item_stride));
+                (run, tap_stride)
+            }
+            (Side::Taps, Loading::Columns) => {
+                steps.extend((run > 1).then_some(tap_stride));
+                (items, item_stride)
+            }
+        };
+        Runs { items, stride, ragged: self.ragged_items(), steps }
+    }
+
+    fn ragged_items(&self) -> bool {
+        !self.axes.results[0].len.is_multiple_of(self.microtile.items)
+    }
+
+    fn key(&self) -> Fold {
+        let Microtile { loading, items, run, columns, adjacent_teammates, generic } = self.microtile;
+        let Teams { workgroup, teamwork, microtiles, unroll, .. } = self.teams;
+        let Axes { results, taps } = &self.axes;
+        let window = |(tap_axis, tap): (usize, &TapAxis)| {
+            let rule = tap.window?.rule;
+            Some(FoldWindow::new(rule, tap_axis, results.iter().position(|result| result.axis == tap.axis)?))
+        };
+        let dense_items = if loading == Loading::Dense { 0..items } else { 0..0 };
+        let dense_place = |item: u64, tap: u64| (item / columns * run + tap) * columns + item % columns;
+        Fold {
+            workgroup,
+            loading,
+            items,
+            run,
+            dense_places: dense_items.map(|item| (0..run).map(|tap| dense_place(item, tap)).collect()).collect(),
+            unroll,
+            result_rank: results.len(),
+            tap_rank: taps.len(),
+            windows: taps.iter().enumerate().filter_map(window).collect(),
+            windowed: taps.iter().any(|tap| tap.window.is_some()),
+            ragged_items: self.ragged_items(),
+            ragged_runs: run > 1 && (taps[0].window.is_some() || !taps[0].len.is_multiple_of(run)),
+            one_microtile: microtiles == 1 && !(generic && teamwork),
+            teamwork,
+            adjacent_teammates: adjacent_teammates && teamwork,
+        }
+    }
+
+    fn params(&self, job: &Job) -> FoldParams {
+        let Self { axes, microtile, teams } = self;
+        let windows = axes.taps.iter().filter_map(|tap| job.axes[tap.axis?].windows());
+        FoldParams {
+            result_axes: axes.results.iter().map(|axis| result_axis(job, axis)).collect(),
+            tap_axes: axes.taps.iter().map(|axis| tap_axis(job, axis)).collect(),
+            windows: windows.map(|windows| window_params(&job.operator, &windows)).collect(),
+            vectors_along: axes.vectors(microtile.items).map(FastDivisor).collect(),
+            microtiles_along: axes.microtiles(microtile.run).map(FastDivisor).collect(),
+            position: job.operator.count(first_position(job)),
+            team_size: FastDivisor(teams.size),
+            teams_per_workgroup: FastDivisor(teams.per_workgroup),
+            workgroups_per_split: FastDivisor(teams.workgroups_per_split()),
+            vectors: word(teams.vectors),
+            microtiles: word(teams.microtiles),
+            microtiles_per_split: word(teams.per_split),
+            splits: word(teams.splits),
+            split_stride: word(job.results()),
+        }
+    }
+}
+
+fn first_position(job: &Job) -> u64 {
+    let first_tap = |axis: &Axis| match axis.clipped() {
+        Some(window) if job.position_form == IndexForm::Window => window.skipped,
+        _ => axis.range(Side::Taps).start,
+    };
+    job.position + job.axes.iter().map(|axis| first_tap(axis) * axis.position_stride).sum::<u64>()
+}
+
+fn result_axis(job: &Job, result: &ResultAxis) -> ResultAxisParams {
+    let position_stride = result.axis.filter(|_| !result.windowed).map_or(0, |axis| job.axes[axis].position_stride);
+    ResultAxisParams {
+        len: word(result.len),
+        strides: Strides(job.operands.iter().map(|operand| (operand.role, result.stride(operand))).collect()),
+        position_stride: job.operator.count(position_stride),
+    }
+}
+
+fn tap_axis(job: &Job, tap: &TapAxis) -> TapAxisParams {
+    let position_pitch = tap.axis.map_or(0, |axis| job.axes[axis].position_stride);
+    // A position in a window counts taps, not coordinates.
+    let spacing = if job.position_form == IndexForm::Window { 1 } else { tap.dilation() };
+    TapAxisParams {
+        len: word(tap.len),
+        stride: wrapping(tap.stride(job.x())),
+        pitch: wrapping(tap.pitch(job.x())),
+        position_stride: job.operator.count(position_pitch * spacing),
+        position_pitch: job.operator.count(position_pitch),
+    }
+}
+
+fn window_params(operator: &Operator, windows: &Windows) -> WindowParams {
+    let clipped = windows.clipped();
+    let (lead, distance, parts) =
+        if clipped.rule == Rule::Sliding { (0, 0, 1) } else { (windows.lead(), windows.shape.stride, windows.parts) };
+    let fraction = |part: u64| ((u128::from(part) << 32) / u128::from(parts)) as u32;
+    WindowParams {
+        inputs: word(len(&windows.inputs)),
+        origin: wrapping(clipped.origin as i64),
+        stride: wrapping(clipped.stride as i64),
+        span: word(clipped.span()),
+        dilation: FastDivisor(clipped.dilation),
+        lead: operator.count(lead),
+        distance: operator.count(distance),
+        parts: operator.divisor(parts),
+        rest: operator.count(distance % parts),
+        rest_fraction: fraction(distance % parts),
+        lead_fraction: fraction(lead),
+    }
+}

@@ -32,7 +32,7 @@ struct State {
 // A position in a part of a window counts from the start of that part.
 fn from_start(part: State, start: Count) -> State {
     var state = part;
-#if traversal.positions_in_window is defined and traversal.positions_in_window
+#if operator.positions_in_window
     if !count_equal(state.position, identity().position) { state.position = count_add(state.position, start); }
 #endif
     return state;

@@ -230,32 +230,3 @@ pub(crate) fn param_at(declarations: &[Declaration], mut words: &[u32], path: &s
     }
     words.iter().rfold(0, |value, &word| value << 32 | u64::from(word))
 }
-
-// TRANSITION: all below goes once every kernel has a `uniform!` struct.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Params(pub Vec<(String, Param)>);
-
-impl Params {
-    pub fn set(&mut self, name: impl Into<String>, value: impl Uniform) {
-        self.0.push((name.into(), value.param()));
-    }
-}
-
-#[allow(non_snake_case)]
-impl Param {
-    pub fn wrapping(value: i64) -> Self {
-        wrapping(value).param()
-    }
-    pub fn word(value: u64) -> Self {
-        word(value).param()
-    }
-    pub fn divisor(value: u64) -> Self {
-        FastDivisor(value).param()
-    }
-    pub fn Word(value: u32) -> Self {
-        value.param()
-    }
-    pub fn Pair(value: u64) -> Self {
-        value.param()
-    }
-}

@@ -53,6 +53,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "lib/status.wgsl",
     "lib/total.wgsl",
     "lib/u64.wgsl",
+    "lib/window.wgsl",
     "operator/arg_extreme.wgsl",
     "operator/cast.wgsl",
     "operator/count.wgsl",
@@ -129,7 +130,7 @@ impl Kernel {
             outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
             operands.push(operand);
         }
-        let operator = self.operator.as_ref().map(describe_operator);
+        let operator = self.operator.as_ref().map(|operator| self.describe_operator(operator));
         let reports = self.operands.iter().any(|operand| operand.role == Role::Status && operand.writes);
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
         let values = context! {
@@ -143,21 +144,22 @@ impl Kernel {
         };
         render("kernel.wgsl", values)
     }
-}
 
-fn describe_operator(operator: &Operator) -> Value {
-    let description = operator.describe();
-    context! {
-        kind => operator.kind,
-        shader => description.shader,
-        state => description.state.members(),
-        repeated => operator.repeated,
-        saves_norm => operator.saves_norm,
-        input => operator.input.name(),
-        accumulator => operator.accumulator().map(DType::name),
-        outputs => Value::from_iter(operator.outputs.iter().map(|dtype| dtype.name())),
-        long => operator.long,
-        terms => operator.terms(),
+    fn describe_operator(&self, operator: &Operator) -> Value {
+        let description = operator.describe();
+        context! {
+            kind => operator.kind,
+            shader => description.shader,
+            state => description.state.members(),
+            repeated => operator.repeated,
+            saves_norm => operator.saves_norm,
+            input => operator.input.name(),
+            accumulator => operator.accumulator().map(DType::name),
+            outputs => Value::from_iter(operator.outputs.iter().map(|dtype| dtype.name())),
+            long => operator.long,
+            positions_in_window => self.positions_in_window,
+            terms => operator.terms(),
+        }
     }
 }
 

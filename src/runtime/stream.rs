@@ -145,7 +145,8 @@ impl<D: Driver> Stream<D> {
     }
 
     fn is_full(&self, more_traffic: u64) -> bool {
-        let is_full = |it: &Recording<D>| it.count >= BATCH_COMMANDS || it.traffic.saturating_add(more_traffic) > BATCH_TRAFFIC;
+        let is_full =
+            |it: &Recording<D>| it.count >= BATCH_COMMANDS || it.traffic.saturating_add(more_traffic) > BATCH_TRAFFIC;
         self.recording.as_ref().is_some_and(is_full)
     }
 

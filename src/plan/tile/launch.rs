@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::bind::Bound;
-use crate::kernel::{Accessor, Bits, Holds, Kernel, Packing, Param, Params, Role, Traversal, Uniform, VEC4, WORD};
+use crate::kernel::{Accessor, Bits, Holds, Kernel, Packing, Param, Role, Traversal, Uniform, VEC4, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
+use crate::op::IndexForm;
 use crate::plan::device::{Target, Work};
 use crate::plan::ir::{Job, Operand, Status};
 use crate::plan::output::{Binding, Dispatch, Slot};
@@ -80,8 +81,6 @@ pub struct Launch<'a> {
     accessors: Vec<Accessor>,
     addresses: Vec<(Role, Address)>,
     bindings: Vec<Binding>,
-    // TRANSITION: this goes once every kernel has a `uniform!` struct.
-    pub params: Params,
 }
 
 impl<'a> Launch<'a> {
@@ -91,14 +90,7 @@ impl<'a> Launch<'a> {
 
     /// For a kernel that has no operator, and binds only plain arrays.
     pub fn without_job(target: &'a Target) -> Self {
-        Self {
-            job: None,
-            target,
-            accessors: Vec::new(),
-            addresses: Vec::new(),
-            bindings: Vec::new(),
-            params: Params::default(),
-        }
+        Self { job: None, target, accessors: Vec::new(), addresses: Vec::new(), bindings: Vec::new() }
     }
 
     /// Binds an operand, which the kernel reads or writes in these `runs`.
@@ -179,6 +171,7 @@ impl<'a> Launch<'a> {
             operator: job.map(|job| job.operator.clone()),
             operands: self.accessors,
             guarded: status == Some(Status::Guards),
+            positions_in_window: job.is_some_and(|job| job.position_form == IndexForm::Window),
             params: declarations,
             features: target.features,
         };
@@ -206,7 +199,6 @@ impl<'a> Launch<'a> {
             nan: operator.real(f64::NAN),
         });
         let mut members = own.into_members();
-        members.extend(self.params.0.clone());
         members.extend(Common { constants, grid_width: word(grid_width), zero: 0 }.param().into_members());
         for (role, address) in &self.addresses {
             // Operands differ in their chunks, so each has a type of its own.

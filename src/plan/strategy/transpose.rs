@@ -229,8 +229,8 @@ impl BoxShape {
         let (size, words) = (self.sizes[INPUT], self.held_bytes() / WORD);
         let workgroup = target.workgroup_for(words * WORD, target.tuning.workgroup);
         let input = self.order(INPUT, self.input_items(), 0);
-        // Neighbouring invocations read words of the box that are this far apart. At an even distance, they would use only
-        // some of the banks. Gaps make that up to 2.3 times as fast on an H100.
+        // Neighbouring invocations read words of the box that are this far apart. At an even distance, they would use
+        // only some of the banks. Gaps make that up to 2.3 times as fast on an H100.
         let apart = (self.held_stride(0) * stores.items * size / WORD).max(1);
         let gaps = apart.is_multiple_of(2);
         let gap_shift = apart.trailing_zeros().max(BANKS.ilog2());

@@ -23,8 +23,8 @@ const VECTOR_STATE_BYTES: u64 = 64;
 /// The vec4s that an invocation requests from its columns before it uses the first.
 const COLUMN_RUN: u64 = 8;
 
-/// The longest run of columns for an operator that unpacks all of it to find a scale. With 16, an H100 has registers for
-/// half as many workgroups, and takes a fifth longer on CUDA.
+/// The longest run of columns for an operator that unpacks all of it to find a scale. With 16, an H100 has registers
+/// for half as many workgroups, and takes a fifth longer on CUDA.
 const SCALED_RUN: u64 = 12;
 
 #[derive(Clone, Copy)]
@@ -107,8 +107,8 @@ impl<'a> Rules<'a> {
         (tap.window.is_none() && tap.len > 1 && tap.stride(x) == columns as i64).then_some(columns)
     }
 
-    /// For short rows, or tiny matrices, that lie back to back, a microtile is several whole ones. That is up to 1.4 times
-    /// as fast on an H100.
+    /// For short rows, or tiny matrices, that lie back to back, a microtile is several whole ones. That is up to 1.4
+    /// times as fast on an H100.
     fn whole_groups(&self, axes: &mut Axes) -> Option<Microtile> {
         let (columns, run) = (self.dense_columns()?, self.tap.len);
         let outer_place = usize::from(columns > 1);
@@ -138,8 +138,8 @@ impl<'a> Rules<'a> {
         no_position(self.result) && no_position(outer) && self.job.outputs().all(contiguous)
     }
 
-    /// For a matrix whose rows are shorter than a vec4, a microtile is several rows. That is up to 2.4 times as fast on an
-    /// H100.
+    /// For a matrix whose rows are shorter than a vec4, a microtile is several rows. That is up to 2.4 times as fast on
+    /// an H100.
     fn narrow_columns(&self) -> Option<Microtile> {
         let columns = self.dense_columns().filter(|&columns| columns > 1 && columns * self.size < VEC4)?;
         let rows = 1 << (self.dense_bytes / (columns * self.size)).max(1).ilog2();
@@ -190,8 +190,8 @@ impl<'a> Rules<'a> {
         };
         let items = wanted.max(self.fewest_items).min(result.len.next_power_of_two());
 
-        // Half a vec4 is better if only that is aligned in every row, or if the states of a whole one would crowd out the
-        // loads. That is up to twice as fast on an H100.
+        // Half a vec4 is better if only that is aligned in every row, or if the states of a whole one would crowd out
+        // the loads. That is up to twice as fast on an H100.
         let has_many_rows = axes.results.len() > 1 || taps > 1;
         let misaligned = has_many_rows && result.len % items == items / 2;
         let crowded = items * self.job.operator.bare_state_bytes() > VECTOR_STATE_BYTES && taps > COLUMN_RUN;

@@ -13,7 +13,8 @@
 //! teammate      0       1       0       1          0
 //! ```
 //!
-//! `axes.rs` orders the axes, `microtile.rs` and `team.rs` make the choices, and `dispatch.rs` hands them to `fold.wgsl`.
+//! `axes.rs` orders the axes, `microtile.rs` and `team.rs` make the choices, and `dispatch.rs` hands them to
+//! `fold.wgsl`.
 
 mod axes;
 mod cost;
@@ -52,8 +53,8 @@ impl Folding {
         cost::of_microtiles(job, self.microtile.items * self.microtile.run, job.outputs().map(|y| (y, self.runs(y))))
     }
 
-    /// A cut that takes the unaligned start, or else the ragged end, off the output's rows, so that the rest of each row
-    /// is stored in whole vectors.
+    /// A cut that takes the unaligned start, or else the ragged end, off the output's rows, so that the rest of each
+    /// row is stored in whole vectors.
     fn peel(&self, &Tile { job, bounds, target, .. }: &Tile) -> Option<Cut> {
         let (y, items) = (job.y(), self.microtile.items);
         let (row, outer) = self.axes.results.split_first()?;

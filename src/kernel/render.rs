@@ -81,7 +81,6 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/transpose.wgsl",
     "traversal/stencil.wgsl",
     "traversal/unrolled.wgsl",
-    "traversal/window.wgsl",
 ];
 
 static TEMPLATES: LazyLock<Result<Environment<'static>>> = LazyLock::new(|| templates().map_err(template_error));

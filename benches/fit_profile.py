@@ -129,9 +129,12 @@ def main() -> None:
     runner = [options.runner] if options.runner else build_runner()
     defaults = json.loads(subprocess.check_output([*runner, "--default-profile"]))
     if not options.timings.exists():
-        with options.timings.open("w", buffering=1) as file:
+        # An interrupted run must not be taken for a whole one.
+        partial = options.timings.with_name(f"{options.timings.name}.partial")
+        with partial.open("w", buffering=1) as file:
             for result in measure(runner, defaults, options):
                 print(json.dumps(result), file=file)
+        partial.rename(options.timings)
     results = read_lines(options.timings)
     for result in results:
         if "error" in result:

@@ -92,7 +92,6 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/sort.wgsl",
     "traversal/transpose.wgsl",
     "traversal/stencil.wgsl",
-    "traversal/window.wgsl",
     "traversal/window_check.wgsl",
 ];
 

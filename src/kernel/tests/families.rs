@@ -222,20 +222,7 @@ fn the_families_have_every_shader() {
     let unseen = BTreeSet::from_iter(files.filter(|name| !names.contains(name)));
     assert_eq!(
         Vec::from_iter(unseen),
-        [
-            "box",
-            "cell",
-            "digit",
-            "find",
-            "lift_each",
-            "look_up",
-            "operator",
-            "rank",
-            "refold",
-            "tree",
-            "update",
-            "window"
-        ],
+        ["box", "cell", "digit", "find", "lift_each", "look_up", "operator", "refold", "tree", "update",],
         "only parts of other shaders have no family"
     );
 }

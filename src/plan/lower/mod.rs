@@ -17,7 +17,9 @@ use crate::op::{Pool, Pooling, Task, Update};
 use crate::{DType, Error, Result};
 
 /// The jobs of a task in order, and what reads their status words if they check their data.
-pub(super) fn lower(request: &Request, target: &Target) -> Result<(Vec<Job>, Option<Arc<dyn Check>>)> {
+type Lowered = (Vec<Job>, Option<Arc<dyn Check>>);
+
+pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
     let jobs = match &request.task {
         Task::Copy => vec![copy(request)],
         Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],

@@ -8,21 +8,11 @@ mod limits;
 mod properties;
 mod workloads;
 
-use std::cell::Cell;
-
 use super::pretend::{Arena, GIB, desktop};
+use super::tile::STEPS_LEFT;
 use super::*;
 use crate::layout::{Layout, View};
 use crate::{Combine, DType, Dims, Indices, Operation, Window};
-
-thread_local! {
-    /// How many more tiles the planner may try to bind, which is the measure of its work.
-    static STEPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
-}
-
-pub(super) fn take_step() {
-    STEPS_LEFT.set(STEPS_LEFT.get().checked_sub(1).expect("planning takes too many steps"));
-}
 
 /// The plan of `operation` on a dense tensor of `shape`, seen in `order`.
 fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isize]) -> (Plan, u64) {

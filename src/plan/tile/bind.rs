@@ -52,9 +52,15 @@ pub enum Misfit {
     Aliased([usize; 2]),
 }
 
+#[cfg(test)]
+thread_local! {
+    /// Tests bound the planner's own work by the tiles that it may try to bind.
+    pub static STEPS_LEFT: std::cell::Cell<u64> = const { std::cell::Cell::new(u64::MAX) };
+}
+
 pub fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
     #[cfg(test)]
-    crate::plan::tests::take_step();
+    STEPS_LEFT.set(STEPS_LEFT.get().checked_sub(1).expect("planning takes too many steps"));
     let mut bounds =
         job.operands.iter().map(|operand| bind_operand(job, operand, target)).collect::<Result<Vec<_>, _>>()?;
     let bindings: Vec<(usize, Binding)> = (bounds.iter().enumerate())

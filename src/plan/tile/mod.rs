@@ -6,6 +6,8 @@ mod launch;
 mod offer;
 mod scratch;
 
+#[cfg(test)]
+pub(super) use bind::STEPS_LEFT;
 pub(super) use bind::{Bound, Misfit, bind};
 pub(super) use budget::Budget;
 pub(super) use launch::{Launch, Runs};

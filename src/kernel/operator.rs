@@ -117,7 +117,7 @@ pub(crate) enum Curve {
     NegativePower,
 }
 
-/// All that the planner knows of an operator. It never asks which [`Kind`] it has.
+/// What the planner may assume of an operator.
 pub(crate) struct Description {
     /// Its file in `shaders/operator`.
     pub shader: &'static str,

@@ -9,6 +9,10 @@ use super::pattern::{IndexAxis, Indexed, Pattern};
 use super::window::len;
 use crate::kernel::{Operator, Pass, Role, WORD};
 
+/// A line this short stays in a core's own cache. On an H100, a sum by index into lines of 256 bytes takes a fifth of the
+/// time that accesses out of order would.
+const NEARBY_BYTES: u64 = 16 << 10;
+
 #[derive(Clone, Copy)]
 pub struct IndexJob<'a> {
     pub job: &'a Job,
@@ -94,9 +98,13 @@ impl<'a> IndexJob<'a> {
         self.indexed.unpools && whole_list && matches!(self.indexed.pass, Some(Pass::Shared | Pass::Apply))
     }
 
-    /// The rows or single elements of the tile that are each addressed by themselves.
-    pub fn accesses(&self) -> u64 {
+    /// The rows or single elements of the tile that are each addressed by themselves, and far from the one before.
+    pub fn random_accesses(&self) -> u64 {
         let Some(addressed) = self.addressed() else { return 0 };
+        let reach = |axis: usize| self.extent(axis).saturating_mul(addressed.strides[axis].unsigned_abs());
+        if self.axes_of(IndexAxis::Indexed).into_iter().all(|axis| reach(axis) <= NEARBY_BYTES / addressed.size()) {
+            return 0;
+        }
         let row = self.axes_of(IndexAxis::Slice).into_iter().find(|&axis| addressed.strides[axis].abs() == 1);
         self.results() / row.map_or(1, |axis| self.extent(axis))
     }

@@ -140,7 +140,7 @@ pub fn singly() -> Runs {
 
 /// What a pass takes that moves about so many `elements`. The table counts only as far as it is touched.
 pub fn work(job: IndexJob, pass: Pass, elements: u64) -> Work {
-    let accesses = job.accesses().min(elements) as f64;
+    let accesses = job.random_accesses().min(elements) as f64;
     let moving = Work::streaming(elements.saturating_mul(2 * job.operator.input.size()));
     match pass {
         Pass::Wipe | Pass::Search => Work::streaming(0),

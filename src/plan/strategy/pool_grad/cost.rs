@@ -17,6 +17,9 @@ const INSTRUCTIONS_PER_ADDRESS: u64 = 18;
 const FREE_ELEMENTS: u64 = 16;
 const REGISTER_PRESSURE: f64 = 0.02;
 
+/// So many bytes of workgroup memory take the room of one invocation. Set on an H100, by max pools of f64.
+const MEMORY_PER_INVOCATION: u64 = 40;
+
 /// One axis of a tile, cut into microtiles.
 pub struct MicrotileAxis {
     pub axis: usize,
@@ -62,9 +65,10 @@ impl Microtile<'_> {
         });
         let adding = match share {
             Share::Named => {
+                let searched = self.axes.iter().filter(|axis| !axis.cover.periodic).count() as u64;
                 let rank = self.axes.iter().filter(|axis| axis.windowed).count() as u64;
                 let checked = self.product(|axis| len(&axis.cover.owned).min(axis.cover.read));
-                3 * terms + 2 * windows + 10 * rank * checked
+                (3 + 2 * searched) * terms + 2 * windows + 10 * rank * checked
             }
             Share::Lp(Power::Other) => 30 * terms,
             Share::Lp(_) => 8 * terms + 16 * (windows + self.product(|axis| axis.elements)),
@@ -148,13 +152,14 @@ pub fn of_scatter(job: &Job, share: Share, turns: &Turns) -> Work {
     let giving = windows * (30.0 * job.axes.len() as f64 + turns.taps as f64 * per_tap);
     let cells = in_rounds(turns.cells);
     let (finding, storing) = (150.0 * turns.workgroup as f64, cells * (10.0 + 6.0 * job.axes.len() as f64));
+    let displaced = turns.cells * job.operator.state_bytes() / MEMORY_PER_INVOCATION;
     let each = Work {
         instructions: finding + giving + storing,
         // Each cell is cleared, read and stored by itself.
         accesses: cells + windows,
         shared_words: 2.0 * (cells + windows * turns.taps as f64),
         // Each colour waits for its own loads, and the stores wait for the last.
-        barriers: (turns.colours + 1) as f64 * turns.workgroup.min(256) as f64 / 128.0,
+        barriers: (turns.colours + 1) as f64 * turns.workgroup.min(256).max(displaced) as f64 / 128.0,
         ..Work::default()
     };
     each * turns.boxes as f64 + Work::streaming(job.bytes())

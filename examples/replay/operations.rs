@@ -38,6 +38,8 @@ pub fn parse(name: &str, args: &Object, input: Option<DType>) -> Result<Operatio
         "argmax" => Operation::argmax(args.dims()?),
         "argmin" => Operation::argmin(args.dims()?),
         "var" => Operation::var(args.dims()?, args.real("correction")?),
+        "nanvar" => Operation::nanvar(args.dims()?, args.real("correction")?),
+        "nanstd" => Operation::nanstd(args.dims()?, args.real("correction")?),
         "std" => Operation::std(args.dims()?, args.real("correction")?),
         "var_mean" => Operation::var_mean(args.dims()?, args.real("correction")?),
         "norm" => Operation::norm(args.dims()?, args.real("p")?),

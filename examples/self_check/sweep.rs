@@ -9,9 +9,9 @@ use crate::compare::compare;
 use crate::tensors::splitmix;
 
 const POOLS: &str = "max_pool avg_pool lp_pool adaptive_max_pool adaptive_avg_pool fractional_max_pool";
-const OTHERS: &str = "sum nansum mean nanmean prod amax amin aminmax max min argmax argmin var std var_mean norm \
-    logsumexp any all count_nonzero contiguous max_unpool index_select index_fill index_copy index_add index_reduce \
-    gather scatter scatter_add scatter_reduce";
+const OTHERS: &str = "sum nansum mean nanmean prod amax amin aminmax max min argmax argmin var nanvar std nanstd \
+    var_mean norm logsumexp any all count_nonzero contiguous max_unpool index_select index_fill index_copy index_add \
+    index_reduce gather scatter scatter_add scatter_reduce";
 
 struct Random(u64);
 

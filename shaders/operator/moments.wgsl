@@ -6,7 +6,12 @@
 #set with_mean = operator.outputs | length == 2
 #set scaled = operator.terms == "full_range"
 #set integers = operator.terms == "long_integers"
+#set skip_nan = operator.kind.skip_nan
+#set leader = "leader" if skip_nan else "run[0]"
+#set taken = "numbers" if skip_nan else "count"
 
+{# `lift` folds `taken` elements: the `leader`, and each later one that `follows`. -#}
+{% macro follows(i) %}{{ "follows" ~ i if skip_nan else i ~ "u < count" }}{% endmacro -%}
 // A state holds the mean as an `offset` from a `pivot`, which is one of the values, so that data far from zero loses no
 // precision. Both count in units of 2^unit_of(state), the scale of the largest value, which keeps `squares` in range.
 fn unit_of(state: State) -> i32 {
@@ -38,16 +43,28 @@ fn in_units(element: Input, state: State) -> Term {
 }
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
-    var state = State();
-    state.count = count_from(count);
-#if scaled
-    var largest = largest_part(term_of(run[0]));
+#if skip_nan
+    // The first number leads, so that the pivot is still one of the values.
+    var leader = run[0];
+    var numbers = u32(!value_is_nan(value_of(leader)));
 #for i in range(1, run)
-    if {{ i }}u < count { largest = max(largest, largest_part(term_of(run[{{ i }}]))); }
+    let is_number{{ i }} = ({{ i }}u < count) & !value_is_nan(value_of(run[{{ i }}]));
+    let follows{{ i }} = is_number{{ i }} & (numbers > 0u);
+    leader = select(leader, run[{{ i }}], numbers == 0u);
+    numbers += u32(is_number{{ i }});
+#endfor
+    if numbers == 0u { return identity(); }
+#endif
+    var state = State();
+    state.count = count_from({{ taken }});
+#if scaled
+    var largest = largest_part(term_of({{ leader }}));
+#for i in range(1, run)
+    if {{ follows(i) }} { largest = max(largest, largest_part(term_of(run[{{ i }}]))); }
 #endfor
     state.unit = scale_exponent(largest);
 #endif
-    let leading = in_units(run[0], state);
+    let leading = in_units({{ leader }}, state);
 #if integers
     let finite = true;
     state.pivot = leading;
@@ -60,26 +77,26 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 #endif
 #for i in range(1, run)
     let deviation{{ i }} = deviation(in_units(run[{{ i }}], state), state.pivot);
-    if {{ i }}u < count { total += deviation{{ i }}; }
+    if {{ follows(i) }} { total += deviation{{ i }}; }
 #endfor
-    state.offset = {{ "total / Real(count)" if types[operator.accumulator].complex else "real_divide(total, Real(count))" }};
+    state.offset = {{ "total / Real(" ~ taken ~ ")" if types[operator.accumulator].complex else "real_divide(total, Real(" ~ taken ~ "))" }};
 #if types[types[operator.input].real].size <= 2
     // The accumulator has more digits to spare than this difference can cancel.
     var squares = select(real_from_bits(REAL_NAN), Real(), finite);
 #for i in range(1, run)
-    if {{ i }}u < count { squares += squared_magnitude(deviation{{ i }}); }
+    if {{ follows(i) }} { squares += squared_magnitude(deviation{{ i }}); }
 #endfor
-    state.squares = abs(squares - squared_magnitude(state.offset) * Real(count));
+    state.squares = abs(squares - squared_magnitude(state.offset) * Real({{ taken }}));
 #if with_mean
-    state.sum = total_of_scaled({{ "value_pinned" if scaled else "value_settled" }}(state.pivot * Real(count) + total), unit_of(state));
+    state.sum = total_of_scaled({{ "value_pinned" if scaled else "value_settled" }}(state.pivot * Real({{ taken }}) + total), unit_of(state));
 #endif
 #else
     state.squares = select(real_from_bits(REAL_NAN), squared_magnitude(state.offset), finite);
 #for i in range(1, run)
-    if {{ i }}u < count { state.squares += squared_magnitude(deviation{{ i }} - state.offset); }
+    if {{ follows(i) }} { state.squares += squared_magnitude(deviation{{ i }} - state.offset); }
 #endfor
 #for i in range(run) if with_mean
-    if {{ i }}u < count { state.sum = total_add(state.sum, total_of(term_of(run[{{ i }}]))); }
+    if {{ follows(i) }} { state.sum = total_add(state.sum, total_of(term_of(run[{{ i }}]))); }
 #endfor
 #endif
     return state;
@@ -117,7 +134,14 @@ fn combine(first: State, second: State) -> State {
 }
 
 fn result0(state: State) -> Output0 {
+#if skip_nan
+    // Counts are subtracted before they are rounded, since the correction can cancel most of their digits.
+    let least = count_of(params.constants.scalar);
+    let surplus = real_from_count(count_excess(state.count, least));
+    let freedom = select(surplus + real_from_bits(params.constants.divisor), Real(), count_less(state.count, least));
+#else
     let freedom = real_from_bits(params.constants.divisor);
+#endif
     let unbounded = select(REAL_INFINITY, REAL_NAN, real_is_nan(state.squares) | (state.squares == 0.0));
     let variance = select(quotient(state.squares, freedom), real_from_bits(unbounded), freedom == 0.0);
 #if operator.kind.root

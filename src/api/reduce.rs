@@ -218,6 +218,21 @@ impl Tensor {
         Operation::var(dims, correction).single(&[self])
     }
 
+    /// [`var`](Self::var) of the elements that are not NaN. The `correction` is subtracted from their count.
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1., f32::NAN, 7.])?;
+    /// assert_eq!(x.nanvar(0, 1.0)?.to_vec::<f32>()?, [18.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `var`.
+    pub fn nanvar(&self, dims: impl Into<Dims>, correction: f64) -> Result<Tensor> {
+        Operation::nanvar(dims, correction).single(&[self])
+    }
+
     /// The square root of [`var`](Self::var).
     ///
     /// ```
@@ -231,6 +246,21 @@ impl Tensor {
     /// As `var`.
     pub fn std(&self, dims: impl Into<Dims>, correction: f64) -> Result<Tensor> {
         Operation::std(dims, correction).single(&[self])
+    }
+
+    /// The square root of [`nanvar`](Self::nanvar).
+    ///
+    /// ```
+    /// # use longstride::{Device, Tensor};
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1., f32::NAN, 7.])?;
+    /// assert_eq!(x.nanstd(0, 0.0)?.to_vec::<f32>()?, [3.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As `var`.
+    pub fn nanstd(&self, dims: impl Into<Dims>, correction: f64) -> Result<Tensor> {
+        Operation::nanstd(dims, correction).single(&[self])
     }
 
     /// [`var`](Self::var) and [`mean`](Self::mean) in one pass.

@@ -52,6 +52,9 @@ pub(crate) enum Kind {
     /// Divides by the constant `divisor`. A second output is the mean.
     Moments {
         root: bool,
+        /// The divisor is then that of as many numbers as the constant `scalar` says. It is 0 for fewer, and each
+        /// further number adds 1.
+        skip_nan: bool,
     },
     PowerSum {
         power: u32,

@@ -100,7 +100,8 @@ macro_rules! constructors {
 constructors!(
     sum: Sum, nansum: NanSum, mean: Mean, nanmean: NanMean, prod: Prod,
     amax: Amax, amin: Amin, aminmax: AminMax, max: Max, min: Min, argmax: ArgMax, argmin: ArgMin,
-    var: Var { correction }, std: Std { correction }, var_mean: VarMean { correction }, norm: Norm { p },
+    var: Var { correction }, nanvar: NanVar { correction }, std: Std { correction }, nanstd: NanStd { correction },
+    var_mean: VarMean { correction }, norm: Norm { p },
     logsumexp: LogSumExp, any: Any, all: All, count_nonzero: CountNonzero
 );
 

@@ -103,7 +103,13 @@ impl Reduction {
     fn check_arguments(self, name: &'static str, count: u64) -> Result<()> {
         use Reduction::*;
         let needs_an_element = match self {
-            Var { correction } | Std { correction } | VarMean { correction } if !correction.get().is_finite() => {
+            Var { correction }
+            | NanVar { correction }
+            | Std { correction }
+            | NanStd { correction }
+            | VarMean { correction }
+                if !correction.get().is_finite() =>
+            {
                 return Err(Error::invalid("correction", format!("it is {correction:?}, but must be finite")));
             }
             Norm { p } if p.get().is_nan() => return Err(Error::invalid("p", "it is NaN")),
@@ -129,7 +135,7 @@ impl Reduction {
             Sum | NanSum | Prod if input.is_integral() => DType::I64,
             LogSumExp if input.is_integral() => DType::F32,
             Max | Min | ArgMax | ArgMin | CountNonzero => DType::I64,
-            Var { .. } | Std { .. } | VarMean { .. } | Norm { .. } => input.real(),
+            Var { .. } | NanVar { .. } | Std { .. } | NanStd { .. } | VarMean { .. } | Norm { .. } => input.real(),
             Any | All if input != DType::U8 => DType::Bool,
             _ => input,
         });
@@ -139,7 +145,7 @@ impl Reduction {
         };
         match self {
             Amax | Amin | AminMax | Max | Min | ArgMax | ArgMin | LogSumExp => Types::Ordered.check(name, input)?,
-            Mean | NanMean | Var { .. } | Std { .. } | VarMean { .. } | Norm { .. } => {
+            Mean | NanMean | Var { .. } | NanVar { .. } | Std { .. } | NanStd { .. } | VarMean { .. } | Norm { .. } => {
                 Types::Inexact.check(name, output)?
             }
             _ => {}
@@ -151,7 +157,7 @@ impl Reduction {
             CountNonzero => check_index_type("dtype", output, count + 1),
             Any | All => require(matches!(output, DType::Bool | DType::U8), "bool or u8"),
             VarMean { .. } if input.is_complex() => require(matches!(output, DType::F16 | DType::F32), "f16 or f32"),
-            Var { .. } | Std { .. } | VarMean { .. } | Norm { .. } | LogSumExp => {
+            Var { .. } | NanVar { .. } | Std { .. } | NanStd { .. } | VarMean { .. } | Norm { .. } | LogSumExp => {
                 require(output.is_float(), "a real floating-point type")
             }
         }?;

@@ -138,7 +138,13 @@ pub(crate) enum Reduction {
     Var {
         correction: Real,
     },
+    NanVar {
+        correction: Real,
+    },
     Std {
+        correction: Real,
+    },
+    NanStd {
         correction: Real,
     },
     VarMean {

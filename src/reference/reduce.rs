@@ -23,27 +23,27 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
         folded: Walk::new([layout, &positions(&layout.shape, |dim| reduced[dim])], order(true)).relative(),
     };
     let extreme = |smallest| Extreme::new(dtype, smallest);
-    let variance = |correction: Real, root| Variance { dtype, correction: correction.get(), root };
-    let total = |kind, skip_nan| {
-        with_accumulator!(outputs[0].dtype(), |T| reducer.run(Total::<T>::new(dtype, kind).skip_nan(skip_nan)))
-    };
+    let skip_nan = matches!(reduction, NanSum | NanMean | NanVar { .. } | NanStd { .. });
+    let variance = |correction: Real, root| Variance { dtype, correction: correction.get(), root, skip_nan };
+    let total =
+        |kind| with_accumulator!(outputs[0].dtype(), |T| reducer.run(Total::<T>::new(dtype, kind).skip_nan(skip_nan)));
     let exact = |mean| ExactTotal { dtype, mean };
     let to_float = dtype.is_integral() && !outputs[0].dtype().is_integral();
     match reduction {
         Sum | NanSum | Mean | NanMean if to_float => reducer.run(exact(matches!(reduction, Mean | NanMean))),
-        Sum | NanSum => total(Totalling::Sum, reduction == NanSum),
-        Mean | NanMean => total(Totalling::Mean, reduction == NanMean),
-        Prod => total(Totalling::Product, false),
+        Sum | NanSum => total(Totalling::Sum),
+        Mean | NanMean => total(Totalling::Mean),
+        Prod => total(Totalling::Product),
         Amax | Amin => reducer.run(extreme(reduction == Amin)),
         AminMax => reducer.run((extreme(true), extreme(false))),
         Max | ArgMax => reducer.run(extreme(false).with_position(false)),
         Min | ArgMin => reducer.run(extreme(true).with_position(false)),
-        Var { correction } => reducer.run(variance(correction, false)),
+        Var { correction } | NanVar { correction } => reducer.run(variance(correction, false)),
         VarMean { correction } if to_float => reducer.run((variance(correction, false), exact(true))),
         VarMean { correction } => with_accumulator!(dtype, |T| {
             reducer.run((variance(correction, false), Total::<T>::new(dtype, Totalling::Mean)))
         }),
-        Std { correction } => reducer.run(variance(correction, true)),
+        Std { correction } | NanStd { correction } => reducer.run(variance(correction, true)),
         Norm { p } => reducer.run(statistics::Norm { dtype, p: p.get() }),
         LogSumExp => reducer.run(statistics::LogSumExp { dtype }),
         Any => reducer.run(Count { dtype, result: |nonzero, _| (nonzero > 0).into() }),

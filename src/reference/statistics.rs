@@ -37,6 +37,7 @@ pub(super) struct Variance {
     pub dtype: DType,
     pub correction: f64,
     pub root: bool,
+    pub skip_nan: bool,
 }
 
 /// The mean is held as an offset from one of the elements, so that data far from zero loses no precision.
@@ -69,13 +70,17 @@ impl Fold for Variance {
     }
 
     fn lift(&self, bits: u64, _: u64) -> Moments {
-        let squares = if Scalar::from_bits(self.dtype, bits).complex().is_finite() { 0.0 } else { f64::NAN };
+        let value = Scalar::from_bits(self.dtype, bits).complex();
+        if self.skip_nan && value.is_nan() {
+            return self.identity();
+        }
+        let squares = if value.is_finite() { 0.0 } else { f64::NAN };
         Moments { count: 1.0, pivot: bits, offset: Wide::default(), squared_deviations: Wide::new(squares) }
     }
 
     fn combine(&self, a: Moments, b: Moments) -> Moments {
-        if a.count == 0.0 {
-            return b;
+        if a.count == 0.0 || b.count == 0.0 {
+            return if a.count == 0.0 { b } else { a };
         }
         let (count, gap) = (a.count + b.count, self.difference(b.pivot, a.pivot) + (b.offset + -a.offset));
         let (share, square) = (b.count / count, gap.product(gap, |gap, _| gap.norm_sqr()));

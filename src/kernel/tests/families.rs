@@ -84,6 +84,8 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::var_mean(0, 1.0), vec![matrix(F32)]),
         (Operation::var_mean(Dims::from(1).dtype(F32), 1.0), vec![matrix(I64)]),
         (Operation::std(1, 1.0), vec![matrix(F64)]),
+        (Operation::nanvar(1, 1.0), vec![matrix(BF16)]),
+        (Operation::nanstd(0, 1.0), vec![matrix(C64)]),
         (Operation::logsumexp(1), vec![matrix(F64)]),
         (Operation::norm(0, 3.0), vec![matrix(BF16)]),
         (Operation::norm(1, 3.5), vec![matrix(C64)]),

@@ -31,7 +31,7 @@ pub struct Job {
 pub struct Constants {
     pub divisor: f64,
     pub power: f64,
-    /// The bits of the value of a fill, or of the factor of a sum by index.
+    /// The bits of the value of a fill, or of the factor of a sum by index; or a count for a variance that skips NaNs.
     pub scalar: u64,
     pub repeats: u64,
 }

@@ -23,8 +23,19 @@ pub fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &T
     match reduction {
         Reduction::Mean if taps == 0 => job.constants.divisor = f64::NAN,
         Reduction::Mean => job.constants.divisor = taps as f64,
-        Reduction::Var { correction } | Reduction::Std { correction } | Reduction::VarMean { correction } => {
-            job.constants.divisor = (taps as f64 - correction.get()).max(0.0);
+        Reduction::Var { correction }
+        | Reduction::NanVar { correction }
+        | Reduction::Std { correction }
+        | Reduction::NanStd { correction }
+        | Reduction::VarMean { correction } => {
+            let mut count = taps;
+            if matches!(kind, Kind::Moments { skip_nan: true, .. }) {
+                // Only the shader knows the count, so it starts from the least one that is not below the correction.
+                count = (correction.get().ceil() as u64).max(1).min(taps);
+                job.constants.scalar = count;
+            }
+            // The variance of nothing is NaN, even with a negative correction.
+            job.constants.divisor = if count == 0 { 0.0 } else { (count as f64 - correction.get()).max(0.0) };
         }
         Reduction::Norm { p } => job.constants.power = p.get(),
         _ => {}
@@ -37,6 +48,7 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
     let sum = |term, divide| Kind::Sum { term, divide };
     let numbers = if input.is_integral() { Term::Value } else { Term::Number };
     let extreme = |smallest| Kind::Extreme { smallest, magnitudes: false };
+    let moments = |root, skip_nan| Kind::Moments { root, skip_nan };
     match reduction {
         Reduction::Sum | Reduction::NanSum if output.is_integral() => Kind::Integer { multiply: false },
         Reduction::Prod if output.is_integral() => Kind::Integer { multiply: true },
@@ -49,8 +61,10 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
         Reduction::Amin | Reduction::AminMax => extreme(true),
         Reduction::Max | Reduction::ArgMax => Kind::ArgExtreme { smallest: false, last_nan: false },
         Reduction::Min | Reduction::ArgMin => Kind::ArgExtreme { smallest: true, last_nan: false },
-        Reduction::Var { .. } | Reduction::VarMean { .. } => Kind::Moments { root: false },
-        Reduction::Std { .. } => Kind::Moments { root: true },
+        Reduction::Var { .. } | Reduction::VarMean { .. } => moments(false, false),
+        Reduction::NanVar { .. } => moments(false, !input.is_integral()),
+        Reduction::Std { .. } => moments(true, false),
+        Reduction::NanStd { .. } => moments(true, !input.is_integral()),
         // The sum of complex magnitudes is held in f32, which has less range than this result.
         Reduction::Norm { p } if p.get() == 1.0 && input == DType::C64 && output == DType::F64 => {
             Kind::PowerSum { power: 1 }

@@ -172,7 +172,7 @@ impl Draw {
         let plain = [O::sum, O::nansum, O::mean, O::nanmean, O::prod, O::amax, O::amin, O::aminmax, O::max, O::min];
         let more = [O::argmax, O::argmin, O::logsumexp, O::any, O::all, O::count_nonzero];
         let mut all = Vec::from_iter(plain.iter().chain(&more).map(|make| make(dims.clone())));
-        all.extend([O::var, O::std, O::var_mean, O::norm].map(|make| make(dims.clone(), number)));
+        all.extend([O::var, O::nanvar, O::std, O::nanstd, O::var_mean, O::norm].map(|make| make(dims.clone(), number)));
         Ok((self.pick(&all), vec![self.any_input(&shape)?]))
     }
 

@@ -6,7 +6,7 @@ fn every_reduction(dims: &Dims, number: f64) -> Vec<Operation> {
     use Operation as O;
     let sums = [O::sum, O::nansum, O::mean, O::nanmean, O::prod, O::logsumexp, O::any, O::all, O::count_nonzero];
     let selections = [O::amax, O::amin, O::aminmax, O::max, O::min, O::argmax, O::argmin];
-    let measures = [O::var, O::std, O::var_mean, O::norm].map(|make| make(dims.clone(), number));
+    let measures = [O::var, O::nanvar, O::std, O::nanstd, O::var_mean, O::norm].map(|make| make(dims.clone(), number));
     sums.iter().chain(&selections).map(|make| make(dims.clone())).chain(measures).collect()
 }
 
@@ -14,7 +14,7 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn dimensions(dim in dims(), which in 0..20usize, hollow in prop::option::of(hollow_shapes())) {
+    fn dimensions(dim in dims(), which in 0..every_reduction(&Dims::ALL, 2.0).len(), hollow in prop::option::of(hollow_shapes())) {
         let operation = |dim: isize| every_reduction(&dim.into(), 2.0).swap_remove(which);
         let input = |device: &Device| match hollow {
             Some(shape) => vec![Tensor::zeros(device, DType::F32, &shape).unwrap()],
@@ -38,5 +38,6 @@ proptest! {
         let expected = |value: f64| number.is_finite().then(|| vec![value.into()]);
         check(&Operation::var(0, number), input, expected(variance))?;
         check(&Operation::std(0, number), input, expected(variance.sqrt()))?;
+        check(&Operation::nanvar(0, number), input, expected(variance))?;
     }
 }

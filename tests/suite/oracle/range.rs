@@ -48,6 +48,8 @@ proptest! {
             Operation::nanmean,
             |dims| Operation::var(dims, 0.0),
             |dims| Operation::std(dims, 1.0),
+            |dims| Operation::nanvar(dims, 0.0),
+            |dims| Operation::nanstd(dims, 1.0),
             |dims| Operation::var_mean(dims, 1.0),
         ]),
     ) {
@@ -66,6 +68,8 @@ proptest! {
             Operation::sum as fn(Dims) -> Operation,
             Operation::nanmean,
             |dims| Operation::std(dims, 1.0),
+            |dims| Operation::nanvar(dims, 0.0),
+            |dims| Operation::nanstd(dims, 1.0),
             |dims| Operation::var_mean(dims, 0.0),
         ]),
     ) {
@@ -145,6 +149,65 @@ fn known_sums_and_variances() -> Result<()> {
         (F64, vec![1e15 + 0.125, 1e15 + 0.25, 1e15 + 0.5], Operation::var(0, 0.0), 7.0 / 288.0),
     ];
     assert_results(cases, 8.0)
+}
+
+#[test]
+fn known_variances_that_skip_nans() -> Result<()> {
+    const NAN: f64 = f64::NAN;
+    const INF: f64 = f64::INFINITY;
+    let lines =
+        [[1.0, 7.0, NAN, NAN], [NAN, 2.0, 8.0, 5.0], [NAN, NAN, NAN, NAN], [NAN, NAN, NAN, 4.0], [NAN, INF, 1.0, 2.0]];
+    for dtype in [DType::F16, DType::BF16, DType::F32, DType::F64, DType::C64] {
+        for device in devices(dtype) {
+            let input = vector(device, dtype, lines.as_flattened())?.reshape(&[5, 4])?;
+            for (correction, variances) in [
+                (0.0, [9.0, 6.0, NAN, 0.0, NAN]),
+                (1.0, [18.0, 9.0, NAN, NAN, NAN]),
+                (2.0, [INF, 18.0, NAN, NAN, NAN]),
+                (2.5, [INF, 36.0, NAN, NAN, NAN]),
+                (9.0, [INF, INF, NAN, NAN, NAN]),
+                (-1.0, [6.0, 4.5, NAN, 0.0, NAN]),
+            ] {
+                assert_near(&input.nanvar(1, correction)?, &variances, 4.0)?;
+                assert_near(&input.nanstd(1, correction)?, &variances.map(f64::sqrt), 4.0)?;
+            }
+        }
+    }
+    let cases = [
+        (DType::F32, vec![NAN, 3e38, -3e38], Operation::nanstd(0, 0.0), 3e38),
+        (DType::F32, vec![NAN, 0.0, NAN, 1e-23], Operation::nanstd(0, 0.0), 5e-24),
+        (
+            DType::F32,
+            [vec![NAN; 5000], vec![1e7, 1e7 + 1.0], vec![NAN; 5000]].concat(),
+            Operation::nanvar(0, 0.0),
+            0.25,
+        ),
+        (DType::F64, vec![NAN, 0.0, 1e-200], Operation::nanstd(0, 0.0), 5e-201),
+        (DType::F64, vec![NAN, 1e15 + 0.125, 1e15 + 0.25, 1e15 + 0.5], Operation::nanvar(0, 0.0), 7.0 / 288.0),
+    ];
+    assert_results(cases, 8.0)
+}
+
+#[test]
+fn a_correction_is_subtracted_before_the_count_is_rounded() -> Result<()> {
+    for repeats in [(1 << 24) + 1, (1 << 37) + 3] {
+        let input = vector(&DEFAULT, DType::F32, &[f64::NAN, -1.0, 1.0])?.broadcast(&[repeats, 3])?;
+        let count = 2.0 * repeats as f64;
+        assert_near(&input.nanvar(.., count - 0.5)?, &[2.0 * count], 64.0)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_variance_of_nothing_is_nan_with_any_correction() -> Result<()> {
+    for device in devices(DType::F32) {
+        let nothing = Tensor::zeros(device, DType::F32, &[0])?;
+        for correction in [-1.0, 0.0, 1.0] {
+            assert_near(&nothing.var(0, correction)?, &[f64::NAN], 0.0)?;
+            assert_near(&nothing.nanvar(0, correction)?, &[f64::NAN], 0.0)?;
+        }
+    }
+    Ok(())
 }
 
 #[test]

@@ -65,6 +65,8 @@ proptest! {
             Operation::nanmean,
             Operation::logsumexp,
             |dims| Operation::std(dims, 1.0),
+            |dims| Operation::nanvar(dims, 0.0),
+            |dims| Operation::nanstd(dims, 1.0),
             |dims| Operation::var_mean(dims, 0.0),
             |dims| Operation::norm(dims, 1.0),
             |dims| Operation::norm(dims, 2.0),

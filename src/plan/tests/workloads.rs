@@ -99,6 +99,7 @@ fn dump() {
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join("plans.txt"), summary(&plans)).unwrap();
     plans.par_iter().for_each(|(id, plan)| {
+        fs::write(folder.join(format!("{}.txt", id.replace('/', "."))), plan.to_string()).unwrap();
         for (number, dispatch) in plan.dispatches.iter().enumerate() {
             if plan.dispatches[..number].iter().all(|earlier| earlier.kernel != dispatch.kernel) {
                 let name = format!("{}.{number}.wgsl", id.replace('/', "."));

@@ -67,25 +67,25 @@ macro_rules! events {
 // The prices are what benches/fit_profile.py found on an H100 80GB HBM3, under Vulkan with driver 580.178.
 events! {
     /// A byte that is read or written in order.
-    bytes = 0.333,
+    bytes = 0.389,
     /// An access to a place in memory that is far from the one before.
-    random_accesses = 22.0,
+    random_accesses = 13.6,
     /// An arithmetic instruction of one invocation.
-    instructions = 0.0333,
+    instructions = 0.0287,
     /// A load or a store of one invocation.
-    accesses = 0.4,
+    accesses = 0.289,
     /// A cache line that the accesses of 32 neighbouring invocations touch.
-    cache_lines = 2.4,
+    cache_lines = 0.759,
     /// A store that fills only part of a 32-byte sector.
-    partial_stores = 2.1,
+    partial_stores = 5.56,
     /// An atomic operation on a buffer.
-    atomics = 4.0,
+    atomics = 1.57,
     /// An access to a word of workgroup memory.
-    shared_words = 0.12,
+    shared_words = 0.116,
     /// A barrier at which 128 invocations wait for their loads, with nothing else to do.
-    barriers = 1700.0,
+    barriers = 1270.0,
     /// The start of a kernel.
-    dispatches = 2500000.0,
+    dispatches = 6940000.0,
 }
 
 /// Prices are kept in this range, in picoseconds, so that their products stay finite.

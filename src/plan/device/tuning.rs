@@ -41,6 +41,8 @@ pub enum Strategy {
 }
 
 /// The thresholds that tests and benchmarks vary. Not part of the stable interface.
+///
+/// Those that give no other source were tuned on an H100 or H200, by the fixed and fresh benchmark workloads.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tuning {
@@ -55,10 +57,12 @@ pub struct Tuning {
     /// The most elements that one dispatch visits, since kernels divide only numbers below 2^31.
     pub dispatch_visits: u64,
     /// A tile that loads up to this many bytes runs wide across a seam; cutting it would cost more in dispatches.
+    /// Never cutting makes the huge max pools take up to 1.15 times as long.
     pub wide_bytes: u64,
     /// From this size, an output's ragged end is worth a dispatch of its own, so that the rest is stored in whole units.
+    /// Without that, a cast of odd length takes up to 1.9 times as long.
     pub peeled_bytes: u64,
-    /// The usual size of a scratch buffer. A plan has less than eight times as much in all.
+    /// The usual size of a scratch buffer. A plan has less than eight times as much, which is the manual's bound.
     pub scratch_bytes: u64,
     /// Invocations per workgroup, a power of two up to 256.
     pub workgroup: u64,
@@ -79,6 +83,7 @@ pub struct Tuning {
     /// A workgroup takes short lines together up to this many sums, or twice as many indices or cells of one word.
     pub shared_sums: u64,
     /// The most lower bounds on the cells of an extreme by index. They should stay in the nearest cache.
+    /// Without them, `index/scatter-amax` takes 1.3 times as long.
     pub bounds: u64,
     /// The most elements that an invocation owns when it gathers the gradient of a pool.
     pub grad_elements: u64,

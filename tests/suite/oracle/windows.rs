@@ -145,7 +145,8 @@ fn compact_indices_and_fractional_windows_are_found_in_passes() {
     ];
     // The second has no room for a whole window between two passes.
     for scratch_bytes in [Tuning::default().scratch_bytes, 1 << 14] {
-        let tuning = Tuning { scratch_bytes, specialize_from: 1 << 15, stencil_loads: 0, ..Tuning::default() };
+        let force = vec![longstride::Strategy::Separable];
+        let tuning = Tuning { force, scratch_bytes, specialize_from: 1 << 15, stencil_loads: 0, ..Tuning::default() };
         let setup = Setup { options: DeviceOptions::default(), tuning };
         for (operation, shape) in &calls {
             let planar = Arrangement::default();

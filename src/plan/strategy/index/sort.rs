@@ -15,7 +15,7 @@ const WORKGROUP: u64 = 256;
 
 /// The entries of an invocation. The keys of a box then fill the workgroup memory that every device has.
 const ROUNDS: u64 = 16;
-const BOX_ENTRIES: u64 = ROUNDS * WORKGROUP;
+pub const BOX_ENTRIES: u64 = ROUNDS * WORKGROUP;
 
 /// The entries of an invocation that looks for the ends of segments: enough to hide the wait for their keys on an H100.
 const RANGE_ROUNDS: u64 = 4;

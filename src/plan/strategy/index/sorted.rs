@@ -8,7 +8,7 @@
 //! otherwise carry states in scratch, so that each element is rounded once.
 
 use super::segments::{Tree, entries, keys_per_line};
-use super::sort::{self, ENTRY, WORDS};
+use super::sort::{self, BOX_ENTRIES, ENTRY, WORDS};
 use super::stages::{dispatches, unplanned, visiting_sources};
 use crate::kernel::{Holds, Pass, Role, WORD};
 use crate::plan::device::Work;
@@ -22,7 +22,8 @@ const MAX_KEYS: u64 = 1 << 31;
 const ENTRY_BUFFERS: u64 = 2;
 const CARRIED_BUFFERS: u64 = 3;
 
-/// The dispatches of a sort on two digits, with those of its keys and its segments.
+/// The dispatches of a sort, with those of its keys and its segments: within one box, and on two digits.
+const LOCAL_DISPATCHES: u64 = 5;
 const DISPATCHES: u64 = 9;
 
 /// What the passes of a sort take for an entry, as accesses out of order.
@@ -48,7 +49,8 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
 }
 
 fn work(job: IndexJob) -> Work {
-    let sorting = Work { random_accesses: ACCESSES_PER_ENTRY * entries(job) as f64, ..dispatches(DISPATCHES) };
+    let starting = dispatches(if job.count(IndexAxis::List) <= BOX_ENTRIES { LOCAL_DISPATCHES } else { DISPATCHES });
+    let sorting = Work { random_accesses: ACCESSES_PER_ENTRY * entries(job) as f64, ..starting };
     visiting_sources(job) + sorting
 }
 

@@ -1,6 +1,7 @@
 //! Strategies that turn a job into other jobs, so that its results share their work.
 //!
-//! Most of them guard against work that would grow with the square of the tensor.
+//! Most of them guard against work that would grow with the square of the tensor. `separable` competes with
+//! kernels, so the selector asks it with those, once the tile is bound.
 
 mod broadcast;
 mod common_taps;

@@ -170,29 +170,51 @@ fn combine_items(a: array<State, ITEMS>, b: array<State, ITEMS>) -> array<State,
     );
 }
 
+#macro fold_together(name, count, whole)
+fn {{ name }}(vector: Vector, first: u32, end: u32) -> array<State, ITEMS> {
+#for i in range(count)
+    let number{{ i }} = first + {{ i }}u * params.team_size.value;
+    var microtile{{ i }} = find_microtile(vector, number{{ i }});
+#if whole
+    microtile{{ i }}.count = RUN;
+#elif i > 0
+    if number{{ i }} >= end { microtile{{ i }}.count = 0u; }
+#endif
+    let runs{{ i }} = load_microtile(vector, microtile{{ i }});
+#endfor
+    var states = lift_microtile(runs0, microtile0);
+#for i in range(1, count)
+    states = combine_items(states, lift_microtile(runs{{ i }}, microtile{{ i }}));
+#endfor
+    return states;
+}
+#endmacro
+
+// These load a teammate's next few microtiles, and then fold them. `fold_whole` is for where no tap is missing.
+{{ fold_together("fold_any", key.unroll, false) }}
+#if key.whole_unroll
+{{ fold_together("fold_whole", key.whole_unroll, true) }}
+#endif
+
 // Folds the microtiles that fall to one teammate in one split.
 fn fold_microtiles(vector: Vector, split: u32, teammate: u32) -> array<State, ITEMS> {
 #if key.one_microtile
-    let microtile = find_microtile(vector, 0u);
-    return lift_microtile(load_microtile(vector, microtile), microtile);
+    return fold_any(vector, 0u, 1u);
 #else
     let team_size = params.team_size.value;
     let start = split * params.microtiles_per_split;
     let end = min(start + params.microtiles_per_split, params.microtiles);
     var states = identities();
-    for (var number = start + teammate; number < end; number += UNROLL * team_size) {
-        let microtile0 = find_microtile(vector, number);
-        let runs0 = load_microtile(vector, microtile0);
-#for i in range(1, key.unroll)
-        var microtile{{ i }} = find_microtile(vector, number + {{ i }}u * team_size);
-        if number + {{ i }}u * team_size >= end { microtile{{ i }}.count = 0u; }
-        let runs{{ i }} = load_microtile(vector, microtile{{ i }});
-#endfor
-        var loaded = lift_microtile(runs0, microtile0);
-#for i in range(1, key.unroll)
-        loaded = combine_items(loaded, lift_microtile(runs{{ i }}, microtile{{ i }}));
-#endfor
-        states = combine_items(states, loaded);
+    var number = start + teammate;
+#if key.whole_unroll
+    const WHOLE_UNROLL = {{ key.whole_unroll }}u;
+    let whole_end = select(end, min(end, vector.taps[0] / RUN), RAGGED_RUNS);
+    for (; number + (WHOLE_UNROLL - 1u) * team_size < whole_end; number += WHOLE_UNROLL * team_size) {
+        states = combine_items(states, fold_whole(vector, number, end));
+    }
+#endif
+    for (; number < end; number += UNROLL * team_size) {
+        states = combine_items(states, fold_any(vector, number, end));
     }
     return states;
 #endif

@@ -16,6 +16,8 @@ pub(crate) struct Fold {
     pub dense_places: Vec<Vec<u64>>,
     /// The microtiles that are loaded before the first is used.
     pub unroll: u64,
+    /// The same for a loop that comes first and takes only whole microtiles, or 0 if there is none.
+    pub whole_unroll: u64,
     pub result_rank: usize,
     pub tap_rank: usize,
     /// Along the other tap axes, every result has the same taps.

@@ -36,7 +36,9 @@ fn fxc_gets_short_kernels_for_pools_of_volumes() {
     let window = Window::new([3; 3]).stride([2; 3]).padding([1; 3]);
     for pool in [Operation::avg_pool(&window, Divisor::TapsInInput), Operation::max_pool(&window, Some(Indices::I64))] {
         let [usual, for_fxc] = [false, true].map(|slow_compiler| {
-            let target = Target { slow_compiler, ..accelerated(Features::default()) };
+            let mut target = Target { slow_compiler, ..accelerated(Features::default()) };
+            // With faster memory the planner wants larger microtiles, and the limit must hold for any profile.
+            target.tuning.profile.bytes /= 2.0;
             let shaders =
                 kernels(&pool, &volumes, &target).into_iter().map(|it| Shader::new(it, &target, KeepUnused::No));
             shaders.map(|shader| length(&shader)).max().unwrap()

@@ -160,7 +160,7 @@ pub fn dtypes(wanted: fn(&DType) -> bool) -> impl Strategy<Value = DType> {
 
 /// Lengths around those at which kernels change: tiny, whole accesses, and ragged.
 pub fn lengths() -> impl Strategy<Value = u64> {
-    prop_oneof![4 => 1..9u64, 2 => (1..9u64).prop_map(|quads| 8 * quads), 2 => 9..80u64, 1 => 80..1200u64]
+    prop_oneof![4 => 1..9u64, 2 => (1..9u64).prop_map(|multiple| 8 * multiple), 2 => 9..80u64, 1 => 80..1200u64]
 }
 
 pub fn shapes() -> impl Strategy<Value = Vec<u64>> {

@@ -331,8 +331,11 @@ fn stencils_and_passes_keep_both_ends_of_the_range() -> TestCaseResult {
         (DType::F32, window(3, 2), Divisor::TapsInInput, 1),
         (DType::F32, window(21, 1), Divisor::TapsInPaddedInput, 2),
     ];
-    let setup = Setup { options: DeviceOptions::default(), tuning: Tuning { specialize_from: 0, ..Tuning::default() } };
     for (dtype, window, divisor, stencils) in pools {
+        // So small a tensor would not pay for a second dispatch.
+        let force = if stencils > 1 { vec![longstride::Strategy::Separable] } else { Vec::new() };
+        let tuning = Tuning { force, specialize_from: 0, ..Tuning::default() };
+        let setup = Setup { options: DeviceOptions::default(), tuning };
         let pool = Operation::avg_pool(&window, divisor);
         let upload = |device: &Device| vec![vector(device, dtype, &values).unwrap().reshape(&[2, 61, 70]).unwrap()];
         check_uploads(&setup, &pool, upload, None, Match::Ranged { roundings: 16.0, scale: 0.0 })?;

@@ -104,7 +104,9 @@ fn each_way_to_share_taps_is_taken_and_matches() {
         (&[2, 16, 40, 40], &last, same(&[13, 13]), Some(Indices::I64), "x: states"),
         (&[6000], &planar, same(&[1921]), Some(Indices::I64), "stencil"),
     ];
-    for setup in devices(None).skip(1) {
+    for mut setup in devices(None).skip(1) {
+        // Tensors this small would not pay for a second dispatch.
+        setup.tuning.profile.dispatches = 1.0;
         for (shape, arrangement, window, indices, way) in &ways {
             let input = Operand::new(DType::BF16, shape, arrangement, 1, true);
             let operation = Operation::max_pool(window, *indices);

@@ -134,7 +134,7 @@ impl Folding {
 
     fn key(&self) -> Fold {
         let Microtile { loading, items, run, columns, adjacent_teammates, generic } = self.microtile;
-        let Teams { workgroup, teamwork, microtiles, unroll, .. } = self.teams;
+        let Teams { workgroup, teamwork, microtiles, .. } = self.teams;
         let Axes { results, taps } = &self.axes;
         let window = |(tap_axis, tap): (usize, &TapAxis)| {
             let rule = tap.window?.rule;
@@ -142,19 +142,25 @@ impl Folding {
         };
         let dense_items = if loading == Loading::Dense { 0..items } else { 0..0 };
         let dense_place = |item: u64, tap: u64| (item / columns * run + tap) * columns + item % columns;
+        let windowed = taps.iter().any(|tap| tap.window.is_some());
+        let ragged_runs = run > 1 && (taps[0].window.is_some() || !taps[0].len.is_multiple_of(run));
+        // Whole microtiles can be counted off only if no ragged one comes between them.
+        let whole_first = !windowed && (!ragged_runs || taps.len() == 1);
+        let whole_unroll = self.teams.whole_unroll(ragged_runs).filter(|_| whole_first);
         Fold {
             workgroup,
             loading,
             items,
             run,
             dense_places: dense_items.map(|item| (0..run).map(|tap| dense_place(item, tap)).collect()).collect(),
-            unroll,
+            unroll: if whole_unroll.is_some() { 1 } else { self.teams.unroll },
+            whole_unroll: whole_unroll.unwrap_or(0),
             result_rank: results.len(),
             tap_rank: taps.len(),
             windows: taps.iter().enumerate().filter_map(window).collect(),
-            windowed: taps.iter().any(|tap| tap.window.is_some()),
+            windowed,
             ragged_items: self.ragged_items(),
-            ragged_runs: run > 1 && (taps[0].window.is_some() || !taps[0].len.is_multiple_of(run)),
+            ragged_runs,
             one_microtile: microtiles == 1 && !(generic && teamwork),
             teamwork,
             adjacent_teammates: adjacent_teammates && teamwork,

@@ -15,6 +15,9 @@ const MOST_ITERATIONS: u64 = 32;
 const UNROLLED_BYTES: u64 = 64;
 const MOST_UNROLLED: u64 = 8;
 
+/// After this many iterations, taking the last few microtiles one by one costs less than checking every microtile.
+const MANY_ITERATIONS: u64 = 4;
+
 /// Beyond this many invocations, each does more instead.
 const PLENTY_INVOCATIONS: u64 = 1 << 19;
 
@@ -45,6 +48,8 @@ pub struct Teams {
     pub microtiles: u64,
     pub per_split: u64,
     pub unroll: u64,
+    /// What `unroll` would be if the iterations did not have to be equal.
+    most_unrolled: u64,
     pub splits: u64,
 }
 
@@ -77,7 +82,21 @@ impl Teams {
         let per_split = if one_pass { microtiles.max(1) } else { size * quota.usual };
         let unroll = evened(per_split.div_ceil(size), quota.unroll);
         let splits = microtiles.div_ceil(per_split).max(1);
-        Self { workgroup, teamwork, size, per_workgroup, vectors, microtiles, per_split, unroll, splits }
+        let most_unrolled = quota.unroll;
+        Self { workgroup, teamwork, size, per_workgroup, vectors, microtiles, per_split, unroll, most_unrolled, splits }
+    }
+
+    /// The microtiles in an iteration of a loop without checks, if one pays. Without such a loop, an argmax over a
+    /// vocabulary takes 1.12 times as long on an H100 under CUDA.
+    pub fn whole_unroll(&self, ragged_runs: bool) -> Option<u64> {
+        if self.unroll == 1 && !ragged_runs {
+            return None;
+        }
+        if !ragged_runs && self.microtiles.is_multiple_of(self.size * self.unroll) {
+            return Some(self.unroll);
+        }
+        let own = self.per_split.div_ceil(self.size);
+        (own >= MANY_ITERATIONS * self.most_unrolled).then_some(self.most_unrolled)
     }
 
     pub fn workgroups_per_split(&self) -> u64 {

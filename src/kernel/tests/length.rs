@@ -37,8 +37,8 @@ fn fxc_gets_short_kernels_for_pools_of_volumes() {
     for pool in [Operation::avg_pool(&window, Divisor::TapsInInput), Operation::max_pool(&window, Some(Indices::I64))] {
         let [usual, for_fxc] = [false, true].map(|slow_compiler| {
             let mut target = Target { slow_compiler, ..accelerated(Features::default()) };
-            // With faster memory the planner wants larger microtiles, and the limit must hold for any profile.
-            target.tuning.profile.bytes /= 2.0;
+            // Where loads cost most, the planner wants its largest microtiles, and the limit must hold for any profile.
+            target.tuning.profile.accesses *= 100.0;
             let shaders =
                 kernels(&pool, &volumes, &target).into_iter().map(|it| Shader::new(it, &target, KeepUnused::No));
             shaders.map(|shader| length(&shader)).max().unwrap()

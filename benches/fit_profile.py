@@ -64,8 +64,9 @@ def measure(runner: list[str], defaults: Prices, options: argparse.Namespace) ->
     variants = {"reduce": [], "copy": forced, "index": forced, "pool": forced + skewed, "backward": forced + skewed}
     command = [*runner, "--backend", options.backend, "--time", "--explain", "--round", "0.002"]
     for family, settings in variants.items():
-        own = [with_repeating_values(case) | {"variants": settings} for case in cases if case["id"].startswith(f"fresh-{family}/")]
-        yield from process.results(command, own, timeout=120, batch_bytes=64 * high)
+        own = [case for case in cases if case["id"].startswith(f"fresh-{family}/")]
+        varied = [with_repeating_values(case) | {"variants": settings} for case in own]
+        yield from process.results(command, varied, timeout=120, batch_bytes=64 * high)
 
 
 def counts_of(plan: str) -> tuple[float, ...]:
@@ -148,7 +149,8 @@ def main() -> None:
     print(json.dumps({event: float(f"{price:.3g}") for event, price in zip(EVENTS, fitted, strict=True)}))
 
     rivals = [it for it in workloads if len(it.counts) > 1] or workloads
-    print(f"{results[0]['device']}: {sum(len(it.counts) for it in workloads)} plans of {len(workloads)} workloads.", file=sys.stderr)
+    plans = sum(len(it.counts) for it in workloads)
+    print(f"{results[0]['device']}: {plans} plans of {len(workloads)} workloads.", file=sys.stderr)
     for name, prices in (("default", default), ("fitted", fitted)):
         print(f"The {name} prices choose plans that take {regret(prices, rivals):.3f} times the fastest's time.", file=sys.stderr)
 

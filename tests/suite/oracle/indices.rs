@@ -144,6 +144,7 @@ fn compare(
 ) -> Result<String, TestCaseError> {
     let (expected, outcome) = run(&Device::cpu());
     let ((actual, called), plan) = explain(|| run(&setup.device()));
+    prop_assume!(!matches!(called, Err(longstride::Error::MissingFeature { .. })) || has_f64());
     let kernels = Vec::from_iter(plan.lines().filter(|line| !line.starts_with(' ')).take(40)).join("\n");
     prop_assert_eq!(called.and_then(|()| actual.to_bytes().map(drop)), outcome.clone(), "{}", kernels);
     if in_place || outcome.is_ok() {

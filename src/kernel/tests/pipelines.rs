@@ -3,6 +3,7 @@
 use super::families::{accelerated, family_plans, highest_rank_plans};
 use crate::backend::wgpu::{request_device, start};
 use crate::kernel::Features;
+use crate::plan::tests::workloads;
 use crate::plan::{Plan, Target};
 use crate::runtime::{Driver, Settings};
 
@@ -30,4 +31,10 @@ fn the_device_compiles_every_family() {
 #[ignore = "slow"]
 fn the_device_compiles_kernels_of_the_highest_rank() {
     compile_all(highest_rank_plans);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_device_compiles_the_benchmark_workloads() {
+    compile_all(|target| workloads::plans(workloads::FIXED, target).into_iter().map(|(_, plan)| plan).collect());
 }

@@ -6,7 +6,7 @@ mod coverage;
 mod growth;
 mod limits;
 mod properties;
-mod workloads;
+pub(crate) mod workloads;
 
 use super::pretend::{Arena, GIB, desktop};
 use super::tile::STEPS_LEFT;

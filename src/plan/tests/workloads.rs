@@ -61,14 +61,20 @@ impl Workload {
     }
 }
 
-/// The id and the plan of each workload in a file, under Vulkan.
-fn plans(file: impl AsRef<Path>) -> Vec<(String, Plan)> {
-    let h100 = Target { workgroup_bytes: 48 << 10, binding_alignment: 16, ..accelerated(EVERY_FEATURE) };
+pub(crate) const FIXED: &str = include_str!("../../../benches/workloads.jsonl");
+
+/// Under Vulkan.
+fn h100() -> Target {
+    Target { workgroup_bytes: 48 << 10, binding_alignment: 16, ..accelerated(EVERY_FEATURE) }
+}
+
+/// The id and the plan of the workload on each line.
+pub(crate) fn plans(workloads: &str, target: &Target) -> Vec<(String, Plan)> {
     let planned = |line: &str| {
         let workload: Workload = serde_json::from_str(line).unwrap();
-        (workload.id.clone(), workload.plan(&h100))
+        (workload.id.clone(), workload.plan(target))
     };
-    fs::read_to_string(file).unwrap().par_lines().map(planned).collect()
+    workloads.par_lines().map(planned).collect()
 }
 
 /// A line for each dispatch.
@@ -86,7 +92,7 @@ fn summary(plans: &[(String, Plan)]) -> String {
 
 #[test]
 fn fixed_workloads() {
-    insta::assert_snapshot!(summary(&plans(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads.jsonl"))));
+    insta::assert_snapshot!(summary(&plans(FIXED, &h100())));
 }
 
 /// Writes the plans of the workloads in the file `$WORKLOADS`, and the WGSL of each dispatch, to the folder `$DUMP`.
@@ -94,7 +100,7 @@ fn fixed_workloads() {
 #[ignore = "a tool"]
 fn dump() {
     let [file, folder] = ["WORKLOADS", "DUMP"].map(|name| std::env::var(name).expect(name));
-    let (plans, folder) = (plans(file), Path::new(&folder));
+    let (plans, folder) = (plans(&fs::read_to_string(file).unwrap(), &h100()), Path::new(&folder));
     assert!(!plans.is_empty(), "the file has no workloads");
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join("plans.txt"), summary(&plans)).unwrap();

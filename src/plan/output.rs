@@ -40,7 +40,7 @@ pub(crate) struct Dispatch {
     pub traffic: u64,
     pub(super) work: Work,
     #[cfg(test)]
-    pub(super) tile: super::ir::Job,
+    pub(super) tile: Box<super::ir::Job>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -183,9 +183,9 @@ impl<'a> Launch<'a> {
             traffic: target.tuning.profile.as_bytes(&work),
             work,
             #[cfg(test)]
-            tile: job
-                .cloned()
-                .unwrap_or_else(|| Job::new(crate::kernel::Operator::moving(WORD), Vec::new(), Vec::new())),
+            tile: Box::new(
+                job.cloned().unwrap_or_else(|| Job::new(crate::kernel::Operator::moving(WORD), Vec::new(), Vec::new())),
+            ),
         }
     }
 

@@ -25,6 +25,11 @@ struct {{ struct.name }} {
 #if x.plain
 @group(0) @binding({{ x.binding }})
 var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}: array<{{ x.element_type }}>;
+#elif x.through
+fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_type }}, {{ x.items }}> {
+    return {{ x.through }}_read(at, stride, count);
+}
+
 #else
 #include "access/storage.wgsl"
 #if x.reads
@@ -37,7 +42,7 @@ var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}: array<{
 #endfor
 #if operator
 {# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}
-#set Run = "array<" ~ types[operator.input].bits ~ ", " ~ run ~ ">"
+#set Run = "array<" ~ ("Before" if operator.takes_all_terms else types[operator.input].bits) ~ ", " ~ run ~ ">"
 #set Taken = "array<State, " ~ run ~ ">" if merges else Run
 #include "operator/operator.wgsl"
 #endif

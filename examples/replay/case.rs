@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::operations::{self, Object};
 use crate::tensors;
 
+type Tensors = HashMap<String, Tensor>;
+
 #[derive(Deserialize)]
 struct Case {
     op: String,
@@ -23,14 +25,17 @@ struct Case {
 pub struct Job {
     case: Case,
     pub operation: Operation,
-    tensors: HashMap<String, Tensor>,
+    tensors: Tensors,
 }
 
 impl Job {
     pub fn upload(device: &Device, case: &Value) -> Result<Self> {
         let case = Case::deserialize(case).context("invalid case")?;
-        let upload = |(name, input): (&String, &tensors::Input)| Ok((name.clone(), input.upload(device)?));
-        let mut tensors: HashMap<String, Tensor> = case.inputs.iter().map(upload).collect::<Result<_>>()?;
+        let mut tensors = Tensors::new();
+        for (name, input) in &case.inputs {
+            let tensor = input.upload(device)?;
+            tensors.extend(operations::input_names(&case.op, name).into_iter().map(|it| (it.into(), tensor.clone())));
+        }
         let operation = prepare(&case, &mut tensors)?;
         Ok(Self { case, operation, tensors })
     }
@@ -53,8 +58,12 @@ impl Job {
         read: impl AsyncFn(&Tensor) -> longstride::Result<Vec<u8>>,
     ) -> Result<Value> {
         let mut report = Object::new();
-        for (name, output) in ["output", operations::second_output(&self.case.op)].into_iter().zip(outputs) {
-            let picked = self.case.sample.as_ref().map(|positions| tensors::pick(output, positions)).transpose()?;
+        let specs = Vec::from_iter(self.inputs()?.into_iter().map(Tensor::spec));
+        let named = self.operation.named_outputs(&Vec::from_iter(&specs))?;
+        for (place, output) in outputs.iter().enumerate() {
+            let name = operations::reported_name(place, named.get(place).map_or("output", |(name, _)| name));
+            let sample = self.case.sample.as_ref().filter(|_| !matches!(name, "weight" | "bias"));
+            let picked = sample.map(|positions| tensors::pick(output, positions)).transpose()?;
             report.insert(name.into(), tensors::describe(output, &read(picked.as_ref().unwrap_or(output)).await?));
         }
         Ok(json!({ "outputs": report }))
@@ -70,22 +79,23 @@ pub fn answer(case: &Value, outcome: Result<Value>, settled: longstride::Result<
 }
 
 /// The case's operation. For a backward pass, this adds what the forward pass saves and frees what is not needed.
-fn prepare(case: &Case, tensors: &mut HashMap<String, Tensor>) -> Result<Operation> {
-    let input = tensors.get("input").map(Tensor::dtype);
-    let Some(name) = case.op.strip_suffix("_backward") else { return operations::parse(&case.op, &case.args, input) };
-    let mut args = case.args.clone();
-    args.insert("indices".into(), true.into());
-    let forward = operations::parse(name, &args, input)?;
+fn prepare(case: &Case, tensors: &mut Tensors) -> Result<Operation> {
+    let type_of = |name: &str| tensors.get(name).map(Tensor::dtype);
+    let Some((name, args)) = operations::forward_of(&case.op, &case.args) else {
+        return operations::parse(&case.op, &case.args, type_of);
+    };
+    let forward = operations::parse(name, &args, type_of)?;
     let inputs = select(&forward, tensors)?;
     let backward = forward.backward(&inputs[0].spec())?;
-    if backward.inputs().contains(&"indices") {
-        tensors.insert("indices".into(), forward.run(&inputs)?.remove(1));
+    if select(&backward, tensors).is_err() {
+        let saved = forward.run_named(&tensors.iter().map(|(name, tensor)| (&name[..], tensor.clone())).collect())?;
+        tensors.extend(saved.into_iter().map(|(name, tensor)| (name.into(), tensor)));
     }
     tensors.retain(|name, _| backward.inputs().contains(&name.as_str()));
     Ok(backward)
 }
 
-fn select<'a>(operation: &Operation, tensors: &'a HashMap<String, Tensor>) -> Result<Vec<&'a Tensor>> {
+fn select<'a>(operation: &Operation, tensors: &'a Tensors) -> Result<Vec<&'a Tensor>> {
     operation
         .inputs()
         .iter()

@@ -2,15 +2,18 @@
 
 use anyhow::{Context, Result, bail};
 use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Window};
+use longstride::{LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 use num_complex::Complex64;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub type Object = Map<String, Value>;
 
-/// `input` is the type of the input of that name.
-pub fn parse(name: &str, args: &Object, input: Option<DType>) -> Result<Operation> {
-    let args = Args(args);
+/// `type_of` gives the type of each of the case's inputs.
+pub fn parse(name: &str, args: &Object, type_of: impl Fn(&str) -> Option<DType>) -> Result<Operation> {
+    let (args, input) = (Args(args), type_of("input"));
+    let [weight, bias, mask] = ["weight", "bias", "mask"].map(|name| type_of(name).is_some());
+    let norm = || anyhow::Ok(NormOptions::new(args.real("eps")?).weight(weight).bias(bias).statistics(args.saves()?));
     let size = |name| args.get::<Vec<u64>>(name);
     Ok(match name {
         "contiguous" => Operation::cast(args.dtype()?.or(input).context("no input")?),
@@ -57,17 +60,37 @@ pub fn parse(name: &str, args: &Object, input: Option<DType>) -> Result<Operatio
         "scatter" => Operation::scatter(args.index_dim()?),
         "scatter_add" => Operation::scatter_add(args.index_dim()?),
         "scatter_reduce" => Operation::scatter_reduce(args.index_dim()?, args.combine()?, args.get("include_self")?),
+
+        "softmax" => Operation::softmax(args.softmax()?.mask(mask)),
+        "log_softmax" => Operation::log_softmax(args.softmax()?.mask(mask)),
+        "layer_norm" => Operation::layer_norm(args.get("normalized")?, norm()?),
+        "rms_norm" => Operation::rms_norm(args.get("normalized")?, norm()?),
+        "group_norm" => Operation::group_norm(args.get("groups")?, norm()?),
+        "batch_norm" => Operation::batch_norm(norm()?),
+        "cross_entropy" => Operation::cross_entropy(args.loss()?.weight(weight)),
         _ => bail!("there is no operation named {name}"),
     })
 }
 
-/// The name under which the second output of an operation is reported.
-pub fn second_output(operation: &str) -> &'static str {
-    match operation {
-        "aminmax" => "max",
-        "var_mean" => "mean",
-        _ => "indices",
+/// The forward operation of a backward case, and arguments under which it returns what its backward pass needs.
+pub fn forward_of<'a>(operation: &'a str, args: &Object) -> Option<(&'a str, Object)> {
+    let mut args = args.clone();
+    args.extend(["indices", "statistics"].map(|name| (name.into(), true.into())));
+    Some((operation.strip_suffix("_backward")?, args))
+}
+
+/// The library's names for an input of a case. The backward case of a softmax is given the forward output as its input.
+pub fn input_names<'a>(operation: &str, name: &'a str) -> Vec<&'a str> {
+    match (operation, name) {
+        ("softmax" | "log_softmax", "bias") => vec!["mask"],
+        ("softmax_backward" | "log_softmax_backward", "input") => vec!["input", "output"],
+        _ => vec![name],
     }
+}
+
+/// The name under which an output is reported.
+pub fn reported_name(place: usize, name: &str) -> &str {
+    if place == 0 { "output" } else { name.trim_start_matches("grad_") }
 }
 
 struct Args<'a>(&'a Object);
@@ -115,6 +138,26 @@ impl Args<'_> {
     fn divisor(&self) -> Result<Divisor> {
         let taps = if self.get("count_include_pad")? { Divisor::TapsInPaddedInput } else { Divisor::TapsInInput };
         Ok(self.get::<Option<i64>>("divisor")?.map_or(taps, Divisor::Fixed))
+    }
+
+    fn saves(&self) -> Result<bool> {
+        Ok(self.get::<Option<bool>>("statistics")?.unwrap_or(false))
+    }
+
+    fn softmax(&self) -> Result<SoftmaxOptions> {
+        let options = SoftmaxOptions::from(self.get::<isize>("dim")?);
+        let options = self.get::<Option<f64>>("scale")?.into_iter().fold(options, SoftmaxOptions::scale);
+        Ok(self.dtype()?.into_iter().fold(options, SoftmaxOptions::dtype))
+    }
+
+    fn loss(&self) -> Result<LossOptions> {
+        let options = LossOptions::from(match self.get::<String>("reduction")?.as_str() {
+            "none" => LossReduction::None,
+            "mean" => LossReduction::Mean,
+            "sum" => LossReduction::Sum,
+            other => bail!("there is no reduction named {other}"),
+        });
+        Ok(options.ignore(self.get("ignore_index")?).smoothing(self.real("label_smoothing")?).statistics(self.saves()?))
     }
 
     fn dims(&self) -> Result<Dims> {

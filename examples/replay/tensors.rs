@@ -35,6 +35,9 @@ struct Pattern {
     /// Values are fractions in `0..1`.
     #[serde(default)]
     unit: bool,
+    /// Values lie on a bell curve, from -8 to 8.
+    #[serde(default)]
+    bell: bool,
     /// Only this many elements are generated. The device repeats them, which is far quicker than an upload.
     period: Option<NonZeroU64>,
     /// Single elements to overwrite.
@@ -77,6 +80,7 @@ impl Pattern {
             let part = |shift: u32| by_byte[usize::from((hash >> shift) as u8)];
             match self.modulo {
                 Some(modulo) => encode(dtype, Scalar::Integer(self.below(modulo.get(), at, hash) as i64)),
+                None if self.bell => encode(dtype, on_bell_curve(hash).into()),
                 None if self.unit => encode(dtype, ((hash >> 56) as f64 / 256.0).into()),
                 None if dtype.is_complex() => part(56) | part(48) << (4 * dtype.size()),
                 None => part(56),
@@ -122,6 +126,12 @@ pub fn splitmix(counter: u64) -> u64 {
     let z = (z ^ z >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
     z ^ z >> 31
+}
+
+/// The centred sum of the hash's four quarters.
+fn on_bell_curve(hash: u64) -> f64 {
+    let sum: u64 = [0, 16, 32, 48].iter().map(|shift| hash >> shift & 0xffff).sum();
+    (sum as f64 - 131_070.0) / 16_384.0
 }
 
 /// The element, or part of a complex one, that one byte of the hash stands for.

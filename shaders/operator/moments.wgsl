@@ -3,7 +3,7 @@
 #include "lib/real.wgsl"
 #include "lib/scale.wgsl"
 #include "lib/total.wgsl"
-#set with_mean = operator.outputs | length == 2
+#set with_mean = operator.outputs | length == 2 and not operator.kind.centres
 #set scaled = operator.terms == "full_range"
 #set integers = operator.terms == "long_integers"
 #set skip_nan = operator.kind.skip_nan
@@ -155,5 +155,10 @@ fn result0(state: State) -> Output0 {
 fn result1(state: State) -> Output1 {
     let bits = value_bits(mean_of(state.sum, state.count));
     return {{ convert(operator.accumulator, operator.outputs[1], "bits") }};
+}
+#elif operator.kind.centres
+fn result1(state: State) -> Output1 {
+    let mean = times_power_of_two(state.pivot + state.offset, unit_of(state));
+    return select(real_bits(mean), REAL_NAN, count_equal(state.count, Count()));
 }
 #endif

@@ -4,11 +4,12 @@ An operator has a `State`, whose members are listed in src/kernel/operator.rs, a
     fn identity() -> State
     fn lift(run: Run, count: u32, first: Count, step: Count) -> State
     fn combine(a: State, b: State) -> State
-    fn result0(state: State) -> Output0, and result1 if it has a second output
+    fn result0(state: State) -> Output0, and result1 and so on for further outputs
 
 `lift` folds the first `count` elements of a run, at least one, whose positions are `first + i * step`. An operator
 that gains nothing from seeing a whole run defines `lift_one` and includes "operator/lift_each.wgsl". `combine` must
 not depend on the order of its arguments, except by rounding.
+An operator that `takes_all_terms` gets runs of `Before`, the results of a formula. It has no `lift` if it `merges`.
 
 Traversals call `take` and `finish0`, which stand in for `lift` and `result0` when states are merged or emitted.
 #}
@@ -27,6 +28,9 @@ struct State {
 }
 
 #include "operator/" ~ operator.shader ~ ".wgsl"
+#if operator.formulas
+#include "formula/formulas.wgsl"
+#endif
 
 #if merges
 // A position in a part of a window counts from the start of that part.
@@ -64,9 +68,21 @@ fn repeated(once: State) -> State {
 }
 
 #endif
+#if "after" in operator.formulas
+fn after_state(state: State) -> After {
+    return after_values({% for x in operator.formulas.after.inputs %}result{{ x.number }}(state), {% endfor %});
+}
+
+#endif
 #for x in outputs
 fn finish{{ loop.index0 }}(state: State) -> {{ x.element_type }} {
-    return {{ "state" if x.element_type == "State" else "result" ~ loop.index0 ~ ("(repeated(state))" if operator.repeated else "(state)") }};
+#if x.element_type == "State"
+    return state;
+#elif "after" in operator.formulas
+    return after_state(state).value{{ loop.index0 }};
+#else
+    return result{{ loop.index0 }}({{ "repeated(state)" if operator.repeated else "state" }});
+#endif
 }
 
 #endfor

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::iter::zip;
 use std::sync::Arc;
 
 use super::engine::{Storage, by_backend};
@@ -58,7 +59,7 @@ pub(super) fn note_plan(plan: &dyn Display) {
 /// Runs `task`, or records it to be run. An in-place operation lists its destination only as an output.
 pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {
     let _span = tracing::trace_span!("call", ?task).entered();
-    let Some(device) = check_operands(inputs, outputs)? else { return Ok(()) };
+    let Some(device) = check_operands(Some(&task), inputs, outputs)? else { return Ok(()) };
     let idle = is_idle(&task, outputs);
     by_backend!(Engine, device.engine(),
         Cpu(_) => if idle { Ok(()) } else { run_on_cpu(&task, inputs, outputs) },
@@ -99,8 +100,12 @@ pub(super) fn operands<'a, S: 'a>(
     tensors.iter().filter_map(move |&(_, tensor)| Some((tensor.view(), select(&tensor.storage)?)))
 }
 
-/// The device of all the tensors, whose outputs must overlap nothing.
-pub(super) fn check_operands<'a>(inputs: &[Named<'a>], outputs: &[Named<'a>]) -> Result<Option<&'a Device>> {
+/// The device of all the tensors, whose outputs must overlap nothing but the inputs that `task` may overwrite.
+pub(super) fn check_operands<'a>(
+    task: Option<&Task>,
+    inputs: &[Named<'a>],
+    outputs: &[Named<'a>],
+) -> Result<Option<&'a Device>> {
     let mut tensors = inputs.iter().chain(outputs);
     let device = tensors.next().map(|(_, first)| first.device());
     if let Some(&(argument, _)) = tensors.find(|(_, tensor)| Some(tensor.device()) != device) {
@@ -110,11 +115,21 @@ pub(super) fn check_operands<'a>(inputs: &[Named<'a>], outputs: &[Named<'a>]) ->
         if tensor.view().layout.overlaps_itself() {
             return Err(Error::Overlap { output, other: "itself" });
         }
-        if let Some(&(other, _)) = inputs.iter().chain(&outputs[..at]).find(|(_, other)| overlap(tensor, other)) {
+        let overwrites =
+            |input: &Tensor| task.is_some_and(|task| task.may_overwrite(at)) && same_elements(tensor, input);
+        let others = inputs.iter().filter(|(_, input)| !overwrites(input));
+        if let Some(&(other, _)) = others.chain(&outputs[..at]).find(|(_, other)| overlap(tensor, other)) {
             return Err(Error::Overlap { output, other });
         }
     }
     Ok(device)
+}
+
+/// Whether two views of one shape have the same element at each coordinate.
+fn same_elements(a: &Tensor, b: &Tensor) -> bool {
+    let same_steps =
+        || zip(a.view().layout.dims(), b.strides()).all(|((len, ours), &theirs)| len == 1 || ours == theirs);
+    Arc::ptr_eq(&a.storage, &b.storage) && a.offset() == b.offset() && same_steps()
 }
 
 fn overlap(a: &Tensor, b: &Tensor) -> bool {

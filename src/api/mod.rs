@@ -9,8 +9,10 @@ mod download;
 mod engine;
 mod execute;
 mod index;
+mod map;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod normalize;
 mod open;
 mod operation;
 mod options;

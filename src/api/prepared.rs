@@ -33,7 +33,7 @@ impl Operation {
     /// Those of `run_into` that do not depend on the elements.
     pub fn prepare(&self, inputs: &[&Tensor], outputs: &[&Tensor]) -> Result<Prepared> {
         self.with_task(inputs, outputs, |task, named_inputs, named_outputs| {
-            check_operands(named_inputs, named_outputs)?;
+            check_operands(Some(&task), named_inputs, named_outputs)?;
             let keep = |side: &[Named]| side.iter().map(|&(name, tensor)| (name, tensor.clone())).collect();
             let tensors = Tensors { inputs: keep(named_inputs), outputs: keep(named_outputs), scratch: None };
             let planned = Some(task.clone()).filter(|task| !is_idle(task, named_outputs));
@@ -99,7 +99,7 @@ impl Prepared {
     /// Unless `scratch` is at least [`scratch_bytes`](Self::scratch_bytes) contiguous `u8` elements in one buffer of the
     /// same device, and overlaps no tensor of the operation.
     pub fn set_scratch(&mut self, scratch: &Tensor) -> Result<()> {
-        check_operands(&Vec::from_iter(self.tensors.named().into_iter().flatten()), &[("scratch", scratch)])?;
+        check_operands(None, &Vec::from_iter(self.tensors.named().into_iter().flatten()), &[("scratch", scratch)])?;
         let needed = self.scratch_bytes();
         if scratch.dtype() != DType::U8 || !scratch.is_contiguous() || scratch.len() < needed {
             let reason = format!("it must be {needed} or more contiguous u8 elements, but is {scratch:?}");

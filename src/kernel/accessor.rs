@@ -30,6 +30,8 @@ pub(crate) struct Accessor {
     pub writes: bool,
     /// An output that is read as well.
     pub updates: bool,
+    /// An input that this output overwrites has no bindings, and is read through those of the output.
+    pub through: Option<Role>,
     /// An input is bound as writable where it shares its buffer with an output.
     pub writable: bool,
     /// Offsets are u32 pairs, resolved against `chunks` bindings.
@@ -79,6 +81,7 @@ impl Accessor {
             holds,
             writes,
             updates: false,
+            through: None,
             writable: writes,
             wide: false,
             chunks: 1,
@@ -102,6 +105,9 @@ impl Accessor {
 impl fmt::Display for Accessor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.role)?;
+        if let Some(output) = self.through {
+            return write!(f, "in {output}");
+        }
         match (self.holds, self.packing) {
             (Holds::States(_), _) => write!(f, "states")?,
             (Holds::Plain(element, _), _) => write!(f, "{element}")?,

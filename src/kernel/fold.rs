@@ -9,7 +9,8 @@ use super::role::Role;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Fold {
     pub workgroup: u64,
-    pub loading: Loading,
+    /// The first is the one that leads the way through memory.
+    pub tapped: Vec<Tapped>,
     pub items: u64,
     pub run: u64,
     /// For each item of a dense microtile, where its taps are in what is read.
@@ -33,6 +34,27 @@ pub(crate) struct Fold {
     pub teamwork: bool,
     /// Teammates are neighbouring invocations. Otherwise the teams of a workgroup are interleaved.
     pub adjacent_teammates: bool,
+}
+
+/// The key of `on_chip.wgsl`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct OnChip {
+    #[serde(flatten)]
+    pub fold: Fold,
+    /// The most microtiles that an invocation holds.
+    pub held: u64,
+    /// Each result of the formula `after` that the formula `apply` takes, and as which input.
+    pub feeds: Vec<(usize, Role)>,
+}
+
+/// An operand with an element for each tap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Tapped {
+    pub name: Role,
+    pub loading: Loading,
+    /// Whether it is broadcast along the items of a microtile, and along its taps. Its loads can then be shared.
+    pub repeats_items: bool,
+    pub repeats_taps: bool,
 }
 
 /// How a microtile is loaded.
@@ -82,10 +104,10 @@ impl FoldWindow {
 
 impl fmt::Display for Fold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let loading = match self.loading {
-            Loading::Rows => "rows",
-            Loading::Columns => "columns",
-            Loading::Dense => "dense",
+        let loading = match self.tapped.first().map(|leader| leader.loading) {
+            Some(Loading::Rows) => "rows",
+            Some(Loading::Columns) | None => "columns",
+            Some(Loading::Dense) => "dense",
         };
         write!(f, "{loading} {}x{}", self.items, self.run)
     }

@@ -3,6 +3,7 @@
 mod access;
 mod accessor;
 mod fold;
+mod formula;
 mod indexed;
 mod operator;
 mod params;
@@ -18,6 +19,7 @@ mod traversal;
 
 pub(crate) use accessor::*;
 pub(crate) use fold::*;
+pub(crate) use formula::Formulas;
 pub(crate) use indexed::*;
 pub(crate) use operator::*;
 pub(crate) use params::*;

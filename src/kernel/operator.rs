@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::accessor::WORD;
+use super::formula::Formulas;
 use super::params::{Bits, CountDivisor, FastDivisor};
 use super::state::{State, Type};
 use crate::DType;
@@ -18,12 +19,24 @@ pub(crate) struct Operator {
     pub repeated: bool,
     /// A norm that is too large for its type is halved and negated, as the gradient of an Lp pool expects.
     pub saves_norm: bool,
+    pub formulas: Formulas,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Kind {
     Cast,
+    /// Each output is a result of the formula `before`, which has one or two.
+    Map,
+    /// Each output is the plain sum of a result of the formula `before`, which has one or two.
+    Sums,
+    /// The largest term, and the sum of the exponentials relative to that. The sum is NaN or 0 unless the largest is finite.
+    ///
+    /// With `targets`, each term has a share in the loss and a weight. Three more outputs are the sums of the shares, of
+    /// each share times its term's distance from the largest, and of the weights.
+    Softmax {
+        targets: bool,
+    },
     Sum {
         term: Term,
         divide: Divide,
@@ -55,6 +68,8 @@ pub(crate) enum Kind {
         /// The divisor is then that of as many numbers as the constant `scalar` says. It is 0 for fewer, and each
         /// further number adds 1.
         skip_nan: bool,
+        /// The mean is accurate beside the deviation, and not beside itself. Equal values then give just that value.
+        centres: bool,
     },
     PowerSum {
         power: u32,
@@ -135,6 +150,8 @@ pub(crate) struct Description {
     pub resumes: bool,
     pub atomic: Option<Atomic>,
     pub combine: CombineCost,
+    /// It takes all results of the formula `before`, and not only the first.
+    pub takes_all_terms: bool,
     /// It unpacks a whole run at once to find a scale, which takes a register for each tap.
     pub scales_runs: bool,
 }
@@ -171,6 +188,7 @@ impl Description {
             resumes: false,
             atomic: None,
             combine: CombineCost::ByWords,
+            takes_all_terms: false,
             scales_runs: false,
         }
     }
@@ -178,7 +196,7 @@ impl Description {
 
 impl Operator {
     pub fn new(kind: Kind, input: DType, outputs: Vec<DType>) -> Self {
-        Self { kind, input, outputs, long: false, repeated: false, saves_norm: false }
+        Self { kind, input, outputs, long: false, repeated: false, saves_norm: false, formulas: Formulas::default() }
     }
 
     pub fn cast(from: DType, to: DType) -> Self {
@@ -218,6 +236,26 @@ impl Operator {
 
         match self.kind {
             Kind::Cast => Description { copies: true, resumes: true, ..of("cast", &[("element", Some(element))]) },
+            Kind::Map => {
+                let output = |number: usize, name| self.outputs.get(number).map(|it| Type::scalar(name, it.size()));
+                let members = [("value0", output(0, "Output0")), ("value1", output(1, "Output1"))];
+                Description { copies: true, takes_all_terms: true, ..of("map", &members) }
+            }
+            Kind::Sums => {
+                let members = [("sum0", Some(real)), ("sum1", two_outputs.then_some(real))];
+                Description { takes_all_terms: true, ..of("sums", &members) }
+            }
+            Kind::Softmax { targets } => {
+                let further = targets.then_some(real);
+                let members = [
+                    ("peak", Some(real)),
+                    ("sum", Some(real)),
+                    ("mass", further),
+                    ("gap", further),
+                    ("weight", further),
+                ];
+                Description { combine: CombineCost::High, takes_all_terms: true, ..of("softmax", &members) }
+            }
             Kind::Sum { term, divide } => {
                 let sum = if matches!(term, Term::Magnitude | Term::SquaredMagnitude) { real } else { total };
                 Description {
@@ -256,14 +294,14 @@ impl Operator {
                 ];
                 Description { reports_positions: true, ..of("arg_extreme", &members) }
             }
-            Kind::Moments { .. } => {
+            Kind::Moments { centres, .. } => {
                 let members = [
                     ("pivot", Some(term.repeated("Term", 1))),
                     ("offset", Some(value)),
                     ("squares", Some(real)),
                     ("count", Some(count)),
                     ("unit", (terms == Terms::FullRange).then_some(Type::I32)),
-                    ("sum", two_outputs.then_some(total)),
+                    ("sum", (two_outputs && !centres).then_some(total)),
                 ];
                 Description { scales_runs: terms == Terms::FullRange, ..of("moments", &members) }
             }
@@ -275,10 +313,14 @@ impl Operator {
         }
     }
 
-    /// The type of the operator's floating-point arithmetic, if it has any.
+    /// The type of the floating-point arithmetic, if there is any. Formulas compute in the operator's, if it has one.
     pub fn accumulator(&self) -> Option<DType> {
+        self.own_accumulator().or_else(|| self.formulas.arithmetic())
+    }
+
+    pub(super) fn own_accumulator(&self) -> Option<DType> {
         match self.kind {
-            Kind::Cast | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
+            Kind::Cast | Kind::Map | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
             Kind::Extreme { magnitudes: false, .. } | Kind::HalfMax => None,
             Kind::Sum { term: Term::Value | Term::Number | Term::Halved(_), .. } | Kind::Product => {
                 Some(self.input.accumulator(self.outputs[0]))
@@ -296,6 +338,11 @@ impl Operator {
             (_, DType::BF16 | DType::F32, Some(DType::F32)) | (_, DType::F64, _) => Terms::FullRange,
             _ => Terms::Plain,
         }
+    }
+
+    /// The types of the operands that it writes.
+    pub fn stored_types(&self) -> Vec<DType> {
+        self.formulas.after.as_ref().map_or_else(|| self.outputs.clone(), |after| after.result_types())
     }
 
     /// The size of the shader's `State`.

@@ -20,6 +20,13 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "access/read.wgsl",
     "access/storage.wgsl",
     "access/write.wgsl",
+    "fold/inputs.wgsl",
+    "fold/load.wgsl",
+    "fold/microtile.wgsl",
+    "fold/team.wgsl",
+    "formula/formulas.wgsl",
+    "formula/real.wgsl",
+    "formula/typed.wgsl",
     "index/apply.wgsl",
     "index/atomic.wgsl",
     "index/cell.wgsl",
@@ -61,13 +68,16 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/half_max.wgsl",
     "operator/integer.wgsl",
     "operator/lift_each.wgsl",
+    "operator/map.wgsl",
     "operator/moments.wgsl",
     "operator/operator.wgsl",
     "operator/peak.wgsl",
     "operator/power_sum.wgsl",
     "operator/product.wgsl",
     "operator/scaled_sum.wgsl",
+    "operator/softmax.wgsl",
     "operator/sum.wgsl",
+    "operator/sums.wgsl",
     "pool_grad/indices.wgsl",
     "pool_grad/lp.wgsl",
     "pool_grad/share.wgsl",
@@ -89,6 +99,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/grad_gather.wgsl",
     "traversal/grad_scatter.wgsl",
     "traversal/indexed.wgsl",
+    "traversal/on_chip.wgsl",
     "traversal/sort.wgsl",
     "traversal/transpose.wgsl",
     "traversal/stencil.wgsl",
@@ -126,7 +137,8 @@ impl Kernel {
         for accessor in &self.operands {
             let operand = Value::from_serialize(accessor.describe(next_binding));
             next_binding += accessor.chunks;
-            outputs.extend((accessor.writes && !matches!(accessor.holds, Holds::Plain(..))).then(|| operand.clone()));
+            let is_result = !matches!(accessor.holds, Holds::Plain(..)) && !matches!(accessor.role, Role::Applied(_));
+            outputs.extend((accessor.writes && is_result).then(|| operand.clone()));
             operands.push(operand);
         }
         let operator = self.operator.as_ref().map(|operator| self.describe_operator(operator));
@@ -154,6 +166,10 @@ impl Kernel {
             saves_norm => operator.saves_norm,
             input => operator.input.name(),
             accumulator => operator.accumulator().map(DType::name),
+            has_arithmetic => operator.own_accumulator().is_some(),
+            takes_all_terms => description.takes_all_terms,
+            formulas => operator.formulas.describe(),
+            called_types => operator.formulas.called_types(),
             outputs => Value::from_iter(operator.outputs.iter().map(|dtype| dtype.name())),
             long => operator.long,
             positions_in_window => self.positions_in_window,

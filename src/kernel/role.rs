@@ -9,6 +9,8 @@ pub(crate) enum Role {
     Input(usize),
     /// The operator's results: `y`, `y1`, `y2` and so on.
     Output(usize),
+    /// What a kernel that holds whole lines writes for each of their taps: `z`, `z1` and so on.
+    Applied(usize),
     /// The indices of an index operation, or those that a max pool has saved.
     Index,
     /// The entry of a fractional pool's samples that places its windows along one axis.
@@ -54,6 +56,8 @@ impl fmt::Display for Role {
             Self::Input(number) => return write!(f, "x{number}"),
             Self::Output(0) => "y",
             Self::Output(number) => return write!(f, "y{number}"),
+            Self::Applied(0) => "z",
+            Self::Applied(number) => return write!(f, "z{number}"),
             Self::Index => "index",
             Self::Samples(entry) => return write!(f, "samples{entry}"),
             Self::PoolInput => "input",

@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Fold, GradGather, GradScatter, Indexed, Sort, Stencil, Transpose, WindowCheck};
+use super::{Fold, GradGather, GradScatter, Indexed, OnChip, Sort, Stencil, Transpose, WindowCheck};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Traversal {
     Fold(Fold),
+    OnChip(OnChip),
     Transpose(Transpose),
     Indexed(Indexed),
     Sort(Sort),
@@ -23,7 +24,7 @@ impl Traversal {
     /// The most elements that the operator is given at once.
     pub(super) fn run(&self) -> u64 {
         match self {
-            Self::Fold(fold) => fold.run,
+            Self::Fold(fold) | Self::OnChip(OnChip { fold, .. }) => fold.run,
             Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run(),
             Self::Sort(_) | Self::GradScatter(_) | Self::GradGather(_) | Self::WindowCheck(_) | Self::Stencil(_) => 1,
@@ -35,6 +36,7 @@ impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fold(fold) => fold.fmt(f),
+            Self::OnChip(OnChip { fold, held, .. }) => write!(f, "on chip {fold} held {held}"),
             Self::Transpose(transpose) => transpose.fmt(f),
             Self::Indexed(indexed) => indexed.fmt(f),
             Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),

@@ -117,13 +117,13 @@ impl IndexOperation {
         let indexing = Indexing { operation: name, dims: dim..dim + 1, len, list, wrap, ignore };
         if let Some(update) = update {
             let task = Task::Scatter(indexing, update);
-            return Ok(Lowered { task, inputs: views, outputs: Vec::new(), task_shape: None });
+            return Ok(Lowered { task, inputs: views, outputs: Vec::new(), task_shapes: Default::default() });
         }
         let (given, like) = if list { (inputs[0], &views[0].layout) } else { (inputs[1], index) };
         let stays_scalar = given.layout.rank() == 0 && index.len() == 1;
         let layout = Layout::dense_like(if stays_scalar { &[] } else { &index.shape }, like)?;
-        let (task_shape, outputs) = (Some(index.shape.clone()), vec![("output", View { dtype, layout })]);
-        Ok(Lowered { task: Task::Gather(indexing), inputs: views, outputs, task_shape })
+        let (task_shapes, outputs) = ([index.shape.clone()].into(), vec![("output", View { dtype, layout })]);
+        Ok(Lowered { task: Task::Gather(indexing), inputs: views, outputs, task_shapes })
     }
 }
 

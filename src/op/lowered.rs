@@ -2,7 +2,7 @@
 
 use super::task::Task;
 use crate::DType;
-use crate::layout::{Layout, PerDim, View};
+use crate::layout::{Few, Layout, PerDim, View};
 
 /// An operation checked against its inputs.
 pub(crate) struct Lowered {
@@ -11,13 +11,17 @@ pub(crate) struct Lowered {
     pub inputs: Vec<View>,
     /// What the caller gets.
     pub outputs: Vec<(&'static str, View)>,
-    /// The shape in which the task sees each output, if that has further dimensions of length 1.
-    pub task_shape: Option<PerDim<u64>>,
+    /// The shapes in which the task sees the outputs, if it sees other ones. The last serves all further outputs.
+    pub task_shapes: Few<PerDim<u64>, 1>,
 }
 
 impl Lowered {
     pub(super) fn new(task: Task, inputs: &[&View], layout: &Layout, outputs: &[(&'static str, DType)]) -> Self {
         let outputs = outputs.iter().map(|&(name, dtype)| (name, View { dtype, layout: layout.clone() })).collect();
-        Self { task, inputs: inputs.iter().copied().cloned().collect(), outputs, task_shape: None }
+        Self { task, inputs: inputs.iter().copied().cloned().collect(), outputs, task_shapes: Few::new() }
+    }
+
+    pub fn task_shape(&self, output: usize) -> Option<&PerDim<u64>> {
+        self.task_shapes.get(output).or(self.task_shapes.last())
     }
 }

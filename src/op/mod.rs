@@ -1,20 +1,29 @@
 //! Operations as data: validation, and the shape, layout and type of each output.
 
+mod expr;
+mod formula;
 mod geometry;
 mod index;
 mod lowered;
+mod map;
 mod modular;
+mod normalize;
 mod operation;
 mod pool;
 mod reduce;
 mod spec;
 mod task;
+mod typing;
 mod window;
 
+pub use expr::{Expr, MAX_EXPR_INPUTS, MAX_EXPR_STEPS};
+pub(crate) use formula::{Action, Formula, Function};
 pub(crate) use geometry::*;
 pub use index::IndexDim;
 pub(crate) use lowered::Lowered;
 pub(crate) use modular::gcd;
+pub use normalize::{LossOptions, LossReduction, NormOptions, SoftmaxOptions};
+pub(crate) use normalize::{Method, Normalization, Part};
 pub use operation::Operation;
 pub use pool::Indices;
 pub use reduce::Dims;

@@ -1,7 +1,10 @@
 //! An operation before it meets its operands, and the constructor of each.
 
+use super::expr::{Expr, Listing};
 use super::index::{Action, IndexDim, IndexOperation, SUM};
 use super::lowered::Lowered;
+use super::map::INPUT_NAMES;
+use super::normalize::{Family, LossOptions, Norm, NormOptions, NormalizeOperation, SoftmaxOptions};
 use super::pool::{BACKWARD, Indices, PoolOperation};
 use super::reduce::Dims;
 use super::spec::TensorSpec;
@@ -35,7 +38,10 @@ pub struct Operation {
 #[derive(Clone, Debug, PartialEq)]
 enum Kind {
     Cast(DType),
+    Map(Listing),
     Reduce(Reduction, Dims),
+    ReduceOf(Reduction, Dims, Listing),
+    Normalize(Box<NormalizeOperation>),
     Pool(PoolOperation),
     PoolBackward(PoolOperation, TensorSpec),
     Index(IndexOperation),
@@ -52,6 +58,8 @@ impl Operation {
     pub fn inputs(&self) -> &'static [&'static str] {
         match &self.kind {
             Kind::Cast(_) | Kind::Reduce(..) => &["input"],
+            Kind::Map(expression) | Kind::ReduceOf(.., expression) => &INPUT_NAMES[..expression.inputs()],
+            Kind::Normalize(normalize) => normalize.input_names(),
             Kind::Pool(pool) => pool.inputs(),
             Kind::PoolBackward(pool, _) => pool.backward_inputs(),
             Kind::Index(index) => index.inputs(),
@@ -63,8 +71,16 @@ impl Operation {
     /// # Errors
     /// Those of the operation that do not depend on a device or on the inputs' elements.
     pub fn outputs(&self, inputs: &[&TensorSpec]) -> Result<Vec<TensorSpec>> {
+        Ok(self.named_outputs(inputs)?.into_iter().map(|(_, spec)| spec).collect())
+    }
+
+    /// As [`outputs`](Self::outputs), each with the name that [`run_named`](Self::run_named) gives it.
+    ///
+    /// # Errors
+    /// As `outputs`.
+    pub fn named_outputs(&self, inputs: &[&TensorSpec]) -> Result<Vec<(&'static str, TensorSpec)>> {
         let inputs: Vec<&View> = inputs.iter().map(|input| &input.0).collect();
-        Ok(self.lower(&inputs)?.outputs.into_iter().map(|(_, view)| TensorSpec(view)).collect())
+        Ok(self.lower(&inputs)?.outputs.into_iter().map(|(name, view)| (name, TensorSpec(view))).collect())
     }
 
     pub(crate) fn lower(&self, inputs: &[&View]) -> Result<Lowered> {
@@ -78,10 +94,126 @@ impl Operation {
                 Ok(Lowered::new(Task::Copy, inputs, &layout, &[("output", *dtype)]))
             }
             Kind::Reduce(reduction, dims) => dims.lower(self.name, *reduction, inputs[0]),
+            Kind::Map(expression) => expression.lower_map(inputs),
+            Kind::ReduceOf(reduction, dims, terms) => terms.lower_reduction(self.name, *reduction, dims, inputs),
+            Kind::Normalize(normalize) => normalize.lower(self.name, inputs),
             Kind::Pool(pool) => pool.lower(self.name, inputs),
             Kind::PoolBackward(pool, input) => pool.lower_backward(&input.0, inputs),
             Kind::Index(index) => index.lower(self.name, inputs),
         }
+    }
+}
+
+impl Operation {
+    /// [`Tensor::map`](crate::Tensor::map) of `[input, input1, ...]`, up to the last input that `expression` uses.
+    ///
+    /// Under [`run_into`](Self::run_into), the output may be one of the inputs.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`] past [`MAX_EXPR_STEPS`](crate::MAX_EXPR_STEPS) or [`MAX_EXPR_INPUTS`](crate::MAX_EXPR_INPUTS).
+    pub fn map(expression: impl Into<Expr>) -> Result<Self> {
+        Ok(Self { name: "map", kind: Kind::Map(Listing::of_user(&expression.into())?) })
+    }
+
+    /// This reduction, softmax or norm, of the values of `expression`. Those are never stored. In the place of `input`,
+    /// the operation takes `[input, input1, ...]`, which are broadcast to one shape.
+    ///
+    /// ```
+    /// use longstride::{Device, Expr, Operation, Tensor};
+    ///
+    /// let [a, b] = Expr::inputs();
+    /// let dot = Operation::sum(0).of(a * b)?;
+    /// let x = Tensor::from_slice(&Device::cpu(), &[3], &[1f32, 2., 3.])?;
+    /// assert_eq!(dot.run(&[&x, &x.flip(&[0])?])?[0].to_vec::<f32>()?, [10.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// For any other operation, or one that has such an expression already; those of [`map`](Self::map); and past the
+    /// [inputs that a normalisation can have](crate::manual::normalizations#limits).
+    pub fn of(self, expression: impl Into<Expr>) -> Result<Self> {
+        let expression = Listing::of_user(&expression.into())?;
+        let kind = match self.kind {
+            Kind::Reduce(reduction, dims) => Kind::ReduceOf(reduction, dims, expression),
+            Kind::Normalize(it) if it.takes_expressions() => Kind::Normalize(it.of(expression)?.into()),
+            Kind::ReduceOf(..) => return Err(Error::invalid("expression", "the operation has one before it already")),
+            _ => return Err(self.refusal("only reductions, softmax and norms take an expression")),
+        };
+        Ok(Self { kind, ..self })
+    }
+
+    /// This softmax or norm, followed by `expression`. Its input 0 is the normalised value, before that is rounded. Its
+    /// further inputs are tensors `[extra1, ...]`, which follow the operation's own and are broadcast to its shape.
+    ///
+    /// ```
+    /// use longstride::{Device, Expr, NormOptions, Operation, Tensor};
+    ///
+    /// let y = Expr::input(0);
+    /// let with_relu = Operation::group_norm(1, NormOptions::new(0.0)).then(y.max(0.0))?;
+    /// let x = Tensor::from_slice(&Device::cpu(), &[1, 2], &[3f32, 7.])?;
+    /// assert_eq!(with_relu.run(&[&x])?[0].to_vec::<f32>()?, [0., 1.]);
+    /// # Ok::<(), longstride::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`of`](Self::of).
+    pub fn then(self, expression: impl Into<Expr>) -> Result<Self> {
+        let expression = Listing::of_user(&expression.into())?;
+        match self.kind {
+            Kind::Normalize(it) if it.takes_expressions() => {
+                Ok(Self { kind: Kind::Normalize(it.then(expression)?.into()), ..self })
+            }
+            _ => Err(self.refusal("only softmax and norms can be followed by an expression")),
+        }
+    }
+
+    fn refusal(&self, rule: &str) -> Error {
+        Error::invalid("operation", format!("{rule}, and this is {}", self.name))
+    }
+
+    fn normalize(name: &'static str, family: Family) -> Self {
+        Self { name, kind: Kind::Normalize(NormalizeOperation::new(family).into()) }
+    }
+
+    /// [`Tensor::softmax`](crate::Tensor::softmax) of `[input]`, or of `[input, mask]`.
+    pub fn softmax(options: impl Into<SoftmaxOptions>) -> Self {
+        Self::normalize("softmax", Family::Softmax { log: false, options: options.into() })
+    }
+
+    /// [`Tensor::log_softmax`](crate::Tensor::log_softmax) of `[input]`, or of `[input, mask]`.
+    pub fn log_softmax(options: impl Into<SoftmaxOptions>) -> Self {
+        Self::normalize("log_softmax", Family::Softmax { log: true, options: options.into() })
+    }
+
+    /// [`Tensor::layer_norm`](crate::Tensor::layer_norm) of `[input, weight, bias]`, without those that `options` lack.
+    pub fn layer_norm(dims: usize, options: NormOptions) -> Self {
+        Self::normalize("layer_norm", Family::Norm(Norm::Layer { dims }, options))
+    }
+
+    /// [`Tensor::rms_norm`](crate::Tensor::rms_norm) of `[input, weight, bias]`, without those that `options` lack.
+    pub fn rms_norm(dims: usize, options: NormOptions) -> Self {
+        Self::normalize("rms_norm", Family::Norm(Norm::Rms { dims }, options))
+    }
+
+    /// [`Tensor::group_norm`](crate::Tensor::group_norm) of `[input, weight, bias]`, without those that `options` lack.
+    pub fn group_norm(groups: u64, options: NormOptions) -> Self {
+        Self::normalize("group_norm", Family::Norm(Norm::Group { groups }, options))
+    }
+
+    /// [`Tensor::batch_norm`](crate::Tensor::batch_norm) of `[input, weight, bias]`, without those that `options` lack.
+    pub fn batch_norm(options: NormOptions) -> Self {
+        Self::normalize("batch_norm", Family::Norm(Norm::Batch, options))
+    }
+
+    /// [`Tensor::batch_norm_inference`](crate::Tensor::batch_norm_inference) of `[input, mean, variance, weight, bias]`,
+    /// without those of the last two that `options` lack. It returns no statistics.
+    pub fn batch_norm_inference(options: NormOptions) -> Self {
+        Self::normalize("batch_norm_inference", Family::Norm(Norm::Inference, options))
+    }
+
+    /// [`Tensor::cross_entropy`](crate::Tensor::cross_entropy) of `[input, target]`, or of `[input, target, weight]`.
+    pub fn cross_entropy(options: impl Into<LossOptions>) -> Self {
+        Self::normalize("cross_entropy", Family::CrossEntropy(options.into()))
     }
 }
 
@@ -150,15 +282,19 @@ impl Operation {
         Self::pool_max("fractional_max_pool", windows, indices)
     }
 
-    /// The backward pass of this pool over a tensor like `input`. Its output is the gradient of that tensor, in the
-    /// same memory order, and has the same bits on every run.
+    /// The backward pass of this operation on a tensor like `input`. Its output `grad_input` is the gradient of that
+    /// tensor, in the same memory order, and has the same bits on every run. A norm's also gives `grad_weight` and
+    /// `grad_bias`, if it has those inputs.
     ///
-    /// | Pool | Inputs of its backward pass |
+    /// | Operation | Inputs of its backward pass |
     /// | --- | --- |
-    /// | max, adaptive max | `[grad, indices]` |
-    /// | fractional max | `[grad, indices, samples]` |
-    /// | average, adaptive average | `[grad]` |
-    /// | Lp | `[grad, input]` |
+    /// | max pool, adaptive max pool | `[grad, indices]` |
+    /// | fractional max pool | `[grad, indices, samples]` |
+    /// | average pool, adaptive average pool | `[grad]` |
+    /// | Lp pool | `[grad, input]` |
+    /// | `amax`, `amin` | `[grad, input, output]` |
+    /// | `softmax`, `log_softmax` | `[grad, output]` |
+    /// | norms, `cross_entropy` | `grad`, the inputs, and the [statistics](crate::manual::normalizations#statistics) |
     ///
     /// ```
     /// use longstride::{Device, Indices, Operation, Tensor, Window};
@@ -173,16 +309,20 @@ impl Operation {
     /// ```
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`] if this is not a pool, or is a max pool without indices. Running the result fails
-    /// as the pool would, for a type that is not floating-point, for inputs that do not match the pool's outputs, and
-    /// with [`Error::IndexOutsideWindow`].
+    /// [`Error::InvalidArgument`] for any other operation, one with an expression, and one that does not return its
+    /// indices or statistics. Running the result fails as the operation would, for a type that is not floating-point,
+    /// for inputs that do not match the operation's outputs, and with [`Error::IndexOutsideWindow`].
     pub fn backward(&self, input: &TensorSpec) -> Result<Self> {
         match &self.kind {
             Kind::Pool(PoolOperation { pooling: Pooling::Max { indices: None }, .. }) => {
                 Err(Error::invalid("operation", format!("{} needs indices to have a backward pass", self.name)))
             }
             Kind::Pool(pool) => Ok(Self { name: BACKWARD, kind: Kind::PoolBackward(pool.clone(), input.clone()) }),
-            _ => Err(Error::invalid("operation", format!("only pools have a backward pass, not {}", self.name))),
+            Kind::Normalize(it) => Ok(Self { kind: Kind::Normalize(it.backward(self.name, input)?.into()), ..*self }),
+            Kind::Reduce(Reduction::Amax | Reduction::Amin, dims) => {
+                Self::normalize(self.name, Family::Extreme(dims.clone())).backward(input)
+            }
+            _ => Err(self.refusal("only pools, normalisations, and amax and amin of a tensor have a backward pass")),
         }
     }
 }

@@ -117,7 +117,7 @@ impl PoolOperation {
             inputs[1].expect("input", input.dtype, &input.layout.shape)?;
         }
         let layout = Layout::dense_like(&input.layout.shape, &input.layout)?;
-        Ok(Lowered::new(Task::PoolBackward(pool), inputs, &layout, &[("output", input.dtype)]))
+        Ok(Lowered::new(Task::PoolBackward(pool), inputs, &layout, &[("grad_input", input.dtype)]))
     }
 }
 

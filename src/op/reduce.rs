@@ -39,7 +39,11 @@ impl Dims {
         Self { dtype: Some(dtype), ..self }
     }
 
-    fn reduced(&self, layout: &Layout) -> Result<PerDim<bool>> {
+    pub(super) fn keeps(&self) -> bool {
+        self.keepdim
+    }
+
+    pub(super) fn reduced(&self, layout: &Layout) -> Result<PerDim<bool>> {
         let mut reduced: PerDim<bool> = (0..layout.rank().max(1)).map(|_| self.dims.is_none()).collect();
         for &dim in self.dims.iter().flatten() {
             let dim = resolve_dim("dims", layout, dim)?;
@@ -64,8 +68,8 @@ impl Dims {
         let kept: PerDim<u64> = dims().map(|(len, reduced)| if reduced { 1 } else { len }).collect();
         let shape: PerDim<u64> = dims().filter(|dim| !dim.1).map(|dim| dim.0).collect();
         let layout = Layout::dense_like(&kept, &input.layout)?.reshape(if self.keepdim { &kept } else { &shape })?;
-        let lowered = Lowered::new(Task::Reduce { reduction, reduced }, &[input], &layout, &outputs);
-        Ok(Lowered { task_shape: Some(kept), ..lowered })
+        let lowered = Lowered::new(Task::Reduce { reduction, reduced, terms: None }, &[input], &layout, &outputs);
+        Ok(Lowered { task_shapes: [kept].into(), ..lowered })
     }
 }
 

@@ -1,8 +1,11 @@
 //! A validated operation: what the reference and the planner are asked to do.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::formula::Formula;
 use super::geometry::AxisWindow;
+use super::normalize::Normalization;
 use crate::Error;
 use crate::layout::{Few, Layout, PerDim};
 
@@ -11,8 +14,13 @@ use crate::layout::{Few, Layout, PerDim};
 pub(crate) enum Task {
     /// `[input] -> [output]` of one shape, cast to the output's type.
     Copy,
-    /// `[input] -> outputs`, which keep each reduced dimension with length 1.
-    Reduce { reduction: Reduction, reduced: PerDim<bool> },
+    /// `inputs -> [output]` of one shape. There may be no inputs.
+    Map(Arc<Formula>),
+    /// `[input] -> outputs`, which keep each reduced dimension with length 1. With `terms`, there are several inputs of
+    /// one shape, and that formula of them is reduced.
+    Reduce { reduction: Reduction, reduced: PerDim<bool>, terms: Option<Arc<Formula>> },
+    /// It lists its own operands.
+    Normalize(Arc<Normalization>),
     /// `[input] -> [output]`, or `[output, indices]`. Fractional windows read `samples` as a second input.
     Pool(Pool),
     /// The gradient of that pool's input, of which every element is written: the sum, rounded once, of a term for each
@@ -41,6 +49,16 @@ impl Task {
             outputs.push(inputs.remove(0));
         } else if matches!(self, Self::Gather(_) | Self::Scatter(..)) {
             inputs.swap(0, 1);
+        }
+    }
+
+    /// Whether the output in this place may be the very view that an input is. Each element is then read before it is
+    /// written.
+    pub fn may_overwrite(&self, output: usize) -> bool {
+        match self {
+            Self::Map(_) => true,
+            Self::Normalize(normalization) => normalization.outputs[output].is_elementwise(),
+            _ => false,
         }
     }
 

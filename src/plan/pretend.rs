@@ -56,12 +56,14 @@ impl Arena {
     }
 
     /// Places the operands of an operation.
-    pub fn request(mut self, Lowered { task, inputs, outputs, task_shape }: Lowered) -> Result<Request> {
-        let mut inputs: Few<_> = inputs.into_iter().map(|input| self.place(input)).collect();
-        let place = |(_, View { dtype, layout }): (_, View)| {
-            Ok(self.place(View { dtype, layout: layout.reshape(task_shape.as_ref().unwrap_or(&layout.shape))? }))
-        };
-        let mut outputs = outputs.into_iter().map(place).collect::<Result<_>>()?;
+    pub fn request(mut self, lowered: Lowered) -> Result<Request> {
+        let mut inputs: Few<_> = lowered.inputs.iter().map(|input| self.place(input.clone())).collect();
+        let mut outputs = Few::new();
+        for (number, (_, View { dtype, layout })) in lowered.outputs.iter().enumerate() {
+            let layout = layout.reshape(lowered.task_shape(number).unwrap_or(&layout.shape))?;
+            outputs.push(self.place(View { dtype: *dtype, layout }));
+        }
+        let task = lowered.task;
         task.arrange(&mut inputs, &mut outputs);
         Ok(Request { task, inputs: inputs.into_vec(), outputs: outputs.into_vec(), fresh: true })
     }

@@ -9,8 +9,8 @@ use super::output::{Choice, Dispatch, Plan, Slot};
 use super::request::Request;
 use super::strategy::{self, Selection};
 use super::tile::{Budget, Misfit, Scratch, Stage, Stages, Step, Tile, bind};
-use crate::Result;
 use crate::kernel::{Kernel, Pass};
+use crate::{DType, Result};
 
 /// The longest dispatch, as the bytes that memory could move meanwhile. That is 3 ms on an H100, and within Windows'
 /// two seconds on a GPU with a five-hundredth of its bandwidth.
@@ -104,7 +104,7 @@ fn decide(tile: &Tile) -> Decision {
     let forced = |step| (step, Vec::new());
     if job.by_index().is_none() && job.taps_per_result() == 0 && !job.reads_nothing() {
         let mut stages = Stages::new(tile.scratch);
-        let placeholder = stages.buffer(job.x().size());
+        let placeholder = stages.buffer(job.without_taps(0).x().size());
         stages.job(job.without_taps(placeholder));
         return forced(Step::Stages(stages));
     }
@@ -146,11 +146,16 @@ fn within_time(tile: &Tile, Selection { step, offers }: Selection) -> Decision {
 /// Runs the first stage of a job into scratch and then the rest, once the tile is small enough for that.
 fn after_first_stage(tile: &Tile, stage: &FirstStage) -> Step {
     let job = tile.job;
-    if job.taps() > (tile.scratch.room() / stage.operator.state_bytes()).max(1) {
-        return Step::Cut(Cut::fewer_windows(job));
+    let first = stage.for_tile(job);
+    let passed = first.operator.stored_types().into_iter().skip(first.outputs().count()).map(DType::size).sum();
+    // Windows that are cut between their taps need room for their states too.
+    let bytes = if job.is_fold() { passed } else { first.operator.state_bytes() };
+    if first.results() > 1 && first.results().saturating_mul(bytes) > tile.scratch.room() {
+        let cut = if job.is_fold() { Cut::between_lines(job, &first) } else { None };
+        return Step::Cut(cut.unwrap_or_else(|| Cut::fewer_windows(job)));
     }
     let mut stages = Stages::new(tile.scratch);
-    let jobs = job.in_stages(stage, |operand| stages.pack(operand, &job.axes));
+    let jobs = stage.in_turn(job, |operand, axes| stages.pack(operand, axes));
     jobs.into_iter().for_each(|job| stages.job(job));
     Step::Stages(stages)
 }

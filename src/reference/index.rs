@@ -7,11 +7,21 @@ use super::extreme::Extreme;
 use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator};
 use super::groups::Groups;
 use super::walk::{LINES, Walk, shift};
+use crate::layout::Layout;
 use crate::op::{Indexing, Update};
 use crate::{Combine, Result, Scalar};
 
 /// 2^64 over the golden ratio, whose multiples spread any stride evenly.
 const SPREADER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// Fails for the first bad one among the elements of `index` that lie at `given`.
+pub(super) fn check(indexing: &Indexing, given: &Layout, index: Operand) -> Result<()> {
+    let bad = |value: &i64| !indexing.valid().contains(value) && Some(*value) != indexing.ignore;
+    match Walk::new([given], 0..given.rank()).find_first(|[at]| Some(index.get(at).integer()).filter(bad)) {
+        Some((position, value)) => Err(indexing.out_of_range(value, position)),
+        None => Ok(()),
+    }
+}
 
 /// Checked indices, and the tensor that they address.
 struct Addressed<'a> {
@@ -22,12 +32,7 @@ struct Addressed<'a> {
 
 impl<'a> Addressed<'a> {
     fn check(indexing: &'a Indexing, index: Operand<'a>, table: Operand<'a>) -> Result<Self> {
-        let (given, valid) = (indexing.as_given(index.layout()), indexing.valid());
-        let bad = |value: &i64| !valid.contains(value) && Some(*value) != indexing.ignore;
-        match Walk::new([&given], 0..given.rank()).find_first(|[at]| Some(index.get(at).integer()).filter(bad)) {
-            Some((position, value)) => Err(indexing.out_of_range(value, position)),
-            None => Ok(Self { indexing, index, table }),
-        }
+        check(indexing, &indexing.as_given(index.layout()), index).map(|()| Self { indexing, index, table })
     }
 
     /// The position that the index at `at` names, unless it is ignored. Another thread may have changed it since the

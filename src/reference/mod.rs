@@ -4,10 +4,13 @@ mod allocator;
 mod doubling;
 mod extreme;
 mod fold;
+mod formula;
 mod groups;
 mod index;
+mod lines;
 mod lp_backward;
 mod memory;
+mod normalize;
 mod planes;
 mod pool;
 mod pool_backward;
@@ -24,6 +27,7 @@ pub(crate) use memory::Memory;
 use crate::layout::{Layout, View};
 use crate::op::Task;
 use crate::{DType, Result, Scalar};
+use formula::Terms;
 use walk::Walk;
 
 /// A view and its storage.
@@ -36,6 +40,15 @@ pub(crate) struct Operand<'a> {
 impl<'a> Operand<'a> {
     fn layout(self) -> &'a Layout {
         &self.view.layout
+    }
+
+    /// The layouts of up to `N` operands. That of the first fills the places that are left.
+    fn layouts<'b, const N: usize>(operands: impl IntoIterator<Item = &'b Self>) -> [&'a Layout; N]
+    where
+        'a: 'b,
+    {
+        let layouts = Vec::from_iter(operands.into_iter().map(|operand| operand.layout()));
+        std::array::from_fn(|place| layouts.get(place).copied().unwrap_or(layouts[0]))
     }
 
     fn dtype(self) -> DType {
@@ -61,7 +74,11 @@ impl<'a> Operand<'a> {
 pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Result<()> {
     match task {
         Task::Copy => copy(inputs[0], outputs[0]),
-        Task::Reduce { reduction, reduced } => reduce::run(*reduction, reduced, inputs[0], outputs),
+        Task::Map(map) => formula::map(map, inputs, outputs[0]),
+        Task::Reduce { reduction, reduced, terms } => {
+            reduce::run(*reduction, reduced, &Terms::new(terms.as_deref(), inputs)?, outputs);
+        }
+        Task::Normalize(normalization) => normalize::run(normalization, inputs, outputs)?,
         Task::Pool(pool) => pool::run(pool, inputs, outputs)?,
         Task::PoolBackward(pool) => pool_backward::run(pool, inputs, outputs[0])?,
         Task::Gather(indexing) => index::gather(indexing, inputs[0], inputs[1], outputs[0])?,

@@ -7,13 +7,14 @@ use rayon::prelude::*;
 use super::Operand;
 use super::extreme::Extreme;
 use super::fold::{BLOCK, ExactTotal, Fold, Total, Totalling, with_accumulator};
+use super::formula::Terms;
 use super::statistics::{self, Count, Variance};
 use super::walk::{LINES, Walk, positions};
 use crate::op::{Real, Reduction};
 
-pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, outputs: &[Operand]) {
+pub(super) fn run(reduction: Reduction, reduced: &[bool], input: &Terms, outputs: &[Operand]) {
     use Reduction::*;
-    let (layout, dtype) = (input.layout(), input.dtype());
+    let (layout, dtype) = (&input.layout, input.dtype);
     let order = |folded: bool| layout.memory_order().into_iter().filter(move |&dim| reduced[dim] == folded);
     let reducer = Reducer {
         input,
@@ -53,7 +54,7 @@ pub(super) fn run(reduction: Reduction, reduced: &[bool], input: Operand, output
 }
 
 struct Reducer<'a> {
-    input: Operand<'a>,
+    input: &'a Terms<'a>,
     outputs: &'a [Operand<'a>],
     /// Which of the fold's results the first output takes.
     first_result: usize,
@@ -88,7 +89,7 @@ impl Reducer<'_> {
         let fold_line = |line: &[u64; 3]| {
             let mut state = fold.identity();
             self.folded.visit(range.clone(), |[offset, position]| {
-                state = fold.push(state, self.input.memory.load(line[0].wrapping_add(offset)), position);
+                state = fold.push(state, self.input.load(line[0].wrapping_add(offset)), position);
             });
             state
         };

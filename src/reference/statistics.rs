@@ -32,7 +32,7 @@ impl Fold for Count {
     }
 }
 
-/// The variance, or its `root`.
+/// The variance or its `root`, and then the mean of finite elements.
 pub(super) struct Variance {
     pub dtype: DType,
     pub correction: f64,
@@ -92,12 +92,13 @@ impl Fold for Variance {
         }
     }
 
-    fn finish(&self, Moments { count, squared_deviations, .. }: Moments) -> [Scalar; 2] {
+    fn finish(&self, Moments { count, pivot, offset, squared_deviations }: Moments) -> [Scalar; 2] {
         if count == 0.0 {
             return [f64::NAN.into(); 2];
         }
         let variance = squared_deviations / (count - self.correction).max(0.0);
-        [if self.root { variance.sqrt() } else { variance }.get().into(); 2]
+        let mean = Wide::new(Scalar::from_bits(self.dtype, pivot).complex()) + offset;
+        [if self.root { variance.sqrt() } else { variance }.get().into(), mean.get().into()]
     }
 }
 
@@ -154,6 +155,31 @@ impl Fold for Norm {
             },
         };
         [norm.into(); 2]
+    }
+}
+
+/// The two numbers of [`LogSumExp`] for `f64` values. The sum is NaN unless the largest is finite.
+pub(super) struct ExpSum;
+
+const OF_F64: LogSumExp = LogSumExp { dtype: DType::F64 };
+
+impl Fold for ExpSum {
+    type State = (f64, f64);
+
+    fn identity(&self) -> (f64, f64) {
+        OF_F64.identity()
+    }
+
+    fn lift(&self, bits: u64, position: u64) -> (f64, f64) {
+        OF_F64.lift(bits, position)
+    }
+
+    fn combine(&self, a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+        OF_F64.combine(a, b)
+    }
+
+    fn finish(&self, (largest, sum): (f64, f64)) -> [Scalar; 2] {
+        [largest, if largest.is_finite() { sum } else { f64::NAN }].map(Scalar::from)
     }
 }
 

@@ -7,6 +7,7 @@ mod cpu;
 mod cuda;
 mod endurance;
 mod examples;
+mod expressions;
 mod extremes;
 mod faults;
 mod imports;
@@ -16,6 +17,7 @@ mod manual;
 mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod normalizations;
 mod oracle;
 mod overlap;
 mod plans;

@@ -1,6 +1,6 @@
 //! Kernels that have every shader between them, for the tests of each compiler.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::kernel::{Features, Kernel};
@@ -8,6 +8,7 @@ use crate::layout::{Layout, View};
 use crate::plan::tests::pretend_request;
 use crate::plan::{Plan, Request, Target, plan};
 use crate::{Combine, DType, DType::*, Dims, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
+use crate::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 
 pub(crate) const EVERY_FEATURE: Features =
     Features { int64: true, float64: true, native_half: true, strict_math: true };
@@ -71,7 +72,7 @@ fn stem() -> Window {
 pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
     let matrix = |dtype| dense(dtype, &[8192, 1024]);
     let (list, rows) = (dense(I64, &[100_000]), |dtype| dense(dtype, &[100_000, 1024]));
-    vec![
+    let plain = [
         (Operation::cast(BF16), vec![matrix(I64)]),
         (Operation::cast(U8), vec![pixels(U8)]),
         (Operation::sum(1), vec![matrix(F16)]),
@@ -111,7 +112,45 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::max_unpool(&[128]), vec![matrix(F32), matrix(I64)]),
         (Operation::scatter(0), vec![matrix(F16), matrix(I64), matrix(F16)]),
         (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
-    ]
+    ];
+    plain.into_iter().chain(fused()).collect()
+}
+
+/// Expressions with every function, and normalisations on the chip and in two stages.
+fn fused() -> Vec<(Operation, Vec<View>)> {
+    let [a, b] = Expr::inputs();
+    let floats = a.pow(&b).min(a.erf() / b.tanh()).max(a.log().sigmoid() - b.abs().rsqrt());
+    let integers = (a.less(&b) | !a.equal(3)).select(&a * &b, a.abs().min(-&b)).cast(F32);
+    let (matrix, row) = (|dtype| dense(dtype, &[8192, 1024]), |dtype| dense(dtype, &[1024]));
+    let norm = NormOptions::new(1e-5).weight(true).statistics(true);
+    let loss =
+        Operation::cross_entropy(LossOptions::from(LossReduction::Mean).weight(true).smoothing(0.1).statistics(true));
+    let with_backward = [
+        (Operation::layer_norm(1, norm), vec![matrix(F32), row(F32)]),
+        (loss, vec![matrix(BF16), dense(I64, &[8192]), row(F32)]),
+    ];
+    let mut all = vec![
+        (Operation::map(&floats).unwrap(), vec![matrix(F32), row(F32)]),
+        (Operation::map(floats).unwrap(), vec![matrix(F64), row(F64)]),
+        (Operation::argmax(0).of(integers).unwrap(), vec![matrix(I32), matrix(I32)]),
+        (Operation::softmax(SoftmaxOptions::from(-1).scale(0.5)), vec![planes(F16)]),
+        (Operation::rms_norm(1, norm.argument(true)).of(&a + &b).unwrap(), vec![matrix(BF16), matrix(BF16), row(F32)]),
+        (Operation::batch_norm(norm).then(&a * a.sigmoid()).unwrap(), vec![pixels(BF16), dense(F32, &[64])]),
+    ];
+    all.extend(with_backward.iter().map(|(operation, inputs)| backward_by_name(operation, inputs).unwrap()));
+    all.extend(with_backward);
+    all
+}
+
+/// The backward pass of a normalisation, and its inputs. The gradient is like the first output.
+pub(crate) fn backward_by_name(operation: &Operation, inputs: &[View]) -> crate::Result<(Operation, Vec<View>)> {
+    let outputs = operation.lower(&Vec::from_iter(inputs))?.outputs;
+    let mut views: HashMap<&str, View> = operation.inputs().iter().copied().zip(inputs.iter().cloned()).collect();
+    views.insert("grad", outputs[0].1.clone());
+    views.extend(outputs);
+    let backward = operation.backward(&TensorSpec(inputs[0].clone()))?;
+    let inputs = backward.inputs().iter().map(|name| views[name].clone()).collect();
+    Ok((backward, inputs))
 }
 
 pub(crate) fn differentiated() -> Vec<(Operation, View)> {
@@ -207,6 +246,21 @@ pub(super) fn highest_rank_plans(target: &Target) -> Vec<Plan> {
         }
     }
     narrow_and_wide(operations, pools, target)
+}
+
+#[test]
+fn a_new_constant_compiles_nothing() {
+    let with = |constant: f64| {
+        let [x] = Expr::inputs();
+        let norm = Operation::layer_norm(1, NormOptions::new(constant)).of(&x * constant + 2.0).unwrap();
+        let all = [
+            norm,
+            Operation::softmax(SoftmaxOptions::from(1).scale(constant)),
+            Operation::map(x.pow(constant)).unwrap(),
+        ];
+        all.map(|operation| kernels(&operation, &[dense(F16, &[512, 512])], &portable()))
+    };
+    assert!([0.0, 1.0, 2.0].into_iter().all(|constant| with(constant) == with(0.3)));
 }
 
 #[test]

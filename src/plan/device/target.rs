@@ -1,7 +1,7 @@
 //! The limits and features of a device.
 
 use super::tuning::Tuning;
-use crate::kernel::Features;
+use crate::kernel::{Features, Formulas};
 
 /// What the planner knows of a device.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,10 +26,19 @@ pub(crate) struct Target {
 /// The workgroup memory that each invocation can have while an NVIDIA GPU runs all that it can, under Vulkan.
 const SHARED_BYTES_PER_INVOCATION: u64 = 32;
 
+/// The most instructions of formulas in a kernel. This bounds the time to compile it.
+const UNROLLED_INSTRUCTIONS: u64 = 4096;
+
 impl Target {
     /// The most taps that a kernel should unroll, as far as its compiler is concerned.
     pub(in crate::plan) fn most_unrolled_taps(&self) -> u64 {
         if self.slow_compiler { self.tuning.slow_compiler_taps } else { u64::MAX }
+    }
+
+    /// The same for taps that each go through `formulas`, whose instructions are repeated for each.
+    pub(in crate::plan) fn most_taps_through(&self, formulas: &Formulas) -> u64 {
+        let instructions = if self.slow_compiler { UNROLLED_INSTRUCTIONS / 4 } else { UNROLLED_INSTRUCTIONS };
+        instructions.checked_div(formulas.instructions()).map_or(u64::MAX, |taps| taps.max(1))
     }
 
     /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.

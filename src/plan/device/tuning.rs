@@ -20,6 +20,8 @@ pub enum Strategy {
     Transpose,
     /// The general kernel for copies, reductions and pools.
     Fold,
+    /// Folds lines and applies the results to them in one kernel, which holds them in registers.
+    OnChip,
     /// The gradient of an average, in two passes.
     SeparableGrad,
     /// A pool's gradient, in which each input gathers from its windows.
@@ -76,6 +78,9 @@ pub struct Tuning {
     pub stretch: u64,
     /// The most bytes in a dense microtile; neighbours that are further apart strain the cache.
     pub dense_bytes: u64,
+    /// The most bytes of a line that one invocation holds, which are half the registers that leave a GPU busy. It aims
+    /// for half as many. This has not been measured on a GPU.
+    pub held_bytes: u64,
     /// The input bytes of a box that a workgroup transposes; larger ones leave room for few workgroups.
     pub box_bytes: u64,
     /// A workgroup folds a list of this many indices in about the time that the passes of a sort take to start.
@@ -116,6 +121,7 @@ impl Default for Tuning {
             merge_ratio: 16,
             stretch: 4,
             dense_bytes: 64,
+            held_bytes: 128,
             box_bytes: 16 << 10,
             line_list: 1 << 13,
             shared_sums: 2048,

@@ -46,6 +46,9 @@ impl Cut {
 
     /// Halves a tile that takes too long for one dispatch, if it can be halved.
     pub fn shorter(job: &Job) -> Option<Self> {
+        if let Some(stage) = &job.first_stage {
+            return Self::between_lines(job, &stage.for_tile(job));
+        }
         let Some(job) = job.by_index() else {
             return (job.visits() > 1).then(|| Self::between_windows(job).unwrap_or_else(|| Self::smaller(job)));
         };
@@ -55,6 +58,12 @@ impl Cut {
         let long = (0..job.axes.len()).filter(|&axis| len(&job.axes[axis].results) > 1);
         let axis = long.max_by_key(|&axis| (is_free(axis), len(&job.axes[axis].results)))?;
         Some(Self::middle(&job, axis, Side::Results))
+    }
+
+    /// Halves a fold along an axis that its `first` stage keeps, so that no line is folded twice.
+    pub fn between_lines(job: &Job, first: &Job) -> Option<Self> {
+        let axis = first.axes_by_span(first.x()).into_iter().find(|&axis| first.axes[axis].kind == AxisKind::Kept)?;
+        Some(Self::middle(job, axis, if job.axes[axis].kind == AxisKind::Kept { Side::Results } else { Side::Taps }))
     }
 
     /// Halves the results along the widest axis on which that also takes away many of the taps.

@@ -1,10 +1,10 @@
-//! The jobs that do a part of another's work: emitting and merging states, copying through scratch, and a first stage.
+//! The jobs that do a part of another's work: emitting and merging states, and copying through scratch.
 
-use super::axis::{Axis, AxisKind, Side};
-use super::job::{FirstStage, Job, Status};
+use super::axis::Axis;
+use super::job::{Job, Status};
 use super::operand::{Operand, Storage};
 use super::pattern::Pattern;
-use crate::kernel::{Holds, Operator, Role};
+use crate::kernel::{Holds, Operator};
 
 impl Job {
     /// The job that stores zeros in `output`: a copy with no taps.
@@ -33,7 +33,12 @@ impl Job {
     /// The job that gives every result the operator's identity. It binds a scratch buffer, but never reads it.
     pub fn without_taps(&self, slot: u32) -> Self {
         let strides = vec![0; self.axes.len()];
-        self.folding(Operand { storage: Storage::Scratch(slot), offset: 0, strides, ..self.x().clone() }, 0, 0)
+        let mut x = Operand { storage: Storage::Scratch(slot), offset: 0, strides, ..self.x().clone() };
+        if self.operator.formulas.before.is_some() {
+            // The formula is left out, so there are no terms to stand in for.
+            x = Operand { holds: Holds::States(self.operator.state_bytes()), ..x.as_input() };
+        }
+        self.folding(x, 0, 0)
     }
 
     /// Whether this is, or is like, a job that [`Self::without_taps`] gives.
@@ -54,6 +59,7 @@ impl Job {
             status: self.guard(),
             ..self.clone()
         };
+        job.operator.formulas.before = None;
         job.push_axis(Axis::reduced(0..taps), stride);
         job.simplified()
     }
@@ -71,24 +77,5 @@ impl Job {
         });
         let copy = Self::new(Operator::moving(from.size()), axes.collect(), vec![from.as_input(), to.as_output(0)]);
         Self { status: self.guard(), ..copy }.simplified()
-    }
-
-    /// This tile as its first stage and the rest. `pack` gives a place in scratch to each result of the first.
-    pub fn in_stages(&self, stage: &FirstStage, mut pack: impl FnMut(&Operand) -> Operand) -> [Self; 2] {
-        let mut rest = Self { first_stage: None, ..self.clone() };
-        let mut operands = vec![self.operand(stage.input).as_input()];
-        for (number, (&role, dtype)) in stage.outputs.iter().zip(&stage.operator.outputs).enumerate() {
-            let holds = Holds::Elements(dtype.size());
-            let between = pack(&Operand { role, holds, side: Side::Taps, writes: false, ..self.y().unbroadcast() });
-            operands.push(between.as_output(number));
-            rest.operands.insert(rest.place_of(Role::Output(0)), between);
-        }
-        // The taps of the rest are the results of the first stage.
-        let axes = self.axes.iter().map(|axis| match axis.kind {
-            AxisKind::Readers(window) => Axis::windowed(window, axis.taps.clone()),
-            _ => axis.clone(),
-        });
-        let first = Self { constants: self.constants, ..Self::new(stage.operator.clone(), axes.collect(), operands) };
-        [first.simplified(), rest]
     }
 }

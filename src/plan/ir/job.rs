@@ -1,6 +1,7 @@
 //! The iteration space of an operation: a box of results, each made from a box of taps.
 
 use std::cmp::Reverse;
+use std::iter::zip;
 
 use super::axis::{Axis, Side};
 use super::operand::Operand;
@@ -19,7 +20,7 @@ pub struct Job {
     pub axes: Vec<Axis>,
     /// No two have one role. The first is the one whose reads lead the way through memory.
     pub operands: Vec<Operand>,
-    pub first_stage: Option<FirstStage>,
+    pub first_stage: Option<Box<FirstStage>>,
     /// The position of coordinate 0, for operators that report positions.
     pub position: u64,
     pub position_form: IndexForm,
@@ -36,14 +37,14 @@ pub struct Constants {
     pub repeats: u64,
 }
 
-/// A fold whose results the job reads as further inputs. They are never stored whole, but made for each tile.
+/// A fold whose results the job reads as further inputs. It runs before each tile of the job, for that tile alone.
 #[derive(Clone, Debug)]
 pub struct FirstStage {
-    pub operator: Operator,
-    /// The operand, on the side of the results, of which each tap of the job folds those that it has a share in.
-    pub input: Role,
-    /// The role in the job of each output of the operator.
-    pub outputs: Vec<Role>,
+    /// It has the job's axes, and its results along each are the job's taps. Where it reduces an axis, the job's taps
+    /// share one result. It lacks the operands of its last outputs if those only pass through scratch.
+    pub job: Job,
+    /// The outputs that the job reads, each with its role there.
+    pub feeds: Vec<(usize, Role)>,
 }
 
 /// What a job does with the status words of its call.
@@ -113,6 +114,12 @@ impl Job {
         self
     }
 
+    /// The output that is the very elements of `input`, in a job that works in place.
+    pub fn overwriter_of(&self, input: &Operand) -> Option<&Operand> {
+        self.operator.formulas.before.as_ref()?;
+        self.outputs().find(|output| !input.writes && output.has_elements_of(input))
+    }
+
     /// The operands that cross a seam in this tile, each with its chunks.
     pub fn seamed(&self) -> impl DoubleEndedIterator<Item = (&Operand, &[Chunk])> {
         let with_chunks = self.operands.iter().map(|operand| (operand, operand.chunks(&self.axes)));
@@ -142,6 +149,16 @@ impl Job {
         const EXCESS: u64 = 16;
         let inputs_per_window = self.axes.iter().filter_map(|axis| Some(axis.windows()?.taps_in(len(&axis.results))));
         self.visits().min(inputs_per_window.fold(self.taps(), u64::saturating_mul)) / EXCESS
+    }
+
+    /// The bytes that a fold loads for each tap, without those that all taps of a result share.
+    pub fn tap_bytes(&self) -> u64 {
+        let moves = |input: &&Operand| {
+            zip(&self.axes, &input.strides).any(|(axis, &stride)| len(&axis.taps) > 1 && stride != 0)
+        };
+        let inputs = self.operator.formulas.before.iter().flat_map(|before| before.inputs());
+        let sizes = inputs.map(|(number, _)| self.operand(Role::Input(number))).filter(moves).map(Operand::size);
+        sizes.sum::<u64>().max(self.x().size())
     }
 
     pub fn bytes(&self) -> u64 {

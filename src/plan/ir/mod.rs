@@ -8,6 +8,7 @@ mod job;
 mod operand;
 mod pattern;
 mod simplify;
+mod staged;
 mod window;
 
 pub(super) use axis::{Axis, AxisKind, Side};

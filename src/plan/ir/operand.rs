@@ -51,6 +51,12 @@ impl Operand {
         Self { role: Role::Output(number), side: Side::Results, writes: true, ..self.clone() }
     }
 
+    pub fn has_elements_of(&self, other: &Self) -> bool {
+        let same_storage =
+            matches!((&self.storage, &other.storage), (Storage::Chunks(a), Storage::Chunks(b)) if a == b);
+        same_storage && (self.holds, self.offset, &self.strides) == (other.holds, other.offset, &other.strides)
+    }
+
     /// The bytes of one element.
     pub fn size(&self) -> u64 {
         self.holds.size()

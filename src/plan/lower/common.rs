@@ -1,6 +1,10 @@
 //! The parts that the jobs of several tasks have.
 
-use crate::kernel::{Kind, Operator, Role};
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use crate::kernel::{Formulas, Kind, Operator, Role};
+use crate::op::Formula;
 use crate::plan::device::Target;
 use crate::plan::ir::{Axis, AxisKind, Job, Operand, Side};
 use crate::plan::request::{Placed, Request};
@@ -13,6 +17,38 @@ pub fn operands(request: &Request) -> Vec<Operand> {
 
 pub fn output(number: usize, placed: &Placed) -> Operand {
     Operand::new(Role::Output(number), placed, Side::Results).as_output(number)
+}
+
+/// Those of `inputs` that `formula` reads. The one with the most bytes comes first.
+pub fn inputs_of(formula: &Formula, inputs: &[Placed]) -> Vec<Operand> {
+    let mut used = Vec::from_iter(formula.inputs().filter_map(|(number, _)| Some((number, inputs.get(number)?))));
+    used.sort_by_key(|&(number, Placed { view, .. })| {
+        let elements: u64 = view.layout.dims().filter(|&(_, stride)| stride != 0).map(|(len, _)| len).product();
+        (Reverse(elements * view.dtype.size()), number)
+    });
+    used.into_iter().map(|(number, placed)| Operand::new(Role::Input(number), placed, Side::Taps)).collect()
+}
+
+/// The job that stores each result of `formula` in one of `outputs`.
+pub fn map(formula: Arc<Formula>, inputs: &[Placed], outputs: &[&Placed]) -> Job {
+    let axes = outputs[0].view.layout.shape.iter().map(|&len| Axis::kept(0..len)).collect();
+    let mut operands = inputs_of(&formula, inputs);
+    operands.extend(outputs.iter().enumerate().map(|(number, placed)| output(number, placed)));
+    let operator = Operator::new(Kind::Map, formula.dtype(), formula.result_types());
+    Job::new(
+        Operator { formulas: Formulas { before: Some(formula), ..Formulas::default() }, ..operator },
+        axes,
+        operands,
+    )
+}
+
+/// A reduced axis for each dimension of `shape` that is `reduced`, and a kept one for each other.
+pub fn reducing_axes(shape: &[u64], reduced: impl Fn(usize) -> bool) -> Vec<Axis> {
+    shape
+        .iter()
+        .enumerate()
+        .map(|(dim, &len)| if reduced(dim) { Axis::reduced(0..len) } else { Axis::kept(0..len) })
+        .collect()
 }
 
 /// The job that stores zeros in all of a tensor.

@@ -37,6 +37,15 @@ pub fn jobs(indexing: &Indexing, update: Option<Update>, request: &Request, targ
     jobs
 }
 
+/// The jobs that only look for a bad one among the indices of a gather.
+pub fn checks(indexing: &Indexing, request: &Request, target: &Target) -> Vec<Job> {
+    let only_checking = |job: Job| match job.by_index()? {
+        whole if whole.indexed.pass == Some(Pass::Gather) => Some(whole.only_indices(Pass::Check)),
+        whole => (whole.indexed.pass != Some(Pass::Wipe)).then(|| job.clone()),
+    };
+    jobs(indexing, None, request, target).into_iter().filter_map(only_checking).collect()
+}
+
 /// The job that moves the elements, with no pass yet.
 pub fn job(indexing: &Indexing, update: Option<Update>, request: &Request, target: &Target) -> Job {
     let index = &request.inputs[0].view;

@@ -2,6 +2,7 @@
 
 mod common;
 mod index;
+mod normalize;
 mod pool;
 mod pool_grad;
 mod reduce;
@@ -13,7 +14,7 @@ use super::ir::{Axis, Job};
 use super::request::Request;
 use super::status::{Check, InWindowCheck, RangeCheck};
 use crate::kernel::Operator;
-use crate::op::{Pool, Pooling, Task, Update};
+use crate::op::{Method, Pool, Pooling, Task, Update};
 use crate::{DType, Error, Result};
 
 /// The jobs of a task in order, and what reads their status words if they check their data.
@@ -22,18 +23,27 @@ type Lowered = (Vec<Job>, Option<Arc<dyn Check>>);
 pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
     let jobs = match &request.task {
         Task::Copy => vec![copy(request)],
-        Task::Reduce { reduction, reduced } => vec![reduce::job(*reduction, reduced, request, target)],
+        Task::Map(formula) => vec![common::map(formula.clone(), &request.inputs, &[&request.outputs[0]]).simplified()],
+        Task::Reduce { reduction, reduced, terms } => {
+            vec![reduce::job(*reduction, reduced, terms.as_ref(), request, target)]
+        }
+        Task::Normalize(normalization) => normalize::jobs(normalization, request, target),
         Task::Pool(pool) => pool::jobs(pool, request, target),
         Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
         Task::Gather(indexing) => index::jobs(indexing, None, request, target),
         Task::Scatter(indexing, update) => index::jobs(indexing, Some(*update), request, target),
     };
-    if !target.features.float64 && jobs.iter().any(|job| job.operator.accumulator() == Some(DType::F64)) {
+    if !target.features.float64 && jobs.iter().any(needs_f64) {
         let remedy = "cast to f32 first, or use the CPU device";
         return Err(Error::MissingFeature { feature: "f64 arithmetic", remedy });
     }
     let checks = jobs.iter().any(|job| job.results() > 0 && (job.status.is_some() || job.by_index().is_some()));
     Ok((jobs, check(&request.task).filter(|_| checks)))
+}
+
+fn needs_f64(job: &Job) -> bool {
+    job.operator.accumulator() == Some(DType::F64)
+        || job.first_stage.as_ref().is_some_and(|stage| needs_f64(&stage.job))
 }
 
 fn copy(request: &Request) -> Job {
@@ -48,6 +58,10 @@ fn check(task: &Task) -> Option<Arc<dyn Check>> {
         Task::Gather(indexing) => Arc::new(RangeCheck { indexing: indexing.clone(), wipes: true }),
         Task::Scatter(indexing, update) => {
             Arc::new(RangeCheck { indexing: indexing.clone(), wipes: *update == Update::Unpool })
+        }
+        Task::Normalize(normalization) => {
+            let Method::CrossEntropy { labels, .. } = &normalization.method else { return None };
+            Arc::new(RangeCheck { indexing: labels.clone(), wipes: false })
         }
         _ => return None,
     })

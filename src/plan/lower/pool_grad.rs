@@ -31,9 +31,10 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
         Pooling::Lp { p } => {
             job.operands.insert(1, Operand::new(Role::PoolInput, &request.inputs[1], Side::Results));
             job.constants.power = p.get();
-            let norms = norms(p.get(), &job.operator);
-            gradient.share = Share::Lp(power_of(norms.operator.kind));
-            job.first_stage = Some(norms);
+            let kind = if p.get().is_finite() { reduce::norm(p.get(), job.operator.input) } else { Kind::Peak };
+            gradient.share = Share::Lp(power_of(kind));
+            let job = finished(job, Pattern::PoolGrad(gradient), None);
+            return vec![Job { first_stage: Some(norms(kind, &job).into()), ..job }];
         }
     }
     vec![finished(job, Pattern::PoolGrad(gradient), None)]
@@ -60,14 +61,17 @@ fn finished(job: Job, pattern: Pattern, status: Option<Status>) -> Job {
 }
 
 /// The stage that finds the norm of each window of an Lp pool, in the accumulator of `sum`.
-fn norms(p: f64, sum: &Operator) -> FirstStage {
-    let (kind, outputs) = match p.is_finite() {
-        true => (reduce::norm(p, sum.input), vec![Role::Norms]),
-        false => (Kind::Peak, vec![Role::Norms, Role::Ties]),
-    };
-    let dtypes = vec![sum.input.accumulator(sum.outputs[0]); outputs.len()];
+fn norms(kind: Kind, gradient: &Job) -> FirstStage {
+    let (sum, roles) =
+        (&gradient.operator, if kind == Kind::Peak { &[Role::Norms, Role::Ties][..] } else { &[Role::Norms] });
+    let dtypes = vec![sum.input.accumulator(sum.outputs[0]); roles.len()];
     let operator = Operator { kind, outputs: dtypes, saves_norm: true, ..sum.clone() };
-    FirstStage { operator, input: Role::PoolInput, outputs }
+    let axes = gradient.axes.iter().map(|axis| match axis.kind {
+        AxisKind::Readers(window) => Axis::windowed(window, axis.taps.clone()),
+        _ => axis.clone(),
+    });
+    let job = Job::new(operator, axes.collect(), vec![gradient.operand(Role::PoolInput).as_input()]);
+    FirstStage { job: Job { constants: gradient.constants, ..job }, feeds: roles.iter().copied().enumerate().collect() }
 }
 
 fn power_of(norm: Kind) -> Power {

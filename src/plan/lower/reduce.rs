@@ -1,25 +1,37 @@
 //! The operator and axes of each reduction.
 
-use super::common::{number_positions, operands, operator, without_repeated_taps};
+use std::sync::Arc;
+
+use super::common::{inputs_of, number_positions, operands, operator, reducing_axes, without_repeated_taps};
 use crate::DType;
 use crate::kernel::{Answer, Curve, Divide, Kind, Term};
-use crate::op::Reduction;
+use crate::op::{Formula, Reduction};
 use crate::plan::device::Target;
-use crate::plan::ir::{Axis, Job};
+use crate::plan::ir::Job;
 use crate::plan::request::Request;
 
 /// Scaled terms are below 4, so 2^40 such powers of them cannot overflow.
 const LARGEST_WHOLE_POWER: f64 = 8.0;
 
-pub fn job(reduction: Reduction, reduced: &[bool], request: &Request, target: &Target) -> Job {
+pub fn job(
+    reduction: Reduction,
+    reduced: &[bool],
+    terms: Option<&Arc<Formula>>,
+    request: &Request,
+    target: &Target,
+) -> Job {
     let input = &request.inputs[0].view;
     let dims = || input.layout.shape.iter().zip(reduced);
-    let axes =
-        dims().map(|(&len, &reduced)| if reduced { Axis::reduced(0..len) } else { Axis::kept(0..len) }).collect();
+    let axes = reducing_axes(&input.layout.shape, |dim| reduced[dim]);
     let lens: Vec<u64> = dims().map(|(&len, &reduced)| if reduced { len } else { 1 }).collect();
     let taps = lens.iter().fold(1, |count: u64, &len| count.saturating_mul(len));
-    let kind = kind(reduction, input.dtype, request.outputs[0].view.dtype);
+    let dtype = terms.map_or(input.dtype, |terms| terms.dtype());
+    let kind = kind(reduction, dtype, request.outputs[0].view.dtype);
     let mut job = Job::new(operator(kind, taps, request, target), axes, operands(request));
+    if let Some(terms) = terms {
+        job.operands.splice(..1, inputs_of(terms, &request.inputs));
+        (job.operator.input, job.operator.formulas.before) = (dtype, Some(terms.clone()));
+    }
     match reduction {
         Reduction::Mean if taps == 0 => job.constants.divisor = f64::NAN,
         Reduction::Mean => job.constants.divisor = taps as f64,
@@ -48,7 +60,7 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
     let sum = |term, divide| Kind::Sum { term, divide };
     let numbers = if input.is_integral() { Term::Value } else { Term::Number };
     let extreme = |smallest| Kind::Extreme { smallest, magnitudes: false };
-    let moments = |root, skip_nan| Kind::Moments { root, skip_nan };
+    let moments = |root, skip_nan| Kind::Moments { root, skip_nan, centres: false };
     match reduction {
         Reduction::Sum | Reduction::NanSum if output.is_integral() => Kind::Integer { multiply: false },
         Reduction::Prod if output.is_integral() => Kind::Integer { multiply: true },

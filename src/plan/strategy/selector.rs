@@ -12,6 +12,7 @@ const REWRITES: &[Offering] = &[
     (Strategy::Broadcast, rewrite::broadcast),
     (Strategy::CommonTaps, rewrite::common_taps),
     (Strategy::SeparableGrad, rewrite::separable_grad),
+    (Strategy::OnChip, fold::on_chip),
     (Strategy::ScatterShared, index::shared),
     (Strategy::ScatterAtomic, index::atomic),
     (Strategy::ScatterFill, index::fill),

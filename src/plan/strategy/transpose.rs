@@ -12,6 +12,7 @@
 //! On an H100, it is up to 34 times as fast as the fold where the two sides have different innermost axes, and up to 5
 //! times where the output's rows are not whole vec4s.
 
+use crate::kernel::Kind;
 use crate::kernel::{BoxDigit, BoxOrder, FastDivisor, Transpose, Traversal, VEC4, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
 use crate::plan::device::{Target, Work};
@@ -47,7 +48,7 @@ uniform! {
 
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let (job, tuning) = (tile.job, &tile.target.tuning);
-    let is_copy = job.is_fold() && job.operator.describe().copies && job.taps_per_result() == 1;
+    let is_copy = job.is_fold() && job.operator.kind == Kind::Cast && job.taps_per_result() == 1;
     if !is_copy || !(tuning.specialize_from..=tuning.dispatch_visits).contains(&job.results()) {
         return None;
     }

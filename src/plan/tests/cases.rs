@@ -4,10 +4,12 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRng;
 
 use crate::kernel::Features;
+use crate::kernel::tests::families::backward_by_name;
 use crate::layout::{Layout, View};
 use crate::plan::pretend::{Arena, GIB, desktop};
 use crate::plan::{Request, Target};
 use crate::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Result, TensorSpec, Window};
+use crate::{Expr, LossOptions, LossReduction, MAX_EXPR_INPUTS, NormOptions, SoftmaxOptions};
 
 const LONG_WINDOW_BITS: u32 = 32;
 
@@ -174,6 +176,39 @@ impl Draw {
         let mut all = Vec::from_iter(plain.iter().chain(&more).map(|make| make(dims.clone())));
         all.extend([O::var, O::nanvar, O::std, O::nanstd, O::var_mean, O::norm].map(|make| make(dims.clone(), number)));
         Ok((self.pick(&all), vec![self.any_input(&shape)?]))
+    }
+
+    pub fn expression(&mut self, bits: u32) -> Result<Call> {
+        let (shape, count) = (self.shape(bits, 1), self.0.random_range(1..=MAX_EXPR_INPUTS));
+        let terms = (1..count).fold(Expr::input(0).cast(DType::F32), |sum, it| sum + Expr::input(it).cast(DType::F32));
+        let dims = Vec::from_iter((0..shape.len() as isize).filter(|_| self.one_in(2)));
+        let operation =
+            if dims.is_empty() || self.one_in(2) { Operation::map(terms) } else { Operation::max(&dims[..]).of(terms) };
+        Ok((operation?, (0..count).map(|_| self.any_input(&shape)).collect::<Result<_>>()?))
+    }
+
+    pub fn normalization(&mut self, bits: u32) -> Result<Call> {
+        let (shape, dtype) = (self.shape(bits, 2), self.pick(&[DType::F16, DType::BF16, DType::F32]));
+        let (dim, weight, backward) = (self.dim(&shape), self.one_in(2), self.one_in(2));
+        let norm = NormOptions::new(1e-5).weight(weight).bias(weight).statistics(backward || self.one_in(2));
+        let loss = LossOptions::from(self.pick(&[LossReduction::None, LossReduction::Mean]))
+            .weight(weight)
+            .statistics(backward);
+        let (operation, weights) = match self.0.random_range(0..6) {
+            0 => (Operation::softmax(SoftmaxOptions::from(dim as isize).mask(weight)), &shape[1..]),
+            1 => (Operation::layer_norm(shape.len() - dim, norm), &shape[dim..]),
+            2 => (Operation::rms_norm(shape.len() - dim, norm), &shape[dim..]),
+            3 => (Operation::group_norm(self.up_to(shape[1]), norm), &shape[1..2]),
+            4 => (Operation::batch_norm(norm), &shape[1..2]),
+            _ => (Operation::cross_entropy(loss), &shape[1..2]),
+        };
+        let draw = |name: &&str| match *name {
+            "input" => self.input(dtype, &shape),
+            "target" => self.input(DType::I64, &[&shape[..1], &shape[2..]].concat()),
+            _ => self.input(dtype, weights),
+        };
+        let inputs: Vec<View> = operation.inputs().iter().map(draw).collect::<Result<_>>()?;
+        if backward { backward_by_name(&operation, &inputs) } else { Ok((operation, inputs)) }
     }
 
     /// Mostly a small number.

@@ -40,17 +40,18 @@ pub fn check(plan: &Plan, request: &Request) {
         let plane = pool.axes.iter().map(|axis| axis.inputs).product();
         return check_indices(plan, plane, request.inputs[1].view.layout.len());
     }
-    request.outputs.iter().for_each(|output| check_operand(plan, output));
+    request.outputs.iter().for_each(|output| check_operand(plan, output, true));
     // Windows share their inputs, and a broadcast element is read once.
-    let input = &request.inputs[0];
-    if matches!(request.task, Task::Copy | Task::Reduce { .. }) && !input.view.layout.overlaps_itself() {
-        check_operand(plan, input);
+    if matches!(request.task, Task::Copy | Task::Map(_) | Task::Reduce { .. }) {
+        let once = request.inputs.iter().filter(|input| !input.view.layout.overlaps_itself());
+        once.for_each(|input| check_operand(plan, input, false));
     }
 }
 
-fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed) {
+fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed, written: bool) {
     let tiles = plan.dispatches.iter().flat_map(|dispatch| {
-        let (axes, operands) = (&dispatch.tile.axes, dispatch.tile.operands.iter());
+        let (axes, operands) =
+            (&dispatch.tile.axes, dispatch.tile.operands.iter().filter(move |it| it.writes == written));
         let own =
             operands.filter(|operand| matches!(&operand.storage, Storage::Chunks(home) if home[..] == chunks[..]));
         own.map(|operand| fingerprint(operand.origin(axes), operand.steps(axes)))

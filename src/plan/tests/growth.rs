@@ -12,7 +12,8 @@ pub fn size(request: &Request) -> u64 {
     let chunks: u64 = operands().map(|placed| placed.chunks.len() as u64).sum();
     let one_pass = chunks + operands().map(|placed| placed.view.layout.len()).max().unwrap() / SCRATCH_ELEMENTS;
     match &request.task {
-        Task::Copy | Task::Reduce { .. } => one_pass,
+        Task::Copy | Task::Map(_) | Task::Reduce { .. } => one_pass,
+        Task::Normalize(_) => 2 * one_pass,
         Task::Pool(pool) if request.inputs.len() > 1 => one_pass + (taps(pool, &request.outputs[0]) >> 31),
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),

@@ -28,7 +28,8 @@ pub fn check(plan: &Plan, request: &Request, target: &Target) {
         for accessor in &dispatch.kernel.operands {
             let own = Vec::from_iter(bindings.by_ref().take(accessor.chunks as usize));
             assert!(own.iter().all(|binding| binding.writable == accessor.writable));
-            if let Some(operand) = dispatch.tile.operands.iter().find(|operand| operand.role == accessor.role) {
+            let operand = dispatch.tile.operands.iter().find(|operand| operand.role == accessor.role);
+            if let Some(operand) = operand.filter(|_| accessor.through.is_none()) {
                 check_addresses(dispatch, accessor, operand, &own);
             }
         }

@@ -5,15 +5,20 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::cases::{Call, Case, Draw, Family, backward, cases, devices};
 use super::{STEPS_LEFT, coverage, growth, limits};
+use crate::kernel::tests::families::backward_by_name;
 use crate::layout::{Layout, View};
 use crate::plan::plan;
 use crate::{DType, Divisor, Error, Indices, Operation, Window};
+use crate::{LossOptions, LossReduction, NormOptions};
 
 /// Dispatches and steps that any plan may take, such as the passes of a sort.
 const FIXED_COST: u64 = 256;
 
 /// Calls are left out if even a plan that keeps to its [`growth::size`] would take minutes.
 const LARGEST_SIZE: u64 = 1 << 18;
+
+/// Calls with up to eight operands, each in a memory order of its own, take minutes to plan beyond this size.
+const MANY_OPERAND_BITS: u32 = 35;
 
 /// Checks the plan of a case, for which it may take `rate` dispatches and steps per unit. Returns its dispatches per chunk.
 /// It may be refused only if that many are past the limit.
@@ -37,9 +42,13 @@ fn check(case: &Case, rate: u64) -> u64 {
 }
 
 fn check_family(family: Family, rate: u64) {
+    check_family_up_to(40, family, rate);
+}
+
+fn check_family_up_to(bits: u32, family: Family, rate: u64) {
     let config = Config { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let quick = |case: &Case| growth::size(&case.request().unwrap()) <= LARGEST_SIZE;
-    proptest!(config, |(case in cases(family, 40).prop_filter("too slow", quick))| {
+    proptest!(config, |(case in cases(family, bits).prop_filter("too slow", quick))| {
         check(&case, rate);
     });
 }
@@ -52,6 +61,16 @@ fn copies() {
 #[test]
 fn reductions() {
     check_family(Draw::reduction, 64);
+}
+
+#[test]
+fn expressions() {
+    check_family_up_to(MANY_OPERAND_BITS, Draw::expression, 64);
+}
+
+#[test]
+fn normalizations() {
+    check_family_up_to(MANY_OPERAND_BITS, Draw::normalization, 64);
 }
 
 #[test]
@@ -114,6 +133,20 @@ fn long_windows_of_every_kind_share_their_work() {
     ];
     let counts = calls.map(dispatches_per_chunk);
     assert!(counts.iter().all(|&count| count <= 256), "{counts:?}");
+}
+
+#[test]
+fn normalizations_of_terabytes_take_a_few_dispatches_for_each_chunk() {
+    let (logits, labels) = (dense(DType::BF16, &[1 << 23, 1 << 17]), dense(DType::I64, &[1 << 23]));
+    let loss = Operation::cross_entropy(LossOptions::from(LossReduction::Mean).statistics(true));
+    let calls = [
+        (Operation::softmax(0), vec![dense(DType::F16, &[1 << 40])]),
+        (Operation::softmax(1), vec![dense(DType::F16, &[1 << 30, 769])]),
+        backward_by_name(&loss, &[logits.clone(), labels.clone()]).unwrap(),
+        (loss, vec![logits, labels]),
+    ];
+    let counts = calls.map(dispatches_per_chunk);
+    assert!(counts.iter().all(|&count| count <= 64), "{counts:?}");
 }
 
 #[test]

@@ -42,17 +42,17 @@ impl Input {
 
 impl Workload {
     fn plan(&self, target: &Target) -> Plan {
-        let mut views: HashMap<&str, View> = self.inputs.iter().map(|(name, it)| (&name[..], it.view())).collect();
-        let (mut args, forward) = (self.args.clone(), self.op.strip_suffix("_backward"));
-        if forward.is_some() {
-            args.insert("indices".into(), true.into());
+        let mut views = HashMap::<&str, View>::new();
+        for (name, input) in &self.inputs {
+            views.extend(operations::input_names(&self.op, name).into_iter().map(|name| (name, input.view())));
         }
-        let input = views["input"].clone();
-        let mut operation = operations::parse(forward.unwrap_or(&self.op), &args, Some(input.dtype)).unwrap();
+        let forward = operations::forward_of(&self.op, &self.args);
+        let (name, args) = forward.clone().unwrap_or((&self.op, self.args.clone()));
+        let mut operation = operations::parse(name, &args, |name| views.get(name).map(|it| it.dtype)).unwrap();
         if forward.is_some() {
             let lowered = operation.lower(&Vec::from_iter(operation.inputs().iter().map(|name| &views[name])));
-            views.extend(lowered.unwrap().outputs.into_iter().nth(1));
-            operation = operation.backward(&TensorSpec(input)).unwrap();
+            views.extend(lowered.unwrap().outputs.into_iter().skip(1));
+            operation = operation.backward(&TensorSpec(views["input"].clone())).unwrap();
         }
         let inputs = Vec::from_iter(operation.inputs().iter().map(|name| views[name].clone()));
         let (mut request, _) = pretend_request(&operation, &inputs);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::kernel::{Holds, VEC4};
+use crate::kernel::{Holds, Role, VEC4};
 use crate::plan::device::Target;
 use crate::plan::ir::{Job, Operand, Storage, len};
 use crate::plan::output::{Binding, Slot};
@@ -23,6 +23,8 @@ pub struct Bound {
     pub base: i64,
     /// Whether each 16 bytes from `base` on can be accessed at once, or are not needed at all.
     pub whole_vec4s: bool,
+    /// The output that overwrites this input, and whose bindings serve both.
+    pub through: Option<Role>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +42,13 @@ impl Bound {
         let bytes = 0..(len * operand.size()).next_multiple_of(VEC4);
         let binding = Binding { slot: Slot::Scratch(slot), bytes, writable: operand.writes };
         let whole_vec4s = matches!(operand.holds, Holds::Elements(_));
-        Self { chunks: vec![BoundChunk { binding, first: 0, shift: 0 }], wide: false, base: 0, whole_vec4s }
+        Self {
+            chunks: vec![BoundChunk { binding, first: 0, shift: 0 }],
+            wide: false,
+            base: 0,
+            whole_vec4s,
+            through: None,
+        }
     }
 }
 
@@ -64,6 +72,7 @@ pub fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
     let mut bounds =
         job.operands.iter().map(|operand| bind_operand(job, operand, target)).collect::<Result<Vec<_>, _>>()?;
     let bindings: Vec<(usize, Binding)> = (bounds.iter().enumerate())
+        .filter(|(_, bound)| bound.through.is_none())
         .flat_map(|(operand, bound)| bound.chunks.iter().map(move |chunk| (operand, chunk.binding.clone())))
         .collect();
     let further = if job.by_index().is_some() { INDEX_PASS_BINDINGS } else { usize::from(job.status.is_some()) };
@@ -113,7 +122,8 @@ fn bind_operand(job: &Job, operand: &Operand, target: &Target) -> Result<Bound, 
     let on_boundary = |element: i64| element * operand.size() as i64 % VEC4 as i64 == 0;
     let seams_align = |chunk: &BoundChunk| on_boundary(chunk.first as i64 - base) && on_boundary(base + chunk.shift);
     let whole_vec4s = chunks[1..].iter().all(seams_align) && chunks.iter().all(|it| it.binding.bytes.end % VEC4 == 0);
-    Ok(Bound { wide: chunks.len() > 1 || target.force_wide, chunks, base, whole_vec4s })
+    let through = job.overwriter_of(operand).map(|output| output.role);
+    Ok(Bound { wide: chunks.len() > 1 || target.force_wide, chunks, base, whole_vec4s, through })
 }
 
 /// Binds no more of a chunk than the tile needs, so that neighbours in one buffer seldom overlap.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::bind::Bound;
-use crate::kernel::{Accessor, Bits, Holds, Kernel, Packing, Param, Role, Traversal, Uniform, VEC4, WORD};
+use crate::kernel::{Accessor, Bits, Holds, Kernel, Operator, Packing, Param, Role, Traversal, Uniform, VEC4, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
 use crate::op::IndexForm;
 use crate::plan::device::{Target, Work};
@@ -130,14 +130,16 @@ impl<'a> Launch<'a> {
             chunks: bound.wide.then(|| chunks.collect()),
         };
         self.addresses.push((operand.role, address));
-        self.bindings.extend(bound.chunks.iter().map(|chunk| chunk.binding.clone()));
+        let own_chunks = if bound.through.is_some() { &[] } else { &bound.chunks[..] };
+        self.bindings.extend(own_chunks.iter().map(|chunk| chunk.binding.clone()));
 
         let adjacent = bound.whole_vec4s && runs.stride == 1 && runs.items > 1;
         let aligned_to = alignment(operand.size(), runs.steps.iter().copied().chain([origin]));
         Accessor {
             writable: bound.chunks[0].binding.writable,
             wide: bound.wide,
-            chunks: bound.chunks.len() as u32,
+            through: bound.through,
+            chunks: own_chunks.len() as u32,
             items: runs.items,
             packing: adjacent.then(|| packing(operand, runs, aligned_to)).flatten(),
             ..Accessor::new(operand.role, operand.holds, operand.writes)
@@ -165,10 +167,16 @@ impl<'a> Launch<'a> {
         if let Some(status) = status {
             self.status(status == Status::Reports);
         }
-        let (declarations, words) = self.all_params(params.param(), width).lay_out();
+        let (mut operator, mut members) = (job.map(|job| job.operator.clone()), params.param().into_members());
+        if let Some(Operator { formulas, .. }) = &mut operator {
+            let (bare, constants) = formulas.split_off_constants();
+            *formulas = bare;
+            members.extend(constants);
+        }
+        let (declarations, words) = self.all_params(members, width).lay_out();
         let kernel = Kernel {
             traversal,
-            operator: job.map(|job| job.operator.clone()),
+            operator,
             operands: self.accessors,
             guarded: status == Some(Status::Guards),
             positions_in_window: job.is_some_and(|job| job.position_form == IndexForm::Window),
@@ -183,13 +191,11 @@ impl<'a> Launch<'a> {
             traffic: target.tuning.profile.as_bytes(&work),
             work,
             #[cfg(test)]
-            tile: Box::new(
-                job.cloned().unwrap_or_else(|| Job::new(crate::kernel::Operator::moving(WORD), Vec::new(), Vec::new())),
-            ),
+            tile: Box::new(job.cloned().unwrap_or_else(|| Job::new(Operator::moving(WORD), Vec::new(), Vec::new()))),
         }
     }
 
-    fn all_params(&self, own: Param, grid_width: u64) -> Param {
+    fn all_params(&self, mut members: Vec<(String, Param)>, grid_width: u64) -> Param {
         let constants = self.job.map(|Job { operator, constants: given, .. }| Constants {
             divisor: operator.real(given.divisor),
             power: operator.real(given.power),
@@ -198,7 +204,6 @@ impl<'a> Launch<'a> {
             infinity: operator.real(f64::INFINITY),
             nan: operator.real(f64::NAN),
         });
-        let mut members = own.into_members();
         members.extend(Common { constants, grid_width: word(grid_width), zero: 0 }.param().into_members());
         for (role, address) in &self.addresses {
             // Operands differ in their chunks, so each has a type of its own.

@@ -4,7 +4,9 @@
 
 mod backward;
 mod copies;
+mod expressions;
 mod indices;
+mod normalizations;
 mod operand;
 mod pools;
 mod range;

@@ -6,7 +6,7 @@ use crate::{Backend, DType, Device, DeviceOptions, Error, Operation, Tensor};
 
 /// Scattered whole numbers, or indices that are valid along every dimension of the tests' tables.
 fn filled(device: &Device, name: &str, View { dtype, layout }: &View) -> Tensor {
-    let values = if name.starts_with("ind") { 99 } else { 256 };
+    let values = if name.starts_with("ind") || name == "target" { 99 } else { 256 };
     let block =
         Vec::from_iter((0..1_000_003u64).map(|at| ((at.pow(2).wrapping_mul(0x9e37_79b9) >> 24) % values) as u8));
     let bytes = Tensor::from_pieces(device, DType::I8, &[layout.span().end], |_, bytes| {
@@ -26,7 +26,8 @@ fn results(operation: &Operation, inputs: &[Tensor]) -> Vec<Tensor> {
 /// Selections and integers must have the same bits. Floating-point arithmetic may round differently.
 fn assert_agreement(devices: &[Device; 2], run: impl Fn(&Device) -> Vec<Tensor>) {
     let [(on_cuda, plan), (on_wgpu, _)] = devices.each_ref().map(|device| crate::explain(|| run(device)));
-    let rounds = ["sum ", "product ", "moments "].iter().any(|operator| plan.contains(operator));
+    let rounds =
+        ["sum ", "sums ", "product ", "moments ", "softmax ", "map "].iter().any(|operator| plan.contains(operator));
     for (ours, theirs) in on_cuda.iter().zip(&on_wgpu) {
         let same = ours.to_bytes().unwrap() == theirs.to_bytes().unwrap();
         assert!(same || (rounds && !ours.dtype().is_integral()), "{plan}");
@@ -71,8 +72,10 @@ type Call = Box<dyn Fn(&Device) -> Vec<Tensor> + Send>;
 /// Each family, on tensors that are `shrinking` times shorter where their first dimension allows that.
 fn calls(shrinking: u64) -> impl Iterator<Item = Call> {
     let shrunk = move |mut view: View| {
-        let len = &mut view.layout.shape[0];
-        *len /= if len.is_multiple_of(shrinking) { shrinking } else { 1 };
+        // A short vector has the weights of columns or channels, which stay.
+        if view.layout.len() > 1024 && view.layout.shape[0].is_multiple_of(shrinking) {
+            view.layout.shape[0] /= shrinking;
+        }
         view
     };
     let forward = operations().into_iter().map(move |(operation, views)| -> Call {

@@ -2,7 +2,7 @@
 
 use crate::kernel::{VEC4, WORD, alignment};
 use crate::plan::device::Work;
-use crate::plan::ir::{Job, Operand};
+use crate::plan::ir::{Job, Operand, Side};
 use crate::plan::tile::Runs;
 
 /// To decode and combine a word of a tap's state.
@@ -19,19 +19,23 @@ pub fn of_any(job: &Job) -> Work {
 /// For an invocation that loads so many `taps` at once, and stores each output in these runs.
 pub fn of_microtiles<'a>(job: &Job, taps: u64, outputs: impl Iterator<Item = (&'a Operand, Runs)>) -> Work {
     let visits = job.visits() as f64;
+    let inputs = job.operator.formulas.before.as_ref().map_or(1, |before| before.inputs().count()) as f64;
     let windows = job.axes.iter().filter(|axis| axis.has_windows()).count() as f64;
     let state_words = (job.operator.bare_state_bytes() / WORD) as f64;
     let loads = visits / taps.min(VEC4.div_ceil(job.x().size())) as f64;
+    let formulas = visits * job.operator.formulas.instructions() as f64;
     let folding = Work {
-        instructions: visits * state_words * INSTRUCTIONS_PER_TAP + loads * windows * INSTRUCTIONS_PER_WINDOW,
-        accesses: loads,
+        instructions: visits * state_words * INSTRUCTIONS_PER_TAP
+            + formulas
+            + loads * windows * INSTRUCTIONS_PER_WINDOW,
+        accesses: loads * inputs,
         ..Work::streaming(job.bytes())
     };
     outputs.map(|(y, runs)| storing(job, y, &runs)).fold(folding, |all, work| all + work)
 }
 
 fn storing(job: &Job, y: &Operand, runs: &Runs) -> Work {
-    let results = job.results() as f64;
+    let results = if y.side == Side::Taps { job.visits() } else { job.results() } as f64;
     if runs.stride.abs() > 1 {
         return Work { accesses: results, random_accesses: results, ..Work::default() };
     }

@@ -6,9 +6,9 @@ use super::axes::{Axes, ResultAxis, TapAxis};
 use super::microtile::Microtile;
 use super::team::Teams;
 use crate::kernel::{Bits, CountDivisor, FastDivisor, Fold, FoldWindow, Loading, Operator, Rule, Strides, Traversal};
-use crate::kernel::{uniform, word, wrapping};
+use crate::kernel::{Role, Tapped, uniform, word, wrapping};
 use crate::op::IndexForm;
-use crate::plan::device::{Target, Work};
+use crate::plan::device::Target;
 use crate::plan::ir::{Axis, Job, Operand, Side, Windows, len};
 use crate::plan::output::Dispatch;
 use crate::plan::tile::{Launch, Runs, Tile};
@@ -49,6 +49,8 @@ uniform! {
     struct TapAxisParams {
         pub len: u32,
         pub stride: u32,
+        /// Those of all operands, for a kernel with a formula.
+        pub strides: Option<Strides>,
         pub pitch: u32,
         pub position_stride: Bits,
         pub position_pitch: Bits,
@@ -85,23 +87,52 @@ pub struct Folding {
 impl Folding {
     pub fn choose(job: &Job, target: &Target) -> Self {
         let mut axes = Axes::of(job);
-        let microtile = Microtile::choose(job, &mut axes, &target.tuning);
+        let microtile = Microtile::choose(job, &mut axes, target);
         let teams = Teams::choose(job, &axes, &microtile, target);
         Self { axes, microtile, teams }
     }
 
-    pub fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile, work: Work) -> Dispatch {
+    pub fn dispatch(
+        &self,
+        &Tile { job, bounds, target, .. }: &Tile,
+        traversal: impl FnOnce(Fold) -> Traversal,
+    ) -> Dispatch {
         let mut launch = Launch::new(job, target);
         for (operand, bound) in zip(&job.operands, bounds) {
-            launch.access(operand, bound, self.runs(operand));
+            let overwrites = bounds.iter().any(|input| input.through == Some(operand.role));
+            let bind = if overwrites { Launch::update } else { Launch::access };
+            bind(&mut launch, operand, bound, self.runs(job, operand));
         }
         let workgroups = self.teams.workgroups_per_split() * self.teams.splits;
-        launch.finish(Traversal::Fold(self.key()), self.params(job), workgroups, work)
+        launch.finish(traversal(self.key(job)), self.params(job), workgroups, self.work(job))
+    }
+
+    /// The microtile suits the first operand. Any other is accessed along the side on which its elements are adjacent.
+    fn loading(&self, job: &Job, operand: &Operand) -> Loading {
+        let Microtile { loading, items, run, .. } = self.microtile;
+        if job.operator.formulas.before.is_none() || (loading == Loading::Dense && operand.strides == job.x().strides) {
+            loading
+        } else if items == 1 || (run > 1 && self.axes.taps[0].stride(operand) == 1) {
+            Loading::Rows
+        } else {
+            Loading::Columns
+        }
+    }
+
+    fn tapped(&self, job: &Job, operand: &Operand) -> Tapped {
+        let Microtile { items, run, .. } = self.microtile;
+        let has_formula = job.operator.formulas.before.is_some();
+        Tapped {
+            name: operand.role,
+            loading: self.loading(job, operand),
+            repeats_items: has_formula && items > 1 && self.axes.results[0].stride(operand) == 0,
+            repeats_taps: has_formula && run > 1 && self.axes.taps[0].stride(operand) == 0,
+        }
     }
 
     /// The runs in which the kernel accesses `operand`.
-    pub fn runs(&self, operand: &Operand) -> Runs {
-        let Microtile { loading, items, run, .. } = self.microtile;
+    pub fn runs(&self, job: &Job, operand: &Operand) -> Runs {
+        let Microtile { items, run, .. } = self.microtile;
         let Axes { results, taps } = &self.axes;
         let (item_stride, tap_stride) = (results[0].stride(operand), taps[0].stride(operand));
 
@@ -113,11 +144,13 @@ impl Folding {
         steps.extend(taps[1..].iter().filter(|axis| axis.len > 1).map(|axis| axis.stride(operand)));
         steps.extend(taps.iter().filter(|axis| axis.window.is_some()).map(|axis| axis.pitch(operand)));
 
-        let (items, stride) = match (operand.side, loading) {
+        let mut ragged = self.ragged_items();
+        let (items, stride) = match (operand.side, self.loading(job, operand)) {
             (Side::Results, _) => (items, item_stride),
             (Side::Taps, Loading::Dense) => (items * run, 1),
             (Side::Taps, Loading::Rows) => {
                 steps.extend((items > 1).then_some(item_stride));
+                ragged = !taps[0].len.is_multiple_of(run);
                 (run, tap_stride)
             }
             (Side::Taps, Loading::Columns) => {
@@ -125,14 +158,14 @@ impl Folding {
                 (items, item_stride)
             }
         };
-        Runs { items, stride, ragged: self.ragged_items(), steps }
+        Runs { items, stride, ragged, steps }
     }
 
     fn ragged_items(&self) -> bool {
         !self.axes.results[0].len.is_multiple_of(self.microtile.items)
     }
 
-    fn key(&self) -> Fold {
+    fn key(&self, job: &Job) -> Fold {
         let Microtile { loading, items, run, columns, adjacent_teammates, generic } = self.microtile;
         let Teams { workgroup, teamwork, microtiles, .. } = self.teams;
         let Axes { results, taps } = &self.axes;
@@ -147,9 +180,10 @@ impl Folding {
         // Whole microtiles can be counted off only if no ragged one comes between them.
         let whole_first = !windowed && (!ragged_runs || taps.len() == 1);
         let whole_unroll = self.teams.whole_unroll(ragged_runs).filter(|_| whole_first);
+        let tapped = job.operands.iter().filter(|operand| matches!(operand.role, Role::Input(_) | Role::Applied(_)));
         Fold {
             workgroup,
-            loading,
+            tapped: tapped.map(|operand| self.tapped(job, operand)).collect(),
             items,
             run,
             dense_places: dense_items.map(|item| (0..run).map(|tap| dense_place(item, tap)).collect()).collect(),
@@ -213,6 +247,12 @@ fn tap_axis(job: &Job, tap: &TapAxis) -> TapAxisParams {
     TapAxisParams {
         len: word(tap.len),
         stride: wrapping(tap.stride(job.x())),
+        strides: job
+            .operator
+            .formulas
+            .before
+            .as_ref()
+            .map(|_| Strides(job.operands.iter().map(|it| (it.role, tap.stride(it))).collect())),
         pitch: wrapping(tap.pitch(job.x())),
         position_stride: job.operator.count(position_pitch * spacing),
         position_pitch: job.operator.count(position_pitch),

@@ -5,8 +5,8 @@
 use super::axes::{Axes, ResultAxis, TapAxis};
 use crate::kernel::{Holds, Loading, Rule, VEC4, WORD, alignment};
 use crate::op::gcd;
-use crate::plan::device::Tuning;
-use crate::plan::ir::{Job, Operand};
+use crate::plan::device::Target;
+use crate::plan::ir::{Job, Operand, Side};
 
 /// The most items, and the most rows of a dense microtile. More cost registers and compile time, and gain nothing.
 const WIDEST: u64 = 16;
@@ -46,8 +46,8 @@ impl Microtile {
     }
 
     /// Takes the first rule that applies. It may pad or join `axes` to suit the microtile.
-    pub fn choose(job: &Job, axes: &mut Axes, tuning: &Tuning) -> Self {
-        let (x, result, tap) = (job.x(), axes.results[0], axes.taps[0]);
+    pub fn choose(job: &Job, axes: &mut Axes, target: &Target) -> Self {
+        let (x, result, tap, tuning) = (job.x(), axes.results[0], axes.taps[0], &target.tuning);
         if let Holds::States(_) = x.holds {
             return Self::new(Loading::Columns, 1, COLUMN_RUN.min(job.taps_per_result().next_power_of_two()));
         }
@@ -63,7 +63,7 @@ impl Microtile {
             return Self::new(Loading::Columns, 1, COLUMN_RUN.min(tap.len));
         }
 
-        let rules = Rules::new(job, tuning, result, tap);
+        let rules = Rules::new(job, target, result, tap);
         if let Some(dense) = rules.whole_groups(axes).or_else(|| rules.narrow_columns()) {
             return dense;
         }
@@ -83,6 +83,10 @@ struct Rules<'a> {
     /// The bytes of an element of the input.
     size: u64,
     dense_bytes: u64,
+    /// Whether the kernel also writes an element for each tap, in the runs in which it reads.
+    applies: bool,
+    /// The most taps in a microtile, as far as a formula is concerned.
+    most_taps: u64,
     /// The fewest items that fill a word of every output. With fewer, stores are masked.
     fewest_items: u64,
     /// The most items whose stores are adjacent to those of the next invocation, or are too few to matter.
@@ -90,21 +94,26 @@ struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    fn new(job: &'a Job, tuning: &Tuning, result: ResultAxis, tap: TapAxis) -> Self {
+    fn new(job: &'a Job, target: &Target, result: ResultAxis, tap: TapAxis) -> Self {
         let size = job.x().size();
-        let narrowest = job.outputs().map(Operand::size).min().unwrap_or(WORD);
-        let widest = job.outputs().map(Operand::size).max().unwrap_or(WORD);
+        let sizes = || job.outputs().filter(|output| output.side == Side::Results).map(Operand::size);
+        let (narrowest, widest) = (sizes().min().unwrap_or(WORD), sizes().max().unwrap_or(WORD));
         let fewest_items = WORD.div_ceil(narrowest);
         let mostly_loads = job.taps_per_result() * size >= 4 * widest;
         let most_items = if mostly_loads { WIDEST } else { (VEC4 / widest).max(fewest_items) };
-        Self { job, result, tap, size, dense_bytes: tuning.dense_bytes, fewest_items, most_items }
+        // Several inputs share the registers that one would have.
+        let dense_bytes = target.tuning.dense_bytes * size / job.tap_bytes();
+        let formulas = &job.operator.formulas;
+        let (applies, most_taps) = (formulas.apply.is_some(), target.most_taps_through(formulas));
+        Self { job, result, tap, size, dense_bytes, applies, most_taps, fewest_items, most_items }
     }
 
     /// If the input holds a matrix without gaps, with a row for each tap and a column for each result, its columns.
     fn dense_columns(&self) -> Option<u64> {
         let (x, tap) = (self.job.x(), self.tap);
         let columns = if self.result.stride(x) == 1 { self.result.len } else { 1 };
-        (tap.window.is_none() && tap.len > 1 && tap.stride(x) == columns as i64).then_some(columns)
+        let suits_formulas = !self.applies && self.most_taps >= self.dense_bytes / self.size;
+        (suits_formulas && tap.window.is_none() && tap.len > 1 && tap.stride(x) == columns as i64).then_some(columns)
     }
 
     /// For short rows, or tiny matrices, that lie back to back, a microtile is several whole ones. That is up to 1.4
@@ -135,7 +144,10 @@ impl<'a> Rules<'a> {
     fn can_join(&self, outer: ResultAxis) -> bool {
         let no_position = |it: ResultAxis| it.axis.is_some_and(|axis| self.job.axes[axis].position_stride == 0);
         let contiguous = |y: &Operand| self.result.stride(y) == 1 && outer.stride(y) == self.result.len as i64;
-        no_position(self.result) && no_position(outer) && self.job.outputs().all(contiguous)
+        let follows = |it: &Operand| {
+            if it.writes { contiguous(it) } else { it.side == Side::Results || it.strides == self.job.x().strides }
+        };
+        no_position(self.result) && no_position(outer) && self.job.operands.iter().all(follows)
     }
 
     /// For a matrix whose rows are shorter than a vec4, a microtile is several rows. That is up to 2.4 times as fast on
@@ -152,7 +164,12 @@ impl<'a> Rules<'a> {
         let many_stores = self.job.taps_per_result() * self.size < RARE_STORES;
         let items = if many_stores && !self.result.windowed { self.fewest_items } else { 1 };
         let run = if self.tap.stride(self.job.x()) == 1 { self.row_run() } else { 1 };
-        Microtile::new(Loading::Rows, items, run)
+        Microtile::new(Loading::Rows, items, run.min(self.longest_run(items)))
+    }
+
+    /// It is a power of two, so that runs stay aligned.
+    fn longest_run(&self, items: u64) -> u64 {
+        1 << (self.most_taps / items).max(1).ilog2()
     }
 
     fn row_run(&self) -> u64 {
@@ -160,8 +177,14 @@ impl<'a> Rules<'a> {
         // A longer run dilutes the cost of shifting rows that are not aligned, and that of combining large states.
         let shifted = !row_bytes.is_multiple_of(VEC4);
         let combines_often = self.job.operator.bare_state_bytes() > WORD && row_bytes > 4 * VEC4;
-        let longest = if shifted || combines_often { 2 * VEC4 / self.size } else { VEC4 / self.size };
-        if shifted && taps.div_ceil(longest) < LONG_ROW_RUNS { evened(taps, longest) } else { longest.min(taps) }
+        // Neighbours would write only parts of their sectors at once with such a run.
+        let longest =
+            if (shifted || combines_often) && !self.applies { 2 * VEC4 / self.size } else { VEC4 / self.size };
+        if shifted && !self.applies && taps.div_ceil(longest) < LONG_ROW_RUNS {
+            evened(taps, longest)
+        } else {
+            longest.min(taps)
+        }
     }
 
     /// For results that lie closer together than taps, which includes every copy.
@@ -175,6 +198,7 @@ impl<'a> Rules<'a> {
         if self.job.operator.describe().scales_runs {
             longest = longest.min(SCALED_RUN);
         }
+        longest = (longest * self.size / self.job.tap_bytes()).clamp(1, self.longest_run(items));
         Microtile::new(Loading::Columns, items, evened(self.tap.len, longest))
     }
 

@@ -1,4 +1,4 @@
-//! The general kernel for copies, reductions and pools. It takes any fold, and wins unless windows overlap or the input
+//! The general kernel for copies, maps, reductions and pools. It takes any fold, and wins unless windows overlap or the input
 //! and the output run differently through memory.
 //!
 //! A *vector* is a few adjacent results, its *items*. An invocation loads a *microtile* at once: a *run* of adjacent
@@ -14,16 +14,18 @@
 //! ```
 //!
 //! `axes.rs` orders the axes, `microtile.rs` and `team.rs` make the choices, and `dispatch.rs` hands them to
-//! `fold.wgsl`.
+//! `fold.wgsl`. `on_chip.rs` makes a second strategy from the same parts.
 
 mod axes;
 mod cost;
 mod dispatch;
 mod microtile;
+mod on_chip;
 mod team;
 
 use self::dispatch::Folding;
-use crate::kernel::{VEC4, alignment};
+pub use self::on_chip::offer as on_chip;
+use crate::kernel::{Traversal, VEC4, alignment};
 use crate::plan::device::Work;
 use crate::plan::ir::{Cut, Job, Side};
 use crate::plan::tile::{Offer, Tile};
@@ -45,12 +47,16 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     if let Some(cut) = folding.peel(tile) {
         return Some(Offer::cut(work, cut));
     }
-    Some(tile.offer_in_splits(folding.teams.splits, work, |tile| folding.dispatch(tile, folding.work(tile.job))))
+    Some(tile.offer_in_splits(folding.teams.splits, work, |tile| folding.dispatch(tile, Traversal::Fold)))
 }
 
 impl Folding {
     fn work(&self, job: &Job) -> Work {
-        cost::of_microtiles(job, self.microtile.items * self.microtile.run, job.outputs().map(|y| (y, self.runs(y))))
+        cost::of_microtiles(
+            job,
+            self.microtile.items * self.microtile.run,
+            job.outputs().map(|y| (y, self.runs(job, y))),
+        )
     }
 
     /// A cut that takes the unaligned start, or else the ragged end, off the output's rows, so that the rest of each

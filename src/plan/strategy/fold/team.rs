@@ -57,13 +57,10 @@ impl Teams {
     pub fn choose(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> Self {
         let vectors: u64 = axes.vectors(microtile.items).product();
         let microtiles: u64 = axes.microtiles(microtile.run).product();
-        let quota = Quota::new(job, microtile, vectors * microtiles, &target.tuning);
+        let quota = Quota::new(job, microtile, vectors * microtiles, target);
 
         // A team is as large as the quota asks, as far as its workgroup has room.
-        let states_that_fit = u64::from(target.workgroup_bytes) / (microtile.items * job.operator.state_bytes());
-        let merging_workgroup = target.tuning.workgroup.min(1 << states_that_fit.ilog2());
-        let fewest_teams = fewest_teams(job, axes, microtile).min(vectors).min(merging_workgroup);
-        let largest = merging_workgroup / fewest_teams.next_power_of_two();
+        let (merging_workgroup, largest) = room(job, axes, microtile, target);
         let wanted = microtiles.div_ceil(quota.usual).max(smallest_team(job, axes, microtile, microtiles));
         let mut size = wanted.next_power_of_two().min(largest);
 
@@ -86,6 +83,38 @@ impl Teams {
         Self { workgroup, teamwork, size, per_workgroup, vectors, microtiles, per_split, unroll, most_unrolled, splits }
     }
 
+    /// Teams that fill their workgroup and hold all microtiles of their vector at once, `unroll` in each invocation.
+    pub fn holding(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> Option<Self> {
+        let vectors: u64 = axes.vectors(microtile.items).product();
+        let microtiles: u64 = axes.microtiles(microtile.run).product();
+        let taps = microtile.items * microtile.run;
+        let by_registers = target.tuning.held_bytes / (taps * job.tap_bytes()).max(2 * WORD);
+        let most = by_registers.min(target.most_taps_through(&job.operator.formulas) / taps).max(1);
+
+        let (workgroup, largest) = room(job, axes, microtile, target);
+        let aim = if microtile.generic { 1 } else { most.div_ceil(2) };
+        let wanted = microtiles.div_ceil(aim).max(smallest_team(job, axes, microtile, microtiles));
+        let size = wanted.next_power_of_two().min(largest);
+        let needed = microtiles.div_ceil(size);
+        // Small tiles share a few kernels between all lengths.
+        let unroll = if microtile.generic { needed.next_power_of_two().min(most) } else { needed };
+        let (teamwork, per_workgroup) = (size > 1 || microtile.generic, workgroup / size);
+        let (per_split, most_unrolled, splits) = (microtiles, unroll, 1);
+        let teams = Self {
+            workgroup,
+            teamwork,
+            size,
+            per_workgroup,
+            vectors,
+            microtiles,
+            per_split,
+            unroll,
+            most_unrolled,
+            splits,
+        };
+        (needed <= most).then_some(teams)
+    }
+
     /// The microtiles in an iteration of a loop without checks, if one pays. Without such a loop, an argmax over a
     /// vocabulary takes 1.12 times as long on an H100 under CUDA.
     pub fn whole_unroll(&self, ragged_runs: bool) -> Option<u64> {
@@ -104,6 +133,14 @@ impl Teams {
     }
 }
 
+/// The largest workgroup whose states fit its memory, and the largest team that leaves room for enough others.
+fn room(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> (u64, u64) {
+    let states_that_fit = u64::from(target.workgroup_bytes) / (microtile.items * job.operator.state_bytes());
+    let workgroup = target.tuning.workgroup.min(1 << states_that_fit.ilog2());
+    let teams = fewest_teams(job, axes, microtile).min(axes.vectors(microtile.items).product()).min(workgroup);
+    (workgroup, workgroup / teams.next_power_of_two())
+}
+
 /// How many microtiles one invocation should fold.
 struct Quota {
     /// The most in one iteration.
@@ -116,9 +153,11 @@ struct Quota {
 
 impl Quota {
     /// For a tile with a `total` of so many microtiles.
-    fn new(job: &Job, microtile: &Microtile, total: u64, tuning: &Tuning) -> Self {
-        let bytes = microtile.items * microtile.run * job.x().size();
-        let unroll = if microtile.generic { 1 } else { (UNROLLED_BYTES / bytes).clamp(1, MOST_UNROLLED) };
+    fn new(job: &Job, microtile: &Microtile, total: u64, target: &Target) -> Self {
+        let (tuning, taps) = (&target.tuning, microtile.items * microtile.run);
+        let bytes = taps * job.tap_bytes();
+        let wanted = (UNROLLED_BYTES / bytes).min(target.most_taps_through(&job.operator.formulas) / taps);
+        let unroll = if microtile.generic { 1 } else { wanted.clamp(1, MOST_UNROLLED) };
         let state_bytes = microtile.items * job.operator.bare_state_bytes();
         let hides_merging = tuning.invocation_bytes.max(tuning.merge_ratio * state_bytes) / bytes;
         let ample = hides_merging.max(total / PLENTY_INVOCATIONS).min(MOST_ITERATIONS * unroll);

@@ -11,7 +11,7 @@ use crate::plan::tile::{Offer, Stages, Tile};
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
     let of_elements = job.operands.iter().all(|operand| matches!(operand.holds, Holds::Elements(_)));
-    if !job.is_fold() || !of_elements || tile.is_small() || job.visits() == 0 {
+    if !job.is_fold() || job.first_stage.is_some() || !of_elements || tile.is_small() || job.visits() == 0 {
         return None;
     }
     let operator = job.operator.describe();

@@ -1,0 +1,69 @@
+{#
+The statistics of softmax and cross-entropy in one pass. All are relative to the `peak`, the largest term so far, so
+that logits far from zero lose nothing.
+
+A peak is never below the lowest finite number, so a term of minus infinity adds 0 to the `sum`. A NaN or a plus
+infinity makes that NaN.
+#}
+#include "lib/real.wgsl"
+#set targets = operator.kind.targets
+const LOWEST: Real = {{ "-0x1.fffffffffffffp1023" if operator.accumulator == "f64" else "-0x1.fffffep127" }};
+
+fn identity() -> State {
+    var state = State();
+    state.peak = LOWEST;
+    return state;
+}
+
+#if targets
+// A class without a share adds nothing, even at an infinite distance.
+fn gap_of(share: Real, distance: Real) -> Real {
+    return select(share * distance, Real(), share == 0.0);
+}
+
+#endif
+#if not merges
+fn with_term(before: State, terms: Before) -> State {
+    var state = before;
+    let term = real_from_bits(terms.value0);
+    state.sum += call_exp(settled(term - state.peak));
+#if targets
+    let share = real_from_bits(terms.value1);
+    state.mass += share;
+    state.gap += gap_of(share, settled(state.peak - term));
+    state.weight += real_from_bits(terms.value2);
+#endif
+    return state;
+}
+
+fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
+    var state = identity();
+#for i in range(run)
+    if {{ i }}u < count { state.peak = max(state.peak, real_from_bits(run[{{ i }}].value0)); }
+#endfor
+#for i in range(run)
+    if {{ i }}u < count { state = with_term(state, run[{{ i }}]); }
+#endfor
+    return state;
+}
+
+#endif
+fn combine(a: State, b: State) -> State {
+    let a_leads = a.peak > b.peak;
+    let rise = settled(abs(a.peak - b.peak));
+    var state = State();
+    state.peak = select(b.peak, a.peak, a_leads);
+    state.sum = select(b.sum, a.sum, a_leads) + select(a.sum, b.sum, a_leads) * call_exp(-rise);
+#if targets
+    state.mass = a.mass + b.mass;
+    state.gap = a.gap + b.gap + gap_of(select(a.mass, b.mass, a_leads), rise);
+    state.weight = a.weight + b.weight;
+#endif
+    return state;
+}
+#for member, type in operator.state
+
+fn result{{ loop.index0 }}(state: State) -> Output{{ loop.index0 }} {
+    return real_bits(state.{{ member }});
+}
+#endfor

@@ -12,6 +12,8 @@ ITEM_BYTES = {
     "bool": 1, "u8": 1, "i8": 1, "i32": 4, "u32": 4, "i64": 8,
     "f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c32": 4, "c64": 8,
 }  # fmt: skip
+# Elementwise operations, and the number of inputs of each.
+MAPS = {"add": 2, "gelu": 1, "swiglu": 2}
 # A multiple of a prime, so that an offset that wraps at a power of two finds another value.
 PERIOD = 16 * 65521
 
@@ -89,13 +91,19 @@ def reduced_dims(args: Json, rank: int) -> list[int]:
     return [dim % rank for dim in (range(rank) if dims is None else [dims] if isinstance(dims, int) else dims)]
 
 
+def normalizes(op: str) -> bool:
+    return any(word in op for word in ("softmax", "_norm", "entropy"))
+
+
 def output_shape(case: Json) -> list[int]:
-    """The shape of the outputs, with reduced dimensions kept."""
+    """The shape of the first output, with reduced dimensions kept."""
     op, args, inputs = case["op"], case["args"], case["inputs"]
     shape: list[int] = inputs["index" if op == "gather" else "input"]["shape"]
     if op == "index_select":
         return replaced(shape, args["dim"], elements(inputs["index"]))
-    if op == "contiguous" or "index" in inputs or "grad" in inputs:
+    if op == "cross_entropy":
+        return inputs["target"]["shape"] if args["reduction"] == "none" else []
+    if op == "contiguous" or op in MAPS or normalizes(op) or "index" in inputs or "grad" in inputs:
         return shape
     if "pool" in op:
         return pooled_shape(shape, args)

@@ -5,7 +5,7 @@ import math
 import random
 import struct
 
-from cases import Json, elements, output_shape, reach, reduced_dims, sliced
+from cases import MAPS, Json, elements, output_shape, reach, reduced_dims, sliced
 
 SAMPLES = 16
 SLICE_ELEMENTS = 1 << 20
@@ -19,7 +19,9 @@ def batch_dims(case: Json) -> list[int]:
     op, args, rank = case["op"], case["args"], len(case["inputs"]["input"]["shape"])
     if "pool" in op:
         return list(range(rank - len(args.get("kernel") or args["output_size"])))
-    return [dim for dim in range(rank) if op == "contiguous" or dim not in reduced_dims(args, rank)]
+    if "_norm" in op or "entropy" in op:  # Weights and losses join the lines, so the CPU takes all of them.
+        return []
+    return [dim for dim in range(rank) if op == "contiguous" or op in MAPS or dim not in reduced_dims(args, rank)]
 
 
 def trimmed(view: Json) -> Json:
@@ -58,12 +60,14 @@ def floats(output: Json) -> list[float]:
     return [value for (value,) in struct.iter_unpack("<" + FLOATS[output["dtype"]][0], data)]
 
 
-def agree(actual: Json, expected: Json) -> bool:
+def agree(actual: Json, expected: Json, *, long_sums: bool = False) -> bool:
+    """The terms of long sums cancel, so the error of each is relative to the largest."""
     if actual["dtype"] != expected["dtype"] or actual["dtype"] not in FLOATS:
         return (actual["dtype"], actual["data"]) == (expected["dtype"], expected["data"])
     rounding = FLOATS[actual["dtype"]][1]
+    slack = min(rounding, FLOATS["f32"][1]) * (max(map(abs, floats(expected))) if long_sums else 1)
     return all(
-        math.isclose(a, b, rel_tol=rounding, abs_tol=min(rounding, FLOATS["f32"][1])) or (math.isnan(a) and math.isnan(b))
+        math.isclose(a, b, rel_tol=rounding, abs_tol=slack) or (math.isnan(a) and math.isnan(b))
         for a, b in zip(floats(actual), floats(expected), strict=True)
     )
 
@@ -75,6 +79,6 @@ def checked(result: Json, expected: Json) -> Json:
     if "error" in expected:
         return {"id": result["id"], "error": f"the CPU device: {expected['error']}"}
     for name, output in expected["outputs"].items():
-        if not agree(result["outputs"][name], output):
+        if not agree(result["outputs"][name], output, long_sums=name in ("weight", "bias")):
             return {"id": result["id"], "error": f"WRONG {name}", "outputs": result["outputs"], "expected": expected["outputs"]}
     return {key: value for key, value in result.items() if key != "outputs"} | {"checked": True}

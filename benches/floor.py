@@ -2,7 +2,7 @@
 
 import math
 
-from cases import ITEM_BYTES, Json, elements, output_shape
+from cases import ITEM_BYTES, MAPS, Json, elements, normalizes, output_shape
 
 SECTOR = 32
 INDEX_BYTES = ITEM_BYTES["i64"]
@@ -105,6 +105,10 @@ def least_bytes(case: Json) -> int:
     op, inputs = case["op"], case["inputs"]
     if "index" in inputs:
         return index_bytes(case)
+    if op in MAPS or normalizes(op):
+        # A line counts as read once, whether or not it fits on the chip. Statistics and weights' gradients are left out.
+        item = ITEM_BYTES[case["args"].get("dtype") or inputs["input"]["dtype"]]
+        return sum(map(read_bytes, inputs.values())) + math.prod(output_shape(case)) * item
     if "grad" in inputs:
         return backward_bytes(op, case["args"], inputs["input"], inputs["grad"])
     written = math.prod(output_shape(case)) * written_item_bytes(op, case["args"], inputs["input"]["dtype"])

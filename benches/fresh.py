@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import TypeVar
 
-from cases import ITEM_BYTES, Json, case, pooled_shape, replaced, sliced, stored_bytes, tensor
+from cases import ITEM_BYTES, MAPS, Json, case, pooled_shape, replaced, sliced, stored_bytes, tensor
 from floor import least_bytes
 
 T = TypeVar("T")
@@ -36,6 +36,11 @@ INDEXING = {
     "scatter": 2, "scatter_add": 2, "scatter_reduce": 2,
 }  # fmt: skip
 OPERATIONS = POOLS | REDUCTIONS | INDEXING | {"contiguous": 10}
+NORMALIZING = {
+    "softmax": 5, "log_softmax": 2, "layer_norm": 4, "rms_norm": 4, "group_norm": 2, "batch_norm": 2, "cross_entropy": 3,
+    "softmax_backward": 2, "log_softmax_backward": 1, "layer_norm_backward": 2, "rms_norm_backward": 2,
+    "group_norm_backward": 1, "batch_norm_backward": 1, "cross_entropy_backward": 2, "add": 1, "gelu": 1, "swiglu": 1,
+}  # fmt: skip
 
 VIEWS = {"whole": 78, "offset": 4, "cropped": 9, "stepped": 4, "flipped": 2, "broadcast": 3}
 # Kernel, stride, padding and dilation.
@@ -238,7 +243,35 @@ class Draw(random.Random):
         x, spelled = self.view(dtype, shape, self.permutation(len(shape), 0.3 if args else 0.85))
         return case(f"fresh-copy/{'to-' + args['dtype'] if args else 'copy'}-{spelled}", op, args, input=x)
 
+    def normalization(self, op: str) -> Json:
+        dtype, forward = self.pick(FLOATS), op.removesuffix("_backward")
+        if forward in ("group_norm", "batch_norm"):
+            shape = self.filled(dtype, [self.length(CHANNELS), *[self.length(SIDES[2])] * 2])
+            order = [0, 2, 3, 1] if self.chance(0.4) else [0, 1, 2, 3]
+        else:
+            shape = self.shape(dtype, {2: 60, 3: 25, 4: 15})
+            order = self.permutation(len(shape), 0.08)
+        x, spelled = self.view(dtype, shape, order)
+        inputs, grad = {"input": x}, tensor(dtype, shape, order)
+        args: Json = {}
+        if "softmax" in op:
+            args["dim"] = len(shape) - 1 if self.chance(0.75) else self.randrange(len(shape))
+            spelled = f"d{args['dim']}-{spelled}"
+        elif "entropy" in op:
+            args |= {"reduction": "mean", "ignore_index": -100, "label_smoothing": self.pick({0.0: 4, 0.1: 1})}
+            inputs["target"], grad = tensor("i64", shape[:1] + shape[2:], modulo=shape[1]), tensor(dtype, [])
+            spelled = "smooth-" * bool(args["label_smoothing"]) + spelled
+        elif "norm" in op:
+            by_row = forward in ("layer_norm", "rms_norm")
+            args |= {"eps": 1e-5} | ({"normalized": 1} if by_row else {"groups": math.gcd(shape[1], 32)})
+            inputs |= dict.fromkeys(("weight", "bias")[: 1 if "rms" in op else 2], tensor(dtype, [shape[-1 if by_row else 1]]))
+        elif MAPS[op] > 1:
+            inputs["input1"] = tensor(dtype, shape, order)
+        return case(f"fresh-normalize/{op}-{spelled}", op, args, **inputs, **({"grad": grad} if op != forward else {}))
+
     def workload(self, op: str) -> Json:
+        if op in NORMALIZING:
+            return self.normalization(op)
         family = (
             self.pool if op in POOLS else self.reduction if op in REDUCTIONS else self.indexing if op in INDEXING else self.copy
         )
@@ -251,10 +284,10 @@ def sized(op: str, seed: int, traffic: float) -> Json:
     return Draw(seed, traffic * traffic / least_bytes(trial)).workload(op)
 
 
-def fresh_workloads(seed: int, count: int, low: float, high: float) -> list[Json]:
-    """Workloads that move `low` to `high` bytes, the smaller ones more often. Any 100 in a row have every operation."""
+def fresh_workloads(seed: int, count: int, low: float, high: float, operations: Mapping[str, int] = OPERATIONS) -> list[Json]:
+    """Workloads that move `low` to `high` bytes, the smaller more often. Any 100 in a row have all `operations`."""
     rng = random.Random(seed)
-    deck = [op for op, weight in OPERATIONS.items() for _ in range(weight)]
+    deck = [op for op, weight in operations.items() for _ in range(weight)]
     rng.shuffle(deck)
     drawn: dict[str, Json] = {}
     for op, _ in zip(cycle(deck), range(count)):

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._functorch.config
 import torch.nn.functional as F
 
-from cases import Json
+from cases import MAPS, Json, normalizes
 
 aten = torch.ops.aten
+# A backward pass is run many times, so it must not free what was saved.
+torch._functorch.config.donated_buffer = False
 DTYPES = {
     "bool": torch.bool, "u8": torch.uint8, "i8": torch.int8, "i32": torch.int32, "u32": torch.uint32, "i64": torch.int64,
     "f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64,
@@ -92,10 +95,44 @@ def reduction(op: str, args: Json, x: torch.Tensor) -> Prepared:
     return lambda x: function(x, **options), (x,)
 
 
+def line_function(op: str, args: Json) -> Callable[..., Any]:
+    """A map or a normalisation, as a function of the workload's inputs in their order."""
+    functions: dict[str, Callable[..., Any]] = {
+        "add": torch.add,
+        "gelu": F.gelu,
+        "swiglu": lambda a, b: F.silu(a) * b,
+        "softmax": lambda x: x.softmax(args["dim"]),
+        "log_softmax": lambda x: x.log_softmax(args["dim"]),
+        "softmax_backward": lambda y, grad: aten._softmax_backward_data(grad, y, args["dim"], y.dtype),
+        "log_softmax_backward": lambda y, grad: aten._log_softmax_backward_data(grad, y, args["dim"], y.dtype),
+        "cross_entropy": lambda x, target: F.cross_entropy(x, target, label_smoothing=args["label_smoothing"]),
+        "layer_norm": lambda x, weight, bias: F.layer_norm(x, x.shape[-1:], weight, bias, args["eps"]),
+        "rms_norm": lambda x, weight: F.rms_norm(x, x.shape[-1:], weight, args["eps"]),
+        "group_norm": lambda x, weight, bias: F.group_norm(x, args["groups"], weight, bias, args["eps"]),
+        "batch_norm": lambda x, weight, bias: F.batch_norm(x, None, None, weight, bias, True, 0.0, args["eps"]),
+    }
+    return functions[op]
+
+
+def by_autograd(case: Json) -> bool:
+    return "grad" in case["inputs"] and normalizes(case["op"]) and "softmax" not in case["op"]
+
+
+def differentiated(case: Json, storages: Tensors, transform: Callable[[Any], Any]) -> Callable[[], object]:
+    """The backward pass of the forward function that `transform` gives, which has run once."""
+    *inputs, grad = views(case, storages).values()
+    inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+    y = transform(line_function(case["op"].removesuffix("_backward"), case["args"]))(*inputs)
+    wanted = [x for x in inputs if x.requires_grad]
+    return lambda: torch.autograd.grad(y, wanted, grad, retain_graph=True)
+
+
 def prepare(case: Json, storages: Tensors) -> Prepared:
     op, args, tensors = case["op"], case["args"], views(case, storages)
     if "pool" in op:
         return pool(op.removesuffix("_backward"), *planar(args, tensors))
+    if op in MAPS or normalizes(op):
+        return line_function(op, args), tuple(tensors.values())
     if "index" in tensors:
         return by_index(op, args, tensors)
     if op == "contiguous":
@@ -105,12 +142,16 @@ def prepare(case: Json, storages: Tensors) -> Prepared:
 
 
 def eager(case: Json, storages: Tensors) -> Callable[[], object]:
+    if by_autograd(case):
+        return differentiated(case, storages, lambda function: function)
     function, operands = prepare(case, storages)
     return lambda: function(*operands)
 
 
 def compiled(case: Json, storages: Tensors) -> Callable[[], object]:
-    function, operands = prepare(case, storages)
     torch.compiler.reset()
+    if by_autograd(case):
+        return differentiated(case, storages, lambda function: torch.compile(function, dynamic=False))
+    function, operands = prepare(case, storages)
     function = torch.compile(function, dynamic=False)
     return lambda: function(*operands)

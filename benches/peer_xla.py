@@ -13,7 +13,8 @@ import jax
 import jax.numpy as jnp
 import torch
 
-from cases import Json, output_shape, reach, reduced_dims
+from cases import MAPS, Json, normalizes, output_shape, reach, reduced_dims
+from peer_torch import by_autograd
 
 jax.config.update("jax_enable_x64", True)
 VERSION = f"JAX {jax.__version__}"
@@ -133,11 +134,61 @@ def by_index(case: Json, order: list[int]) -> Function:
     return apply
 
 
+def norm(op: str, args: Json, order: list[int]) -> Function:
+    at = order.index(len(order) - 1 if "normalized" in args else 1)
+
+    def apply(x: jax.Array, weight: jax.Array, bias: jax.Array | None = None) -> jax.Array:
+        shape, axes = x.shape, [at] if "normalized" in args else [axis for axis in range(x.ndim) if axis != at]
+        if op == "group_norm":
+            x = x.reshape(*shape[:at], args["groups"], -1, *shape[at + 1 :])
+            batch = order.index(0) + (order.index(0) > at)
+            axes = [axis for axis in range(x.ndim) if axis not in (batch, at)]
+        x = x if op == "rms_norm" else x - x.mean(axes, keepdims=True)
+        x = (x * jax.lax.rsqrt(jnp.square(x).mean(axes, keepdims=True) + args["eps"])).reshape(shape)
+        beside = [-1 if axis == at else 1 for axis in range(x.ndim)]
+        return x * weight.reshape(beside) + (0 if bias is None else bias.reshape(beside))
+
+    return apply
+
+
+def line_function(op: str, args: Json, order: list[int]) -> Function:
+    """A map or a normalisation, which computes in f32 as PyTorch does."""
+    axis = order.index(args.get("dim", 1) % len(order))
+
+    def loss(x: jax.Array, target: jax.Array) -> jax.Array:
+        x, smoothing = x.transpose([order.index(dim) for dim in range(len(order))]), args["label_smoothing"]
+        chosen = jnp.take_along_axis(x, jnp.expand_dims(target, 1), 1, mode="clip")[:, 0]
+        return (jax.nn.logsumexp(x, 1) - (chosen + smoothing * (x.mean(1) - chosen) if smoothing else chosen)).mean()
+
+    functions: dict[str, Function] = {
+        "add": jnp.add,
+        "gelu": lambda x: jax.nn.gelu(x, approximate=False),
+        "swiglu": lambda a, b: jax.nn.silu(a) * b,
+        "softmax": lambda x: jax.nn.softmax(x, axis),
+        "log_softmax": lambda x: jax.nn.log_softmax(x, axis),
+        "softmax_backward": lambda y, grad: y * (grad - (grad * y).sum(axis, keepdims=True)),
+        "log_softmax_backward": lambda y, grad: grad - jnp.exp(y) * grad.sum(axis, keepdims=True),
+        "cross_entropy": loss,
+    }
+    function = functions.get(op) or norm(op, args, order)
+    return lambda *xs: function(*(x if x.dtype == "int64" else widened(x) for x in xs)).astype(xs[0].dtype)
+
+
+def gradients(forward: Function, count: int) -> Function:
+    """The gradients of the first `count` inputs. That of the output follows all of them."""
+    return lambda *xs: jax.vjp(lambda *first: forward(*first, *xs[count:-1]), *xs[:count])[1](xs[-1])
+
+
 def operation(case: Json, order: list[int]) -> Function:
     op, args, inputs = case["op"], case["args"], case["inputs"]
     if "pool" in op:
         forward = pool(case, order)
         return (lambda x, grad: jax.vjp(forward, x)[1](grad)[0]) if "grad" in inputs else forward
+    if by_autograd(case):
+        forward = line_function(op.removesuffix("_backward"), args, order)
+        return gradients(forward, 1 if "entropy" in op else len(inputs) - 1)
+    if op in MAPS or normalizes(op):
+        return line_function(op, args, order)
     if "index" in inputs:
         return by_index(case, order)
     if op == "contiguous":

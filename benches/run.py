@@ -18,7 +18,7 @@ import results
 import suites
 from cases import Json, read_lines, with_repeating_values
 from floor import is_random_access, least_bytes
-from fresh import fresh_workloads
+from fresh import NORMALIZING, fresh_workloads
 from results import PEERS
 from targets import BURN
 
@@ -63,7 +63,12 @@ def regex(text: str) -> re.Pattern[str]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--suite", nargs="+", choices=["default", "fresh", "steps"], default=["default"])
+    add(
+        "--suite",
+        nargs="+",
+        choices=["default", "fresh", "steps", "normalize", "fresh-normalize", "lengths"],
+        default=["default"],
+    )
     add("--seed", type=int, default=0, help="of the fresh workloads (default: %(default)s)")
     add("--count", type=int, default=200, metavar="N", help="of the fresh workloads (default: %(default)s)")
     add("--bytes", type=positive, nargs=2, default=[64e6, 2e9], metavar=("LOW", "HIGH"), help="their traffic (default: 64e6 2e9)")
@@ -98,6 +103,12 @@ def workloads(options: argparse.Namespace) -> list[Json]:
     cases = suites.fixed_workloads() if "default" in options.suite else []
     cases += list(suites.with_i32_indices(cases)) if options.burn else []
     cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
+    if "normalize" in options.suite:
+        cases += suites.normalizing_workloads()
+    if "fresh-normalize" in options.suite:
+        low, high = sorted(options.bytes)
+        cases += fresh_workloads(options.seed, options.count, low, high, NORMALIZING)
+    cases += suites.lengths() if "lengths" in options.suite else []
     cases += suites.steps() if "steps" in options.suite else []
     return [with_repeating_values(case) for case in cases if options.only.search(case["id"])]
 
@@ -133,7 +144,7 @@ def time_ours(cases: list[Json], folder: Path, options: argparse.Namespace) -> N
 
 def time_peer(peer: str, cases: list[Json], options: argparse.Namespace) -> Iterator[Json]:
     # torch.compile takes seconds for each workload, and only XLA gains from batches.
-    skipped = ("i32/", "steps/", "fresh") if peer == "compile" else ("i32/", "steps/")
+    skipped = ("i32/", "steps/", "fresh", "lengths") if peer == "compile" else ("i32/", "steps/")
     wanted = [case for case in cases if not case["id"].startswith(skipped)]
     command = [*PEERS_COMMAND, peer, "--round", options.round]
     return process.results(command, wanted, options.timeout, options.batch_bytes if peer == "xla" else 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cases import Json, case, read_lines, tensor
+from cases import MAPS, Json, case, read_lines, tensor
 
 # Elements below 2^31, between that and 2^32, and above.
 STEP_SIZES = {"below": 15 << 27, "between": 17 << 27, "above": 33 << 27}
@@ -11,6 +11,21 @@ STEP_SIZES = {"below": 15 << 27, "between": 17 << 27, "above": 33 << 27}
 
 def fixed_workloads() -> list[Json]:
     return read_lines(Path(__file__).with_name("workloads.jsonl"))
+
+
+def normalizing_workloads() -> list[Json]:
+    """Normalisations from real models, and maps of the size of a transformer's activations."""
+    x = tensor("bf16", [32768, 4096], bell=True)
+    maps = [case(f"map/{op}", op, {}, **dict.fromkeys(("input", "input1")[:count], x)) for op, count in MAPS.items()]
+    return read_lines(Path(__file__).with_name("normalize.jsonl")) + maps
+
+
+def lengths() -> Iterator[Json]:
+    """Softmax of 2^27 elements in lines of 2 to 2^22, along rows and columns. Every second length is odd."""
+    for length in sorted({length for power in range(1, 23) for length in (1 << power, min(3 << power >> 1 | 1, 1 << 22))}):
+        lines = (1 << 27) // length
+        yield case(f"lengths-rows/{length}", "softmax", {"dim": 1}, input=tensor("bf16", [lines, length], bell=True))
+        yield case(f"lengths-columns/{length}", "softmax", {"dim": 0}, input=tensor("bf16", [length, lines], bell=True))
 
 
 def with_i32_indices(cases: list[Json]) -> Iterator[Json]:

@@ -13,10 +13,10 @@ import check
 import report
 from cases import ITEM_BYTES, Json, case, output_shape, pooled_shape, reach, read_lines, sliced, stored_bytes, tensor
 from floor import dense_bytes, is_random_access, least_bytes, read_bytes
-from fresh import OPERATIONS, fresh_workloads
+from fresh import NORMALIZING, OPERATIONS, fresh_workloads
 from results import Row, Run, load
 from run import HERE, variant_list
-from suites import fixed_workloads, steps
+from suites import fixed_workloads, lengths, normalizing_workloads, steps
 from targets import verdicts
 
 MOCK_RUNNER = """
@@ -79,11 +79,12 @@ class Floor(unittest.TestCase):
 class Suites(unittest.TestCase):
     def test_ids_are_unique_and_views_fit_their_storage(self) -> None:
         cases = [*fixed_workloads(), *steps(), *fresh_workloads(1, 500, 4e3, 16e9)]
+        cases += [*normalizing_workloads(), *lengths(), *fresh_workloads(1, 100, 4e3, 16e9, NORMALIZING)]
         self.assertEqual(len({each["id"] for each in cases}), len(cases))
         for each in cases:
             self.assertGreater(least_bytes(each), 0, each["id"])
             for view in each["inputs"].values():
-                self.assertGreater(min(view["shape"]), 0, each["id"])
+                self.assertGreater(min(view["shape"], default=1), 0, each["id"])
                 self.assertTrue(0 <= reach(view)[0] <= reach(view)[1] < view["pattern"]["len"], each["id"])
 
     def test_a_seed_gives_the_same_workloads_of_every_operation_and_type(self) -> None:

@@ -1,4 +1,4 @@
-//! Pooling, reduction and index kernels that stay right past 2^32 elements, on wgpu and CUDA.
+//! Pooling, reduction, normalisation and index kernels that stay right past 2^32 elements, on wgpu and CUDA.
 //!
 //! longstride is for authors of portable ML engines. Its kernels are WGSL on [wgpu] (Vulkan, Metal, DX12, WebGPU) and,
 //! lowered from the same WGSL, on CUDA, beside a threaded CPU reference. They take strided tensors of any size that fits
@@ -39,8 +39,10 @@
 //! | Vulkan | an NVIDIA H100 and two software drivers; no AMD, Intel or mobile GPU |
 //! | CUDA | an H100 |
 //! | WebGPU | Chromium with a software driver, on a sample of the cases |
-//! | DX12 | Wine, but not Windows or a vendor's driver. With the compiler DXC, one test is known to fail |
+//! | DX12 | Wine, but not Windows or a vendor's driver |
 //! | Metal | **nothing**: its shaders are generated, but Apple's compiler has not seen them |
+//!
+//! Expressions and normalisations have run only on software drivers and the CPU.
 //!
 //! # Limits
 //!
@@ -69,6 +71,8 @@
 //! | [Pooling](manual::pooling) | windows, indices, backward passes, differences from PyTorch and ONNX |
 //! | [Reductions](manual::reductions) | result and accumulator types, special values, measured error |
 //! | [Index operations](manual::indexing) | gather and scatter, index types, when errors surface |
+//! | [Expressions](manual::expressions) | elementwise steps, by themselves or fused; type rules |
+//! | [Softmax, norms and cross-entropy](manual::normalizations) | statistics, backward passes, measured error |
 //! | [burn and candle](manual::engines) | two worked integrations, and their times |
 //! | [CUDA](manual::cuda) | requirements, an engine's own stream and memory, graphs |
 //! | [Guarantees](manual::guarantees) | the evidence on each back end, and a check of your own GPU |

@@ -24,6 +24,7 @@ macro_rules! pages {
         /// [cudarcs-version-of-cuda]: crate::manual::platforms#cudarcs-version-of-cuda
         /// [dx12]: crate::manual#other-pages
         /// [engines]: crate::manual::engines
+        /// [expressions]: crate::manual::expressions
         /// [faults-of-fxc]: crate::manual#other-pages
         /// [guarantees]: crate::manual::guarantees
         /// [integration]: crate::manual::integration
@@ -41,4 +42,17 @@ macro_rules! pages {
     )*};
 }
 
-pages!(tensors, platforms, integration, names, pooling, reductions, indexing, engines, cuda, guarantees);
+pages!(
+    tensors,
+    platforms,
+    integration,
+    names,
+    pooling,
+    reductions,
+    indexing,
+    expressions,
+    normalizations,
+    engines,
+    cuda,
+    guarantees
+);

@@ -1,8 +1,10 @@
 //! From a case's name and arguments to an operation.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use anyhow::{Context, Result, bail};
 use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Window};
-use longstride::{LossOptions, LossReduction, NormOptions, SoftmaxOptions};
+use longstride::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 use num_complex::Complex64;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -14,6 +16,7 @@ pub fn parse(name: &str, args: &Object, type_of: impl Fn(&str) -> Option<DType>)
     let (args, input) = (Args(args), type_of("input"));
     let [weight, bias, mask] = ["weight", "bias", "mask"].map(|name| type_of(name).is_some());
     let norm = || anyhow::Ok(NormOptions::new(args.real("eps")?).weight(weight).bias(bias).statistics(args.saves()?));
+    let [a, b] = Expr::inputs();
     let size = |name| args.get::<Vec<u64>>(name);
     Ok(match name {
         "contiguous" => Operation::cast(args.dtype()?.or(input).context("no input")?),
@@ -60,6 +63,10 @@ pub fn parse(name: &str, args: &Object, type_of: impl Fn(&str) -> Option<DType>)
         "scatter" => Operation::scatter(args.index_dim()?),
         "scatter_add" => Operation::scatter_add(args.index_dim()?),
         "scatter_reduce" => Operation::scatter_reduce(args.index_dim()?, args.combine()?, args.get("include_self")?),
+
+        "add" => Operation::map(a + b)?,
+        "gelu" => Operation::map(0.5 * &a * (1.0 + (&a * FRAC_1_SQRT_2).erf()))?,
+        "swiglu" => Operation::map(&a * a.sigmoid() * b)?,
 
         "softmax" => Operation::softmax(args.softmax()?.mask(mask)),
         "log_softmax" => Operation::log_softmax(args.softmax()?.mask(mask)),

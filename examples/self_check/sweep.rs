@@ -8,10 +8,11 @@ use crate::case::Job;
 use crate::compare::compare;
 use crate::tensors::splitmix;
 
-const POOLS: &str = "max_pool avg_pool lp_pool adaptive_max_pool adaptive_avg_pool fractional_max_pool";
+const WITH_BACKWARD: &str = "max_pool avg_pool lp_pool adaptive_max_pool adaptive_avg_pool fractional_max_pool softmax \
+    layer_norm rms_norm group_norm batch_norm cross_entropy";
 const OTHERS: &str = "sum nansum mean nanmean prod amax amin aminmax max min argmax argmin var nanvar std nanstd \
     var_mean norm logsumexp any all count_nonzero contiguous max_unpool index_select index_fill index_copy index_add \
-    index_reduce gather scatter scatter_add scatter_reduce";
+    index_reduce gather scatter scatter_add scatter_reduce log_softmax gelu";
 
 struct Random(u64);
 
@@ -47,13 +48,15 @@ impl Random {
 
 /// Operations take turns. A case has the arguments of them all, of which its own are used.
 pub fn draw(seed: u64, number: u64) -> Result<Value> {
-    let pools = POOLS.split(' ').flat_map(|pool| [pool.into(), format!("{pool}_backward")]);
-    let names: Vec<String> = pools.chain(OTHERS.split(' ').map(String::from)).collect();
+    let pairs = WITH_BACKWARD.split(' ').flat_map(|name| [name.into(), format!("{name}_backward")]);
+    let names: Vec<String> = pairs.chain(OTHERS.split(' ').map(String::from)).collect();
     let op = names[number as usize % names.len()].as_str();
     let random = &mut Random(splitmix(seed) ^ number);
 
     let (floats, integers) = (["f16", "bf16", "f32"], ["u8", "i32", "i64"]);
-    let only_floats = ["pool", "mean", "var", "std", "norm", "logsumexp"].iter().any(|part| op.contains(part));
+    let only_floats = ["pool", "mean", "var", "std", "norm", "logsumexp", "softmax", "entropy", "gelu"]
+        .iter()
+        .any(|part| op.contains(part));
     // Whether a product of floats overflows depends on the order of its factors.
     let integral = op == "prod" || !only_floats && random.below(3) == 0;
     let dtype = random.pick(if integral { &integers } else { &floats });
@@ -67,11 +70,14 @@ pub fn draw(seed: u64, number: u64) -> Result<Value> {
         "indices": random.below(2) == 0, "count_include_pad": random.below(2) == 0, "p": 1 + random.below(3),
         "output_size": [1 + random.below(6), 1 + random.below(6)], "dim": dim, "keepdim": false, "correction": 1,
         "value": 7, "alpha": 2, "reduce": random.pick(&["sum", "mean", "amax", "amin"]),
-        "include_self": random.below(2) == 0,
+        "include_self": random.below(2) == 0, "eps": 0.25, "normalized": 1, "groups": 1, "reduction": "mean",
+        "ignore_index": 0, "label_smoothing": 0.125,
     });
 
     let mut inputs = json!({ "input": random.tensor(dtype, &shape, order) });
-    if !integral {
+    // Whether such a gradient is infinite or NaN depends on the order of its terms.
+    let sums_lines = op.ends_with("_backward") && !op.contains("pool");
+    if !integral && !sums_lines {
         random.spoil(&mut inputs["input"], &["nan", "inf", "-inf"].map(Value::from));
     }
     let mut indices = |random: &mut Random, name: &str, shape: &[u64], len: u64| {
@@ -88,13 +94,17 @@ pub fn draw(seed: u64, number: u64) -> Result<Value> {
         listed[dim] = 1 + random.below(3 * shape[dim]);
         indices(random, "index", if op.starts_with("index_") { &listed[dim..=dim] } else { &listed }, shape[dim]);
         inputs["source"] = random.tensor(dtype, &listed, order);
+    } else if op.starts_with("cross_entropy") {
+        indices(random, "target", &[shape[0], shape[2], shape[3]], shape[1]);
     } else if op.starts_with("fractional") {
         inputs["samples"] = random.tensor("f32", &[shape[0], shape[1], 2], order);
         inputs["samples"]["pattern"]["unit"] = true.into();
     }
     if let Some(forward) = op.strip_suffix("_backward") {
-        let pooled = run(&Device::cpu(), &json!({ "op": forward, "args": args, "inputs": inputs }))?;
-        inputs["grad"] = random.tensor(dtype, pooled[0].shape(), order);
+        let pooled =
+            || anyhow::Ok(run(&Device::cpu(), &json!({ "op": forward, "args": args, "inputs": inputs }))?.remove(0));
+        let shape = if forward == "cross_entropy" { Vec::new() } else { pooled()?.shape().into() };
+        inputs["grad"] = random.tensor(dtype, &shape, order);
     }
     Ok(json!({ "op": op, "args": args, "inputs": inputs }))
 }

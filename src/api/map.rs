@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Tensor, execute};
 use crate::op::{Formula, Task};
-use crate::{Expr, Operation, Result, Scalar};
+use crate::{Error, Expr, Operation, Result, Scalar};
 
 /// # Maps
 impl Tensor {
@@ -24,7 +24,7 @@ impl Tensor {
     /// For shapes that do not broadcast, an expression that breaks the [type rules](crate::manual::expressions#types)
     /// or does not use the last input, and those of [`Operation::map`].
     pub fn map<const N: usize>(inputs: [&Tensor; N], expression: impl FnOnce([Expr; N]) -> Expr) -> Result<Tensor> {
-        Operation::map(expression(Expr::inputs()))?.single(&inputs)
+        map_of(expression)?.single(&inputs)
     }
 
     /// As [`map`](Self::map), but overwrites this view, which may be one of `inputs`.
@@ -45,7 +45,7 @@ impl Tensor {
         inputs: [&Tensor; N],
         expression: impl FnOnce([Expr; N]) -> Expr,
     ) -> Result<()> {
-        Operation::map(expression(Expr::inputs()))?.run_into(&inputs, &[self])
+        map_of(expression)?.run_into(&inputs, &[self])
     }
 
     /// Overwrites each element of this view with `value`.
@@ -64,4 +64,12 @@ impl Tensor {
         let formula = Formula::constant("value", value.into(), self.dtype())?;
         execute(Task::Map(Arc::new(formula)), &[], &[("destination", self)])
     }
+}
+
+fn map_of<const N: usize>(expression: impl FnOnce([Expr; N]) -> Expr) -> Result<Operation> {
+    let map = Operation::map(expression(Expr::inputs()))?;
+    if map.inputs().len() < N {
+        return Err(Error::invalid("expression", "it does not use its last input"));
+    }
+    Ok(map)
 }

@@ -9,8 +9,37 @@ use crate::{DType, Error, Result, Scalar};
 enum Value {
     /// A constant that has not met a type.
     Untyped(Scalar),
+    /// The same for one of two constants, which the step of a `bool` selects.
+    Either(usize, [Scalar; 2]),
     /// The step of a 16-bit float may hold it as an `f32` that has not been rounded.
     Typed { step: usize, dtype: DType },
+}
+
+impl Value {
+    fn dtype(self) -> Option<DType> {
+        if let Self::Typed { dtype, .. } = self { Some(dtype) } else { None }
+    }
+
+    fn constants(self) -> impl Iterator<Item = Scalar> {
+        match self {
+            Self::Untyped(value) => vec![value],
+            Self::Either(_, values) => values.into(),
+            Self::Typed { .. } => Vec::new(),
+        }
+        .into_iter()
+    }
+
+    /// The step that has this value cast to `dtype`.
+    fn step_in(self, formula: &mut Formula, dtype: DType) -> usize {
+        match self {
+            Self::Untyped(value) => formula.push_constant(value, dtype),
+            Self::Either(condition, values) => {
+                let [if_true, if_false] = values.map(|value| formula.push_constant(value, dtype));
+                formula.push(Action::Call(Function::Select), [condition, if_true, if_false], dtype)
+            }
+            Self::Typed { step, .. } => formula.cast(step, dtype),
+        }
+    }
 }
 
 /// The type of an input, and the type in which it arrives.
@@ -33,10 +62,7 @@ impl Listing {
                 }
                 Source::Constant(value) => Value::Untyped(value),
                 Source::Position => typed(formula.push(Action::Position, [], DType::I64), DType::I64),
-                Source::Cast(dtype) => match values[arguments[0]] {
-                    Value::Untyped(value) => typed(formula.push_constant(value, dtype), dtype),
-                    Value::Typed { step, .. } => typed(formula.cast(step, dtype), dtype),
-                },
+                Source::Cast(dtype) => typed(values[arguments[0]].step_in(&mut formula, dtype), dtype),
                 Source::Call(function) => {
                     call(&mut formula, function, &Vec::from_iter(arguments.iter().map(|&it| values[it])))?
                 }
@@ -70,6 +96,16 @@ impl Formula {
 fn call(formula: &mut Formula, function: Function, values: &[Value]) -> Result<Value> {
     use Function::*;
     let (condition, operands) = values.split_at(usize::from(function == Select));
+    let mut arguments = Arguments::new();
+    for &condition in condition {
+        let Value::Typed { step, dtype: DType::Bool } = condition else {
+            return Err(Error::invalid("expression", "the condition of select must be a bool"));
+        };
+        if let [Value::Untyped(if_true), Value::Untyped(if_false)] = *operands {
+            return Ok(Value::Either(step, [if_true, if_false]));
+        }
+        arguments.push(step);
+    }
     let dtype = common_type(function, operands)?;
     let (takes, supported) = match function {
         Select => (true, ""),
@@ -86,23 +122,15 @@ fn call(formula: &mut Formula, function: Function, values: &[Value]) -> Result<V
 
     let widens = dtype.is_integral() && !matches!(function, Select | Not | And | Or);
     let computed = if widens { DType::I64 } else { held(dtype) };
-    let mut arguments = Arguments::new();
-    for &condition in condition {
-        let Value::Typed { step, dtype: DType::Bool } = condition else {
-            return Err(Error::invalid("expression", "the condition of select must be a bool"));
-        };
-        arguments.push(step);
-    }
+    let compares = matches!(function, Less | LessEqual | Equal | NotEqual);
     for &operand in operands {
-        arguments.push(match operand {
-            Value::Typed { step, .. } => formula.cast(step, computed),
-            Value::Untyped(value) => {
-                check_constant("expression", value, held(dtype))?;
-                formula.push_constant(value, computed)
-            }
-        });
+        operand.constants().try_for_each(|value| check_constant("expression", value, held(dtype)))?;
+        // An element that was stored from a constant must equal that constant.
+        let step = operand
+            .step_in(formula, if compares && dtype.is_float() && operand.dtype().is_none() { dtype } else { computed });
+        arguments.push(formula.cast(step, computed));
     }
-    if matches!(function, Less | LessEqual | Equal | NotEqual) {
+    if compares {
         return Ok(Value::Typed {
             step: formula.push(Action::Call(function), arguments, DType::Bool),
             dtype: DType::Bool,
@@ -114,8 +142,7 @@ fn call(formula: &mut Formula, function: Function, values: &[Value]) -> Result<V
 }
 
 fn common_type(function: Function, operands: &[Value]) -> Result<DType> {
-    let mut dtypes =
-        operands.iter().filter_map(|it| if let Value::Typed { dtype, .. } = *it { Some(dtype) } else { None });
+    let mut dtypes = operands.iter().filter_map(|operand| operand.dtype());
     let dtype = dtypes.next().ok_or_else(|| untyped(function.name()))?;
     match dtypes.find(|&other| other != dtype) {
         Some(other) => {

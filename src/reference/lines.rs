@@ -8,8 +8,8 @@ use super::Operand;
 use super::fold::{BLOCK, Fold};
 use super::formula::evaluate;
 use super::walk::{Walk, positions};
-use crate::Scalar;
 use crate::op::{Normalization, Part};
+use crate::{DType, Scalar};
 
 /// No normalisation has more inputs and outputs.
 const OPERANDS: usize = 10;
@@ -91,6 +91,11 @@ impl Element<'_> {
     pub fn argument(self) -> f64 {
         let Some(before) = &self.lines.task.before else { return self.real(Part::Input(0)) };
         Scalar::from_bits(before.dtype(), evaluate(before, |number| self.bits(Part::Input(number)))).real()
+    }
+
+    /// The type of the statistics.
+    pub fn wide(self) -> DType {
+        self.lines.task.wide
     }
 
     pub fn position(self) -> u64 {

@@ -47,7 +47,9 @@ fn sums<const N: usize>(line: Element, terms: impl Fn(Element) -> [f64; N] + Syn
 }
 
 fn softmax(line: Element, log: bool, scale: f64) {
-    let logit = |it: Element| it.argument() * scale + it.get_or(Part::Mask, 0.0);
+    // A large mask swallows the digits of its logit, as it does in every other library.
+    let rounded = |value: f64| if line.wide() == DType::F32 { f64::from(value as f32) } else { value };
+    let logit = |it: Element| rounded(rounded(it.argument() * rounded(scale)) + it.get_or(Part::Mask, 0.0));
     let [[peak, sum]] = line.fold(&ExpSum, |it| [logit(it)]);
     line.for_each(|it| it.finish(if log { logit(it) - peak - sum.ln() } else { (logit(it) - peak).exp() / sum }));
 }

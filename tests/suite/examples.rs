@@ -48,6 +48,11 @@ fn embedding() {
 }
 
 #[test]
+fn language_model_loss() {
+    insta::assert_snapshot!(run("language_model_loss", &["--tokens", "40", "--vocabulary", "5003"]));
+}
+
+#[test]
 fn large_max_pool_of_generated_images() {
     insta::assert_snapshot!(run("large_max_pool", &["--batch", "1"]));
 }
@@ -131,7 +136,7 @@ fn large_max_pool_replaces_only_an_earlier_result_and_only_by_a_whole_file() {
 fn reduction_errors_stay_within_a_few_roundings() {
     let table = run("reduction_error", &["--bits", "20"]);
     let errors: Vec<f64> = table.split('|').filter_map(|cell| cell.trim().parse().ok()).collect();
-    assert_eq!(errors.len(), 21, "{table}");
+    assert_eq!(errors.len(), 39, "{table}");
     assert!(errors.iter().all(|&error| error < 16.0), "{table}");
     // The device's name and its errors vary.
     insta::with_settings!({ filters => [(r"\A.*\n\n", ""), (r"\d+\.\d \|", "ERROR |")] }, {
@@ -155,5 +160,5 @@ fn replay() {
 
 #[test]
 fn self_check() {
-    insta::assert_snapshot!(run("self_check", &["--memory", "2", "--cases", "43"]));
+    insta::assert_snapshot!(run("self_check", &["--memory", "2", "--cases", "60"]));
 }

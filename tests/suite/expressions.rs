@@ -23,6 +23,15 @@ fn a_16_bit_expression_is_rounded_once() {
 }
 
 #[test]
+fn a_constant_takes_the_type_that_it_meets() {
+    for device in [&*DEFAULT, &*CPU] {
+        let x = vector(device, &[f16::from_f32(0.1), f16::ONE]);
+        let masked = Tensor::map([&x], |[x]| x.equal(0.1).select(f64::NEG_INFINITY, 0.5) + x).unwrap();
+        assert_eq!(masked.to_vec::<f16>().unwrap(), [f16::NEG_INFINITY, f16::from_f32(1.5)]);
+    }
+}
+
+#[test]
 fn integers_wrap_at_each_step_in_their_own_type() {
     for device in [&*DEFAULT, &*CPU] {
         let bytes = Tensor::map([&vector(device, &[200u8, 3])], |[x]| (x + 100).min(50)).unwrap();
@@ -87,15 +96,16 @@ fn an_output_may_be_an_input_but_not_a_shifted_one() {
 fn mismatches_name_their_cause() {
     let (floats, integers) = (vector(&CPU, &[1f32; 3]), vector(&CPU, &[1i32; 3]));
     type Case = (fn([Expr; 2]) -> Expr, &'static str);
-    let cases: [Case; 8] = [
+    let cases: [Case; 9] = [
         (|[x, n]| x + n, "add was given f32 and i32"),
         (|[_, n]| n * 0.5, "the constant 0.5 is not a value of i32"),
         (|[x, n]| n.less(0).select(x, 1e300), "the constant 1e300 is not a value of f32"),
+        (|[x, _]| x, "does not use its last input"),
         (|[_, n]| n.exp(), "exp is not defined for i32"),
         (|[_, n]| &n / &n, "div is not defined for i32"),
         (|[_, n]| !n, "not is not defined for i32"),
         (|[x, n]| n.select(&x, &x), "the condition of select must be a bool"),
-        (|[_, n]| n.less(0).select(1.0, 2.0), "select has only constants"),
+        (|[_, n]| n.less(0).select(1.0, 2.0), "the result has only constants"),
     ];
     for (expression, cause) in cases {
         let message = Tensor::map([&floats, &integers], expression).unwrap_err().to_string();

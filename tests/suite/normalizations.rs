@@ -150,7 +150,14 @@ fn results_that_fit_are_not_lost_on_the_way() {
         near(of(&[3e38, -3e38, 3e38]).softmax(1).unwrap(), &[0.5, 0.0, 0.5]);
         near(of(&[1e15, 1e15]).softmax(SoftmaxOptions::from(1).scale(0.3)).unwrap(), &[0.5, 0.5]);
 
+        let masked = Operation::softmax(SoftmaxOptions::from(1).mask(true));
+        near(masked.run(&[&of(&[0.0, 3.0]), &of(&[-1e9; 2])]).unwrap().remove(0), &[0.5, 0.5]);
+
         let labels = Tensor::from_slice(device, &[2], &[1, 1]).unwrap();
+        let weighted = Operation::cross_entropy(LossOptions::from(LossReduction::Mean).weight(true));
+        let [logits, weight] =
+            [(&[2, 2][..], &[0.0; 4][..]), (&[2], &[1e-30; 2])].map(|it| tensor(device, DType::F32, it.0, it.1));
+        near(weighted.run(&[&logits, &labels, &weight]).unwrap().remove(0), &[2f64.ln()]);
         let logits = tensor(device, DType::F32, &[2, 2], &[0.0, -3e38, 0.0, -3e38]);
         near(logits.cross_entropy(&labels, LossReduction::Mean).unwrap(), &[3e38]);
         let logits = tensor(device, DType::F32, &[2, 2], &[1e15; 4]);
@@ -181,6 +188,16 @@ fn a_bad_label_is_a_bad_index_and_leaves_the_logits() {
             assert_eq!(values(&tensors["input"]), before);
         }
     }
+}
+
+#[test]
+fn a_single_logit_has_no_gradient() {
+    let loss = Operation::cross_entropy(LossOptions::from(LossReduction::Mean).statistics(true));
+    let (x, label) = (drawn(&DEFAULT, DType::F32, &[1], 1), Tensor::zeros(&DEFAULT, DType::I32, &[]).unwrap());
+    let mut tensors =
+        Tensors::from([("input", x.clone()), ("target", label), ("grad", drawn(&DEFAULT, DType::F32, &[], 2))]);
+    tensors.append(&mut loss.run_named(&tensors).unwrap());
+    assert_eq!(values(&loss.backward(&x.spec()).unwrap().run_named(&tensors).unwrap()["grad_input"]), [0.0]);
 }
 
 #[test]

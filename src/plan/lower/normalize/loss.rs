@@ -9,9 +9,6 @@ use crate::plan::lower::index;
 use crate::plan::request::{Placed, Request};
 use crate::{DType, Expr, LossReduction};
 
-/// The losses of a mean are scaled by this, so that the sum of 2^40 is finite.
-const SHRINK: f64 = 1.0 / (1u64 << 40) as f64;
-
 /// What the label of a sample means for one of its classes.
 struct Class {
     ignored: Expr,
@@ -62,7 +59,9 @@ fn forward(lines: &Lines, Class { ignored, share, own_weight }: Class, reduction
     if reduction == LossReduction::None {
         return lines.fold(Folded { kind, terms, results: 5, stored, passed: &[] }).alone();
     }
-    let factor = if reduction == LossReduction::Mean { SHRINK } else { 1.0 };
+    // The mean can fit where the sum does not, so its terms are scaled first, which is exact.
+    let count = lines.shape().iter().product::<u64>() / lines.len();
+    let factor = if reduction == LossReduction::Mean { (count.next_power_of_two() as f64).recip() } else { 1.0 };
     let samples =
         lines.fold(Folded { kind, terms, results: 5, stored: &stored[..2], passed: &[loss * factor, weight * factor] });
 

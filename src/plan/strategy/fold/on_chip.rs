@@ -22,8 +22,9 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let fused = stage.fused(tile.job);
     let job = fused.clone().simplified();
     let bindings = job.operands.iter().filter(|operand| job.overwriter_of(operand).is_none()).count();
-    let has_whole_lines = fused.visits() == tile.job.results();
-    let suits = has_whole_lines
+    // The fused kernel has the positions of the fold, and not those of the map.
+    let suits = !job.operator.formulas.apply.as_ref()?.uses_position()
+        && fused.visits() == tile.job.results()
         && job.operator.formulas.arithmetic() <= job.operator.accumulator()
         && bindings + usize::from(job.status.is_some()) <= target.storage_bindings as usize
         && job.taps_per_result() <= target.tuning.dispatch_visits;

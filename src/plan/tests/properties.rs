@@ -9,7 +9,7 @@ use crate::kernel::tests::families::backward_by_name;
 use crate::layout::{Layout, View};
 use crate::plan::plan;
 use crate::{DType, Divisor, Error, Indices, Operation, Window};
-use crate::{LossOptions, LossReduction, NormOptions};
+use crate::{LossOptions, LossReduction};
 
 /// Dispatches and steps that any plan may take, such as the passes of a sort.
 const FIXED_COST: u64 = 256;

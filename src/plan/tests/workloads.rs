@@ -61,7 +61,8 @@ impl Workload {
     }
 }
 
-pub(crate) const FIXED: &str = include_str!("../../../benches/workloads.jsonl");
+pub(crate) const FIXED: &str =
+    concat!(include_str!("../../../benches/workloads.jsonl"), include_str!("../../../benches/normalize.jsonl"));
 
 /// Under Vulkan.
 fn h100() -> Target {

@@ -13,6 +13,7 @@ BUILT_IN(min, __builtin_elementwise_min) BUILT_IN(max, __builtin_elementwise_max
 BUILT_IN(fabs, __builtin_fabs) BUILT_IN(fabsf, __builtin_fabsf) BUILT_IN(sqrt, __builtin_elementwise_sqrt)
 BUILT_IN(__expf, __builtin_expf) BUILT_IN(__logf, __builtin_logf)
 BUILT_IN(__brev, __builtin_bitreverse32) BUILT_IN(__popc, __builtin_popcount)
+BUILT_IN(floor, __builtin_elementwise_floor)
 BUILT_IN(rint, __builtin_elementwise_rint) BUILT_IN(__float2int_rz, int) BUILT_IN(__float2uint_rz, unsigned)
 static unsigned __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 

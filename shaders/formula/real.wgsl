@@ -15,18 +15,30 @@ fn call_sub(a: Real, b: Real) -> Real { return a - b; }
 
 // A product that one kernel fused with the next sum, and another did not, would give a value two meanings.
 fn call_mul(a: Real, b: Real) -> Real { return pinned(a * b); }
-fn call_reciprocal(x: Real) -> Real { return pinned(real_divide(Real(1.0), x)); }
+
+fn call_reciprocal(x: Real) -> Real {
+#if features.strict_math and not double
+    return pinned(real_divide(1.0, x));
+#else
+    // Fast-math may refine an estimate, which turns those of 0 and of infinity into NaN.
+    let is_zero = real_exponent(x) == -EXPONENT_BIAS;
+    let special = (real_bits(x) & REAL_SIGN) | select(RealBits(), REAL_INFINITY, is_zero);
+    let is_special = is_zero | (!real_is_finite(x) & !real_is_nan(x));
+    return real_from_bits(select(real_bits(real_divide(Real(1.0), x)), special, is_special));
+#endif
+}
 
 fn call_div(a: Real, b: Real) -> Real {
-    // Hardware multiplies by a reciprocal, which must be a normal number.
+    // Both are scaled until the reciprocal is a normal number.
     const MARGIN = 48;
     let size = real_exponent(b);
     let factor = power_of_two(select(select(0, MARGIN, size < MARGIN - EXPONENT_BIAS), -MARGIN, size > EXPONENT_BIAS - MARGIN));
     let x = pinned(a * factor);
     let divisor = pinned(b * factor);
-    let estimate = pinned(real_divide(x, divisor));
+    let reciprocal = call_reciprocal(divisor);
+    let estimate = pinned(x * reciprocal);
     // One correction makes the quotient exact wherever the type can hold it.
-    let corrected = estimate + real_divide(residual(x, estimate, divisor), divisor);
+    let corrected = fma(residual(x, estimate, divisor), reciprocal, estimate);
     return select(estimate, corrected, real_is_finite(corrected) & (real_exponent(estimate) > -EXPONENT_BIAS));
 }
 
@@ -112,11 +124,13 @@ fn call_pow(a: Real, b: Real) -> Real {
     product = select(product, pinned(product * power), (digits & {{ 2 ** digit }}u) != 0u);
     power = pinned(power * power);
 #endfor
-    product = select(product, call_reciprocal(product), b < 0.0);
+    let inverts = b < 0.0;
+    let is_product = whole & (size < 64.0) & (!inverts | (abs(real_exponent(product)) < EXPONENT_BIAS - 1));
+    product = select(product, call_reciprocal(product), inverts);
     let is_one = all(vec2(real_bits(base)) == vec2(REAL_ONE)) & (!real_is_nan(b) | (a > 0.0));
     let general = select(call_exp(settled(b * call_log(base))), Real(1.0), is_one);
 
-    let bits = real_bits(select(general, product, whole & (size < 64.0)));
+    let bits = real_bits(select(general, product, is_product));
     let undefined = real_is_finite(a) & (a < 0.0) & !whole;
     return real_from_bits(select(select(bits, bits | (real_bits(a) & REAL_SIGN), odd), REAL_NAN, undefined));
 }

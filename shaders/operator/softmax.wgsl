@@ -7,11 +7,12 @@ infinity makes that NaN.
 #}
 #include "lib/real.wgsl"
 #set targets = operator.kind.targets
-const LOWEST: Real = {{ "-0x1.fffffffffffffp1023" if operator.accumulator == "f64" else "-0x1.fffffep127" }};
+const LOWEST = {{ "U64(0xffffffffu, 0xffefffffu)" if operator.accumulator == "f64" else "0xff7fffffu" }};
 
 fn identity() -> State {
     var state = State();
-    state.peak = LOWEST;
+    // Fast-math would drop a maximum with this number if it could see it.
+    state.peak = real_from_bits(LOWEST);
     return state;
 }
 

@@ -126,8 +126,8 @@ fn call(formula: &mut Formula, function: Function, values: &[Value]) -> Result<V
     for &operand in operands {
         operand.constants().try_for_each(|value| check_constant("expression", value, held(dtype)))?;
         // An element that was stored from a constant must equal that constant.
-        let step = operand
-            .step_in(formula, if compares && dtype.is_float() && operand.dtype().is_none() { dtype } else { computed });
+        let is_rounded = compares && dtype.is_float() && operand.dtype().is_none();
+        let step = operand.step_in(formula, if is_rounded { dtype } else { computed });
         arguments.push(formula.cast(step, computed));
     }
     if compares {

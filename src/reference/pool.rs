@@ -116,14 +116,14 @@ impl<'a, F: Fold> WindowFolder<'a, F> {
         let walk = planes.walk(layouts, windows, first.memory_order());
         // With channels last, all outputs of a row have one window.
         let steps = walk.row_strides();
-        let lanes = if steps[4..] == [0; 4] { u64::MAX } else { 1 };
+        let longest = if steps[4..] == [0; 4] { u64::MAX } else { 1 };
         walk.fine_pieces().for_each(|piece| {
-            walk.visit_rows(piece, lanes, |row, len| {
+            walk.visit_rows(piece, longest, |row, len| {
                 let site = planes.site(row);
                 let taps = planes.taps(site);
-                for lane in 0..len {
+                for step in 0..len {
                     let [first_at, last_at, origin] =
-                        [0, 1, 2].map(|operand| shift(row[operand], lane, steps[operand]));
+                        [0, 1, 2].map(|operand| shift(row[operand], step, steps[operand]));
                     store(
                         fold_box(taps, fold.identity(), &|tap| lift(origin, tap), &combine),
                         site,

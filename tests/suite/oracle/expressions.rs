@@ -130,9 +130,22 @@ fn arguments(dtype: DType) -> Vec<f64> {
     special.into_iter().chain(grid).chain(magnitudes).flat_map(|value| [value, -value]).collect()
 }
 
-/// The roundings that the manual allows each function, given its arguments.
 #[test]
 fn functions_are_accurate_for_every_argument() {
+    check_functions(&crate::support::DEFAULT, DType::F32);
+    if has_f64() {
+        check_functions(&crate::support::DEFAULT, DType::F64);
+    }
+}
+
+/// `scripts/test-portability` also runs this under fast-math.
+#[test]
+fn so_are_their_portable_forms() {
+    check_functions(&crate::support::PORTABLE, DType::F32);
+}
+
+fn check_functions(device: &Device, dtype: DType) {
+    // Each has the roundings that the manual allows it, given its arguments.
     type Case = (&'static str, fn(Expr, Expr) -> Expr, fn(f64, f64) -> f64);
     let cases: [Case; 9] = [
         ("div", |a, b| a / b, |a, b| if a.abs().min((a / b).abs()) > 1e-20 { 2.0 } else { 5.0 }),
@@ -145,28 +158,25 @@ fn functions_are_accurate_for_every_argument() {
         ("erf", |a, _| a.erf(), |_, _| 32.0),
         ("pow", |a, b| a.pow(b), |a, b| 70.0 + 12.0 * (b * a.abs().ln()).abs().min(750.0)),
     ];
-    for dtype in [DType::F32, DType::F64].into_iter().filter(|&dtype| dtype == DType::F32 || has_f64()) {
-        let left = arguments(dtype);
-        let right = Vec::from_iter(left[..20].iter().chain(left[20..].iter().step_by(83)).copied());
-        let upload = |device: &Device| {
-            let shaped = [(&left, [left.len() as u64, 1]), (&right, [1, right.len() as u64])];
-            shaped.map(|(values, shape)| Tensor::from_slice(device, &shape, values).unwrap().cast(dtype).unwrap())
+    let left = arguments(dtype);
+    let right = Vec::from_iter(left[..20].iter().chain(left[20..].iter().step_by(83)).copied());
+    let upload = |device: &Device| {
+        let shaped = [(&left, [left.len() as u64, 1]), (&right, [1, right.len() as u64])];
+        shaped.map(|(values, shape)| Tensor::from_slice(device, &shape, values).unwrap().cast(dtype).unwrap())
+    };
+    let (epsilon, least) =
+        if dtype == DType::F32 { (2f64.powi(-24), 2f64.powi(-124)) } else { (2f64.powi(-53), 2f64.powi(-1020)) };
+    for (name, function, roundings) in cases {
+        let run = |device: &Device| {
+            let [a, b] = upload(device);
+            let result = Tensor::map([&a, &b], |[a, b]| b.equal(3e30).select(0.0, function(a, b))).unwrap();
+            result.cast(DType::F64).unwrap().to_vec::<f64>().unwrap()
         };
-        let (epsilon, least) =
-            if dtype == DType::F32 { (2f64.powi(-24), 2f64.powi(-124)) } else { (2f64.powi(-53), 2f64.powi(-1020)) };
-        for (name, function, roundings) in cases {
-            let run = |device: &Device| {
-                let [a, b] = upload(device);
-                let result = Tensor::map([&a, &b], |[a, b]| b.equal(3e30).select(0.0, function(a, b))).unwrap();
-                result.cast(DType::F64).unwrap().to_vec::<f64>().unwrap()
-            };
-            let pairs = left.iter().flat_map(|&a| right.iter().map(move |&b| (a, b)));
-            for (((a, b), actual), expected) in pairs.zip(run(&crate::support::DEFAULT)).zip(run(&Device::cpu())) {
-                let near = (actual - expected).abs() <= roundings(a, b) * epsilon * expected.abs() + least;
-                let agrees =
-                    (near && expected.is_finite()) || actual == expected || (actual.is_nan() && expected.is_nan());
-                assert!(agrees, "{dtype} {name} of {a:e} and {b:e} is {actual:e}, not {expected:e}");
-            }
+        let pairs = left.iter().flat_map(|&a| right.iter().map(move |&b| (a, b)));
+        for (((a, b), actual), expected) in pairs.zip(run(device)).zip(run(&Device::cpu())) {
+            let near = (actual - expected).abs() <= roundings(a, b) * epsilon * expected.abs() + least;
+            let agrees = (near && expected.is_finite()) || actual == expected || (actual.is_nan() && expected.is_nan());
+            assert!(agrees, "{dtype} {name} of {a:e} and {b:e} is {actual:e}, not {expected:e}");
         }
     }
 }

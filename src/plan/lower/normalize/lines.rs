@@ -35,10 +35,11 @@ pub struct Folded<'a> {
 
 impl Lines<'_> {
     /// An input in its own type.
-    pub fn raw(&self, part: Part) -> Option<Expr> {
+    fn raw(&self, part: Part) -> Option<Expr> {
         self.task.input(part).map(Expr::input)
     }
 
+    /// An input in the wide type, if the task has it.
     pub fn optional(&self, part: Part) -> Option<Expr> {
         self.raw(part).map(|input| input.cast(self.task.wide))
     }
@@ -68,8 +69,9 @@ impl Lines<'_> {
 
     /// The output for a normalised value.
     pub fn finished(&self, value: Expr) -> Expr {
-        let input = |number| if number == 0 { None } else { self.raw(Part::Extra(number)) }.unwrap_or(value.clone());
-        self.task.after.as_ref().map_or(value.clone(), |after| after.applied_to(input))
+        let Some(after) = &self.task.after else { return value };
+        // Extras are numbered from 1, which leaves input 0 to the value.
+        after.applied_to(|number| self.raw(Part::Extra(number)).unwrap_or(value.clone()))
     }
 
     /// The values that the first stage has passed on.

@@ -15,6 +15,9 @@ pub const MAX_EXPR_STEPS: usize = 64;
 /// The most tensors that an expression reads. With two outputs, that makes the eight bindings that every GPU has.
 pub const MAX_EXPR_INPUTS: usize = 6;
 
+/// The names of the tensors that an expression reads.
+pub(super) const INPUT_NAMES: [&str; MAX_EXPR_INPUTS] = ["input", "input1", "input2", "input3", "input4", "input5"];
+
 /// Anything deeper is forgotten, so that dropping an expression cannot overflow the stack. The planner's own
 /// expressions, which wrap those of users, stay below it.
 const DEEPEST: usize = 16 * MAX_EXPR_STEPS;

@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 
-use super::expr::Expr;
 use crate::{DType, Scalar};
 
 /// The places of earlier steps.
@@ -36,7 +35,7 @@ pub(crate) enum Action {
 
 macro_rules! functions {
     ($($function:ident: $name:literal,)*) => {
-        /// Each is the method or operator of [`Expr`] with its name.
+        /// Each is the method or operator of [`Expr`](crate::Expr) with its name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Function { $($function,)* }
 
@@ -116,20 +115,5 @@ impl Formula {
     pub(super) fn push_constant(&mut self, value: Scalar, dtype: DType) -> usize {
         self.constants.push(value.to_bits(dtype));
         self.push(Action::Constant(self.constants.len() - 1), [], dtype)
-    }
-
-    /// The first result as an expression, with what `input` gives in the place of each input.
-    pub fn applied_to(&self, input: impl Fn(usize) -> Expr) -> Expr {
-        let mut values: Vec<Expr> = Vec::new();
-        for Step { action, arguments, dtype } in &self.steps {
-            values.push(match *action {
-                Action::Input(number) => input(number).cast(*dtype),
-                Action::Constant(number) => Expr::from(Scalar::from_bits(*dtype, self.constants[number])).cast(*dtype),
-                Action::Position => Expr::position(),
-                Action::Cast => values[arguments[0]].cast(*dtype),
-                Action::Call(function) => Expr::call(function, arguments.iter().map(|&it| values[it].clone())),
-            });
-        }
-        values.swap_remove(self.results[0])
     }
 }

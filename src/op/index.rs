@@ -1,8 +1,9 @@
 //! The ten index operations, each lowered to a gather or a scatter.
 
+use super::indexing::Indexing;
 use super::lowered::Lowered;
 use super::spec::{Types, check_index_type, resolve_dim};
-use super::task::{Combine, Indexing, Task, Update};
+use super::task::{Combine, Task, Update};
 use super::window::plane;
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result, Scalar};

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use super::expr::{Listing, MAX_EXPR_INPUTS};
+use super::expr::{INPUT_NAMES, Listing};
 use super::formula::Formula;
 use super::lowered::Lowered;
 use super::reduce::Dims;
 use super::task::{Reduction, Task};
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result};
-
-/// The names of the tensors that an expression reads.
-pub(super) const INPUT_NAMES: [&str; MAX_EXPR_INPUTS] = ["input", "input1", "input2", "input3", "input4", "input5"];
 
 /// An expression that has met its tensors.
 pub(super) struct Mapped {

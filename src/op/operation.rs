@@ -1,14 +1,15 @@
 //! An operation before it meets its operands, and the constructor of each.
 
-use super::expr::{Expr, Listing};
+use super::expr::{Expr, INPUT_NAMES, Listing};
 use super::index::{Action, IndexDim, IndexOperation, SUM};
 use super::lowered::Lowered;
-use super::map::INPUT_NAMES;
-use super::normalize::{Family, LossOptions, Norm, NormOptions, NormalizeOperation, SoftmaxOptions};
+use super::normalize::operands::{Family, Norm, NormalizeOperation};
+use super::normalize::options::{LossOptions, NormOptions, SoftmaxOptions};
 use super::pool::{BACKWARD, Indices, PoolOperation};
+use super::real::Real;
 use super::reduce::Dims;
 use super::spec::TensorSpec;
-use super::task::{Combine, Divisor, IndexForm, Pooling, Real, Reduction, Task, Update};
+use super::task::{Combine, Divisor, IndexForm, Pooling, Reduction, Task, Update};
 use super::window::{Window, Windows};
 use crate::layout::{Layout, View};
 use crate::{DType, Error, Result, Scalar};

@@ -2,8 +2,9 @@
 
 use super::geometry::AxisWindow;
 use super::lowered::Lowered;
+use super::real::Real;
 use super::spec::{Types, check_index_type};
-use super::task::{Divisor, Pool, Pooling, Real, Task};
+use super::task::{Divisor, Pool, Pooling, Task};
 use super::window::Windows;
 use crate::layout::{Layout, PerDim, View};
 use crate::{DType, Error, Result};

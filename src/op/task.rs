@@ -1,13 +1,13 @@
 //! A validated operation: what the reference and the planner are asked to do.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::formula::Formula;
 use super::geometry::AxisWindow;
-use super::normalize::Normalization;
-use crate::Error;
-use crate::layout::{Few, Layout, PerDim};
+use super::indexing::Indexing;
+use super::normalize::task::Normalization;
+use super::real::Real;
+use crate::layout::{Few, PerDim};
 
 /// An operation whose arguments have been checked against its operands. Types are those of the operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,7 +28,7 @@ pub(crate) enum Task {
     ///
     /// - Max: `[grad, indices] -> [output]`, with `samples` as a third input for fractional windows. The term is
     ///   `grad` where the index names the element. An index that names no real tap of its own window gives
-    ///   [`Error::IndexOutsideWindow`] for the first such index in row-major order, and nothing is written.
+    ///   [`IndexOutsideWindow`](crate::Error::IndexOutsideWindow) for the first such index in row-major order, and nothing is written.
     /// - Average: `[grad] -> [output]`. The term is `grad / divisor`.
     /// - Lp: `[grad, input] -> [output]`. The term is `grad * sign(x) * (|x| / norm)^(p - 1)`, or 0 where `x` or the
     ///   norm is 0. For an infinite `p`, the taps of the largest magnitude share `grad` equally.
@@ -65,43 +65,6 @@ impl Task {
     /// Whether the output keeps some of its old contents.
     pub fn is_in_place(&self) -> bool {
         matches!(self, Self::Scatter(_, update) if *update != Update::Unpool)
-    }
-}
-
-/// How the values of an index operand, of type `i32`, `u32` or `i64`, name positions. All operands of the task have
-/// one rank, at least 1. A write in place checks every index first.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Indexing {
-    /// The name to report in an error.
-    pub operation: &'static str,
-    /// An index is a row-major position in these dimensions. Only [`Update::Unpool`] has more than one.
-    pub dims: Range<usize>,
-    /// The number of those positions, which the index type can address.
-    pub len: u64,
-    /// The caller gave a list, which has been broadcast over the other dimensions.
-    pub list: bool,
-    /// Indices from `-len` up to -1 count from the end.
-    pub wrap: bool,
-    /// This value, as stored and before any wrapping, is valid and names no position.
-    pub ignore: Option<i64>,
-}
-
-impl Indexing {
-    pub fn valid(&self) -> Range<i64> {
-        (if self.wrap { -(self.len as i64) } else { 0 })..self.len as i64
-    }
-
-    /// The index operand without the repetitions of a list. Errors give row-major positions in this.
-    pub fn as_given(&self, index: &Layout) -> Layout {
-        let repeated = (0..index.rank()).filter(|dim| self.list && !self.dims.contains(dim));
-        let mut given = index.clone();
-        repeated.for_each(|dim| given.shape[dim] = 1);
-        given
-    }
-
-    /// The error for the first index that is neither valid nor ignored.
-    pub fn out_of_range(&self, value: i64, position: u64) -> Error {
-        Error::IndexOutOfRange { operation: self.operation, value, position, valid: self.valid() }
     }
 }
 
@@ -211,24 +174,4 @@ pub enum Divisor {
     TapsInPaddedInput,
     /// This number, which must not be 0.
     Fixed(i64),
-}
-
-/// An `f64` that can be part of a cache key.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Real(u64);
-
-impl Real {
-    pub fn new(value: f64) -> Self {
-        Self(value.to_bits())
-    }
-
-    pub fn get(self) -> f64 {
-        f64::from_bits(self.0)
-    }
-}
-
-impl std::fmt::Debug for Real {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.get().fmt(f)
-    }
 }

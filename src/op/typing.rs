@@ -1,7 +1,7 @@
-//! The type rules of expressions, which turn a listing into a formula.
+//! The type rules of expressions, which turn a listing into a formula, and the way back.
 
 use super::expr::{Expr, Listing, Source};
-use super::formula::{Action, Arguments, Formula, Function};
+use super::formula::{Action, Arguments, Formula, Function, Step};
 use crate::{DType, Error, Result, Scalar};
 
 /// A value as the rules see it.
@@ -90,6 +90,21 @@ impl Formula {
     pub fn constant(argument: &'static str, value: Scalar, dtype: DType) -> Result<Self> {
         check_constant(argument, value, dtype)?;
         Ok(Self::of(&[Expr::from(value).cast(dtype)], &[]))
+    }
+
+    /// The first result as an expression, with what `input` gives in the place of each input.
+    pub fn applied_to(&self, input: impl Fn(usize) -> Expr) -> Expr {
+        let mut values: Vec<Expr> = Vec::new();
+        for Step { action, arguments, dtype } in &self.steps {
+            values.push(match *action {
+                Action::Input(number) => input(number).cast(*dtype),
+                Action::Constant(number) => Expr::from(Scalar::from_bits(*dtype, self.constants[number])).cast(*dtype),
+                Action::Position => Expr::position(),
+                Action::Cast => values[arguments[0]].cast(*dtype),
+                Action::Call(function) => Expr::call(function, arguments.iter().map(|&it| values[it].clone())),
+            });
+        }
+        values.swap_remove(self.results[0])
     }
 }
 

@@ -3,15 +3,18 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use super::operands::{Family, Norm, NormalizeOperation};
 use super::options::{LossOptions, LossReduction};
 use super::task::{Method, Normalization, Part};
-use super::{Family, Norm, NormalizeOperation};
 use crate::layout::{Layout, PerDim, View};
+use crate::op::formula::Formula;
+use crate::op::indexing::Indexing;
 use crate::op::lowered::Lowered;
 use crate::op::map::Mapped;
+use crate::op::real::Real;
 use crate::op::spec::{Types, check_index_type, resolve_dim};
+use crate::op::task::Task;
 use crate::op::typing::held;
-use crate::op::{Formula, Indexing, Real, Task};
 use crate::{DType, Error, MAX_RANK, Result};
 
 /// The shape of some operands as the caller has it, and as the task sees it.

@@ -3,9 +3,10 @@
 use super::options::LossReduction;
 use crate::DType;
 use crate::layout::PerDim;
-use crate::op::expr::MAX_EXPR_INPUTS;
-use crate::op::map::INPUT_NAMES;
-use crate::op::{Formula, Indexing, Real};
+use crate::op::expr::{INPUT_NAMES, MAX_EXPR_INPUTS};
+use crate::op::formula::Formula;
+use crate::op::indexing::Indexing;
+use crate::op::real::Real;
 
 /// A fold of each *line* of elements, whose result is applied to that line again.
 ///

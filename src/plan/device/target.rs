@@ -29,6 +29,9 @@ const SHARED_BYTES_PER_INVOCATION: u64 = 32;
 /// The most instructions of formulas in a kernel. This bounds the time to compile it.
 const UNROLLED_INSTRUCTIONS: u64 = 4096;
 
+/// The most taps through a formula for FXC, which took 14 s for a softmax of 56.
+const SLOW_COMPILER_TAPS: u64 = 24;
+
 impl Target {
     /// The most taps that a kernel should unroll, as far as its compiler is concerned.
     pub(in crate::plan) fn most_unrolled_taps(&self) -> u64 {
@@ -37,8 +40,11 @@ impl Target {
 
     /// The same for taps that each go through `formulas`, whose instructions are repeated for each.
     pub(in crate::plan) fn most_taps_through(&self, formulas: &Formulas) -> u64 {
-        let instructions = if self.slow_compiler { UNROLLED_INSTRUCTIONS / 4 } else { UNROLLED_INSTRUCTIONS };
-        instructions.checked_div(formulas.instructions()).map_or(u64::MAX, |taps| taps.max(1))
+        match UNROLLED_INSTRUCTIONS.checked_div(formulas.instructions()) {
+            Some(taps) if self.slow_compiler => (taps / 4).clamp(1, SLOW_COMPILER_TAPS),
+            Some(taps) => taps.max(1),
+            None => u64::MAX,
+        }
     }
 
     /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.

@@ -1,5 +1,6 @@
 use longstride::{Dims, Expr};
 
+use super::reductions::outputs;
 use super::*;
 
 /// Draws expressions that keep the type rules. Their steps are exact or correctly rounded, so devices must agree.
@@ -69,10 +70,6 @@ fn expressions(wanted: fn(&DType) -> bool, depth: u32) -> impl Strategy<Value = 
 
 fn able_for(setup: Setup, inputs: &[Operand]) -> Setup {
     inputs.iter().fold(setup, |setup, input| setup.able_to_add(input.dtype))
-}
-
-fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
-    prop::option::weighted(0.4, Arrangement::for_outputs())
 }
 
 proptest! {

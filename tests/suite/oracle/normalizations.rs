@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use longstride::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 
+use super::reductions::outputs;
 use super::*;
 
 /// Both ways to normalise, with little room on the chip at times.
@@ -150,10 +151,6 @@ fn extreme(shape: &[u64], bits: u64) -> (Operation, Vec<u64>) {
     let dims = Vec::from_iter((0..shape.len() as isize).filter(|&dim| flag(bits, 8 + dim as u32)));
     let dims = longstride::Dims::from(&dims[..]).keepdim(flag(bits, 0));
     (if flag(bits, 1) { Operation::amax(dims) } else { Operation::amin(dims) }, Vec::new())
-}
-
-fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
-    prop::option::weighted(0.4, Arrangement::for_outputs())
 }
 
 proptest! {

@@ -13,7 +13,7 @@ pub fn reduced(wanted: fn(&DType) -> bool) -> impl Strategy<Value = (Operand, Di
     })
 }
 
-fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
+pub fn outputs() -> impl Strategy<Value = Option<Arrangement>> {
     prop::option::weighted(0.4, Arrangement::for_outputs())
 }
 

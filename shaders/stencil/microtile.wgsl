@@ -1,5 +1,8 @@
 {# Where a microtile lies in each operand, and which of its taps and results are inside the tile. #}
 #from "lib/coordinates.wgsl" import coordinates
+#if key.any_adaptive
+#include "lib/window.wgsl"
+#endif
 {{ coordinates("microtile_coordinates", key.axes | length) }}
 // Where a microtile lies along one axis.
 struct Along {
@@ -41,11 +44,19 @@ fn find_microtile(number: u32) -> Microtile {
 #set j = loop.index0
     {
         let axis = params.axes[{{ j }}];
+#if axis.adaptive
+        // With this start, the taps past the window's end fail the same test as those past the tile's.
+        let window = adaptive_window(params.windows[{{ j }}], at[{{ j }}]);
+        let along = Along(1u, window.first, axis.extent - window.count);
+#else
         let along = find_along(axis, at[{{ j }}], {{ axis.width }}u, {{ axis.ragged | lower }});
+#endif
         microtile.along[{{ j }}] = along;
         microtile.x += along.moved * axis.strides.x;
 #if not key.positions_in_window
         microtile.position = count_add(microtile.position, count_times(axis.position_stride, along.moved));
+#elif axis.adaptive
+        microtile.position = count_add(microtile.position, count_times(axis.position_stride, window.skipped));
 #endif
     }
 #endfor

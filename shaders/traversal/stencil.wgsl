@@ -1,5 +1,5 @@
 {#
-Folds short sliding windows with every tap unrolled; src/plan/strategy/stencil/mod.rs has a sketch.
+Folds short windows with every tap unrolled; src/plan/strategy/stencil/mod.rs has a sketch.
 
 An invocation finds its microtile, folds it, and stores its results row by row. What it holds while it folds is up to
 "stencil/states.wgsl" or "stencil/average.wgsl". Each defines a `Partial` for "stencil/fold.wgsl", and

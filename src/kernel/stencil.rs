@@ -12,6 +12,7 @@ use super::operator::{Divide, Kind, Operator, Term};
 pub(crate) struct Stencil {
     pub workgroup: u64,
     pub axes: Vec<StencilAxis>,
+    pub any_adaptive: bool,
     pub rows: Vec<StencilRow>,
     /// The item of the run that is read along axis 0 which has offset 0. It is negative if the run starts later.
     pub lead: i64,
@@ -49,6 +50,8 @@ pub(crate) struct StencilAxis {
     pub width: u64,
     /// Whether the last microtile has fewer.
     pub ragged: bool,
+    /// Whether the microtile has one window, which the shader must find. The steps are those of the longest.
+    pub adaptive: bool,
     /// The product of the widths of the axes inside this one. Each step makes so many partial results.
     pub inner_results: u64,
     pub steps: Vec<Step>,
@@ -62,7 +65,7 @@ pub(crate) struct StencilAxis {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Step {
-    /// A tap that may be outside the tile is so just when the one at `tested_offset` is.
+    /// A tap that may be outside the tile, or past an adaptive window, is so just when the one at `tested_offset` is.
     Tap {
         offset: u64,
         number: u64,

@@ -119,6 +119,28 @@ fn each_way_to_share_taps_is_taken_and_matches() {
 }
 
 #[test]
+fn a_stencil_folds_adaptive_windows() {
+    let pools = [
+        (Operation::adaptive_avg_pool(&[6, 5]), Match::Rounded { scale: Operand::LARGEST }),
+        (Operation::adaptive_max_pool(&[6, 5], Some(Indices::I64)), Match::Exact),
+        (Operation::adaptive_max_pool(&[4, 5], Some(Indices::Compact)), Match::Exact),
+    ];
+    // Small chunks cut through windows.
+    for mut setup in devices(None).skip(1).chain(devices(Some(256)).nth(1)) {
+        setup.tuning.force = vec![Stencil];
+        for arrangement in [Arrangement::default(), Arrangement::channels_last()] {
+            let input = Operand::new(DType::F16, &[1, 8, 16, 23], &arrangement, 1, true);
+            for (operation, nearness) in &pools {
+                check(&setup, operation, &[&input], None, *nearness).unwrap();
+                let input = input.upload(&setup.device());
+                let (_, plan) = explain(|| operation.run(&[&input]));
+                assert!(kernels_with(&plan, "stencil") > 0, "{plan}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_stencil_ranks_every_16_bit_pattern() {
     let setup = devices(None).nth(1).unwrap();
     let pool = Operation::max_pool(&Window::new([3]).stride([1]), Some(Indices::I32));

@@ -59,7 +59,7 @@ uniform! {
 
 uniform! {
     /// The [`Clipped`](crate::plan::ir::Clipped) windows along one axis, for `lib/window.wgsl`.
-    struct WindowParams {
+    pub struct WindowParams {
         /// The coordinates that the tile has.
         pub inputs: u32,
         pub origin: u32,
@@ -259,7 +259,7 @@ fn tap_axis(job: &Job, tap: &TapAxis) -> TapAxisParams {
     }
 }
 
-fn window_params(operator: &Operator, windows: &Windows) -> WindowParams {
+pub fn window_params(operator: &Operator, windows: &Windows) -> WindowParams {
     let clipped = windows.clipped();
     let (lead, distance, parts) =
         if clipped.rule == Rule::Sliding { (0, 0, 1) } else { (windows.lead(), windows.shape.stride, windows.parts) };

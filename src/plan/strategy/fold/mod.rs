@@ -24,6 +24,7 @@ mod on_chip;
 mod team;
 
 use self::dispatch::Folding;
+pub use self::dispatch::{WindowParams, window_params};
 pub use self::on_chip::offer as on_chip;
 use crate::kernel::{Traversal, VEC4, alignment};
 use crate::plan::device::Work;

@@ -21,6 +21,7 @@ use crate::plan::ir::{AxisKind, Clipped, Job, Operand, len};
 /// One axis of a job, cut into microtiles of `width` results.
 ///
 /// Every axis counts as having windows: a kept one has windows of one tap, and a reduced one has one window.
+/// Adaptive windows count as the longest of them, at stride 1. The shader finds where each really starts and ends.
 pub(super) struct AxisFold {
     /// The axis's place in the job.
     pub index: usize,
@@ -42,10 +43,10 @@ impl AxisFold {
     pub fn new(job: &Job, index: usize, width: u64) -> Self {
         let axis = &job.axes[index];
         let sliding = axis.sliding().unwrap_or_else(|| {
-            let kernel = axis.taps_per_result();
-            Clipped { rule: Rule::Sliding, origin: 0, stride: 1, dilation: 1, kernel, skipped: 0 }
+            let rule = axis.clipped().map_or(Rule::Sliding, |windows| windows.rule);
+            Clipped { rule, origin: 0, stride: 1, dilation: 1, kernel: axis.taps_per_result(), skipped: 0 }
         });
-        let Clipped { origin, stride, dilation, kernel, .. } = sliding;
+        let Clipped { rule, origin, stride, dilation, kernel, .. } = sliding;
         let results = len(&axis.results);
         let extent = if axis.kind == AxisKind::Kept { u64::MAX } else { len(&axis.taps) };
 
@@ -57,7 +58,7 @@ impl AxisFold {
         let group = gcd(width * stride, extent);
         let offsets_per_number = if job.position_form == IndexForm::Window { dilation } else { 1 };
         let tap = |offset: u64| {
-            let may_be_outside = !always_inside.contains(&offset.into());
+            let may_be_outside = rule == Rule::Adaptive || !always_inside.contains(&offset.into());
             let to_last_of_group = (-1 - origin - i128::from(offset)).rem_euclid(group.into()) as u64;
             let tested_offset = if may_be_outside { offset + to_last_of_group } else { offset };
             Step::Tap { offset, number: offset / offsets_per_number, may_be_outside, tested_offset }
@@ -85,6 +86,10 @@ impl AxisFold {
         let (taps, offsets) = (loaded().count() as u64, loaded().min().unwrap_or(0)..last + 1);
         let numbers = (last / offsets_per_number + 1).next_power_of_two();
         Self { index, sliding, results, extent, width, steps: steps.list, windows, taps, offsets, numbers }
+    }
+
+    pub fn is_adaptive(&self) -> bool {
+        self.sliding.rule == Rule::Adaptive
     }
 
     pub fn microtiles(&self) -> u64 {

@@ -12,8 +12,9 @@ const TAP_NUMBERS: u64 = 1 << 14;
 /// Planes share no taps, so a microtile takes several only while it has few loads to hold in registers.
 const FEW_LOADS: u64 = 40;
 
-/// To find a microtile's coordinate on one axis.
+/// To find a microtile's coordinate on one axis, and then an adaptive window.
 const INSTRUCTIONS_PER_AXIS: u64 = 14;
+const INSTRUCTIONS_PER_WINDOW: u64 = 46;
 
 /// To decode a tap, or to finish a word of a state.
 const INSTRUCTIONS_PER_LIFT: u64 = 4;
@@ -87,7 +88,8 @@ impl Microtile<'_> {
             folding = folding * axis.taps + volume * combines * per_combine;
             volume *= axis.width;
         }
-        let finding = self.axes.len() as u64 * INSTRUCTIONS_PER_AXIS;
+        let windows = self.axes.iter().filter(|axis| axis.is_adaptive()).count() as u64;
+        let finding = self.axes.len() as u64 * INSTRUCTIONS_PER_AXIS + windows * INSTRUCTIONS_PER_WINDOW;
         Work::instructions(finding + folding + volume * words * INSTRUCTIONS_PER_LIFT)
     }
 

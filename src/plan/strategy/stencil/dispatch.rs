@@ -8,11 +8,14 @@ use crate::op::IndexForm;
 use crate::plan::device::Work;
 use crate::plan::ir::{AxisKind, Side};
 use crate::plan::output::Dispatch;
+use crate::plan::strategy::fold::{WindowParams, window_params};
 use crate::plan::tile::{Launch, Runs};
 
 uniform! {
     struct StencilParams {
         pub axes: Vec<AxisParams>,
+        /// Those of each axis that is adaptive.
+        pub windows: Vec<Option<WindowParams>>,
         /// The microtiles along each axis, and in all.
         pub microtiles_along: Vec<FastDivisor>,
         pub microtiles: u32,
@@ -88,8 +91,10 @@ impl Microtile<'_> {
             };
             start.wrapping_mul(self.position_stride(axis))
         });
+        let windows = self.axes.iter().map(|axis| job.axes[axis.index].windows().filter(|_| axis.is_adaptive()));
         StencilParams {
             axes: axes.collect(),
+            windows: windows.map(|windows| Some(window_params(&job.operator, &windows?))).collect(),
             microtiles_along: self.axes.iter().map(|axis| FastDivisor(axis.microtiles())).collect(),
             microtiles: word(self.count()),
             position: job.operator.count(positions.fold(job.position, u64::wrapping_add)),
@@ -115,6 +120,7 @@ impl Microtile<'_> {
         let axes = self.axes.iter().enumerate().map(|(depth, axis)| StencilAxis {
             width: axis.width,
             ragged: axis.ragged(),
+            adaptive: axis.is_adaptive(),
             inner_results: self.results_inside(depth),
             steps: axis.steps.clone(),
             windows: axis.windows.clone(),
@@ -128,6 +134,7 @@ impl Microtile<'_> {
         Stencil {
             workgroup: WORKGROUP,
             axes: axes.collect(),
+            any_adaptive: self.axes.iter().any(|axis| axis.is_adaptive()),
             rows: rows.collect(),
             lead: -self.run().start,
             partial: self.partials.form,

@@ -1,4 +1,4 @@
-//! Folds short sliding windows with every tap unrolled, so that neighbouring windows share their loads and their work.
+//! Folds short windows with every tap unrolled, so that neighbouring windows share their loads and their work.
 //!
 //! An invocation holds a microtile: a few adjacent results along each axis. It loads each of their taps once, and folds
 //! one axis after another. For 3 x 3 windows and a microtile of 4 x 2, that is 24 taps in the place of 72:
@@ -12,6 +12,8 @@
 //!
 //! The planner prices every microtile that fits an invocation's registers, and offers the cheapest. It wins for small
 //! windows that overlap: on an H100, a 5 x 5 max pool at stride 1 takes 8.6 times as long without it.
+//!
+//! Adaptive windows are unevenly spaced, so a microtile has one along their axis. They gain only from the unrolling.
 
 mod axis;
 mod cost;
@@ -22,7 +24,7 @@ mod partial;
 use self::axis::AxisFold;
 use self::microtile::Microtile;
 use self::partial::Partials;
-use crate::kernel::Holds;
+use crate::kernel::{Holds, Rule};
 use crate::op::IndexForm;
 use crate::plan::ir::{Axis, len};
 use crate::plan::tile::{Offer, Tile};
@@ -48,11 +50,11 @@ const SMALL_SLOWDOWN: f64 = 1.28;
 
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
-    let slides = |axis: &Axis| !axis.has_windows() || axis.sliding().is_some();
+    let unrolls = |axis: &Axis| axis.clipped().is_none_or(|it| matches!(it.rule, Rule::Sliding | Rule::Adaptive));
     let suits = job.is_fold()
         && !tile.is_small()
         && job.axes.iter().any(Axis::has_windows)
-        && job.axes.iter().all(|axis| slides(axis) && (1..=LONGEST_WINDOW).contains(&axis.taps_per_result()))
+        && job.axes.iter().all(|axis| unrolls(axis) && (1..=LONGEST_WINDOW).contains(&axis.taps_per_result()))
         && (job.position_form == IndexForm::Plane || matches!(job.x().holds, Holds::Elements(_)))
         && job.operands[1..].iter().all(|operand| operand.writes)
         && job.results() <= tile.target.tuning.dispatch_visits;
@@ -69,7 +71,8 @@ fn cheapest(tile: &Tile) -> Option<Offer> {
         return None;
     }
     let choices = Vec::from_iter(axes.iter().enumerate().map(|(depth, &axis)| {
-        let widest = if depth < WIDE_AXES { WIDEST.min(len(&job.axes[axis].results)) } else { 1 };
+        let evenly_spaced = job.axes[axis].clipped().is_none_or(|windows| windows.rule == Rule::Sliding);
+        let widest = if depth < WIDE_AXES && evenly_spaced { WIDEST.min(len(&job.axes[axis].results)) } else { 1 };
         Vec::from_iter((1..=widest).map(|width| AxisFold::new(job, axis, width)))
     }));
     let partials = Partials::of(job);

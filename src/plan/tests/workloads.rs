@@ -96,7 +96,7 @@ fn fixed_workloads() {
     insta::assert_snapshot!(summary(&plans(FIXED, &h100())));
 }
 
-/// Writes the plans of the workloads in the file `$WORKLOADS`, and the WGSL of each dispatch, to the folder `$DUMP`.
+/// Writes the plans of the workloads in the file `$WORKLOADS`, with their parameters and WGSL, to the folder `$DUMP`.
 #[test]
 #[ignore = "a tool"]
 fn dump() {
@@ -106,7 +106,9 @@ fn dump() {
     fs::create_dir_all(folder).unwrap();
     fs::write(folder.join("plans.txt"), summary(&plans)).unwrap();
     plans.par_iter().for_each(|(id, plan)| {
+        let params = Vec::from_iter(plan.dispatches.iter().map(|dispatch| format!("{:?}\n", dispatch.params)));
         fs::write(folder.join(format!("{}.txt", id.replace('/', "."))), plan.to_string()).unwrap();
+        fs::write(folder.join(format!("{}.params", id.replace('/', "."))), params.concat()).unwrap();
         for (number, dispatch) in plan.dispatches.iter().enumerate() {
             if plan.dispatches[..number].iter().all(|earlier| earlier.kernel != dispatch.kernel) {
                 let name = format!("{}.{number}.wgsl", id.replace('/', "."));

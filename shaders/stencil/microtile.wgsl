@@ -53,7 +53,7 @@ fn find_microtile(number: u32) -> Microtile {
 #endif
         microtile.along[{{ j }}] = along;
         microtile.x += along.moved * axis.strides.x;
-#if not key.positions_in_window
+#if not operator.positions_in_window
         microtile.position = count_add(microtile.position, count_times(axis.position_stride, along.moved));
 #elif axis.adaptive
         microtile.position = count_add(microtile.position, count_times(axis.position_stride, window.skipped));

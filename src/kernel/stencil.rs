@@ -23,7 +23,6 @@ pub(crate) struct Stencil {
     pub numbered: bool,
     /// For each result, the number of the tap from which its positions count.
     pub first_numbers: Vec<u64>,
-    pub positions_in_window: bool,
     pub emits_states: bool,
     /// Whether results pass through workgroup memory on their way to the outputs.
     pub staged: bool,

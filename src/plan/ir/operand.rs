@@ -67,6 +67,11 @@ impl Operand {
         axes.iter().zip(&self.strides).map(|(axis, &stride)| (len(axis.range(self.side)), stride))
     }
 
+    /// Whether these axes, each with its length and the innermost first, leave no gaps.
+    pub fn is_dense(&self, mut axes: impl Iterator<Item = (usize, u64)>) -> bool {
+        axes.try_fold(1, |stride, (axis, len)| (self.strides[axis] == stride).then_some(stride * len as i64)).is_some()
+    }
+
     /// The element at a tile's first coordinates.
     pub fn origin(&self, axes: &[Axis]) -> i64 {
         let starts = axes.iter().map(|axis| axis.range(self.side).start as i64);

@@ -3,6 +3,7 @@
 //! A strategy is a function from a tile to an offer: the work that it would take, and the steps that do it. It makes
 //! none if it does not apply.
 
+mod combinations;
 mod fold;
 mod index;
 mod pool_grad;

@@ -77,9 +77,7 @@ fn gather_walk(tile: &Tile, job: IndexJob) -> Walk {
     let mut walk = single.clone().moving_slices(tile, job, output);
 
     // Small elements of a dense output can be joined into words, whatever their indices: up to 2.6 times as fast.
-    let next_stride =
-        |stride: i64, &(axis, len): &(usize, u64)| (output.strides[axis] == stride).then_some(stride * len as i64);
-    let dense = single.axes.iter().try_fold(1, next_stride).is_some();
+    let dense = output.is_dense(single.axes.iter().copied());
     let poor_rows = walk.items == 1 || (walk.skew > 0 && walk.row_len() * output.size() < SKEWED_ROW_BYTES);
     if output.size() < WORD && dense && job.has_whole_lines() && poor_rows {
         walk = Walk { joined: WORD / output.size(), ..single };

@@ -2,7 +2,7 @@
 
 use crate::kernel::{Bits, CountDivisor, PoolAxes, Role, Rule, SavedIndices, SpanRule, Strides, uniform, word};
 use crate::op::{AxisWindow, Divisor, Sliding, WindowRule};
-use crate::plan::ir::{Job, Operand, Windows, len};
+use crate::plan::ir::{Job, Windows, len};
 
 /// The invocations in a workgroup of a gradient. Their many registers leave room for more small workgroups than large.
 pub const WORKGROUP: u64 = 128;
@@ -44,13 +44,6 @@ pub fn results_along(job: &Job, axis: usize) -> u64 {
     len(&job.axes[axis].results)
 }
 
-/// The job's axes in the memory order of `operand`, the fastest first. The kernels number them so.
-pub fn memory_order(job: &Job, operand: &Operand) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..job.axes.len()).collect();
-    order.sort_by_key(|&axis| (results_along(job, axis) == 1, operand.strides[axis].unsigned_abs()));
-    order
-}
-
 /// The windows along an axis. A batch axis has one of a single tap for each element.
 pub fn windows_along(job: &Job, axis: usize) -> Windows {
     let len = results_along(job, axis);
@@ -65,11 +58,18 @@ pub fn has_samples(job: &Job) -> bool {
 /// A pool, with its axes in the order of a kernel.
 pub struct Pool<'a> {
     pub job: &'a Job,
-    pub order: &'a [usize],
+    /// The job's axes as its results lie in memory, the fastest first.
+    pub order: Vec<usize>,
     pub indices: Option<SavedIndices>,
 }
 
-impl Pool<'_> {
+impl<'a> Pool<'a> {
+    pub fn new(job: &'a Job, indices: Option<SavedIndices>) -> Self {
+        let mut order = Vec::from_iter(0..job.axes.len());
+        order.sort_by_key(|&axis| (results_along(job, axis) == 1, job.y().strides[axis].unsigned_abs()));
+        Self { job, order, indices }
+    }
+
     pub fn key(&self) -> PoolAxes {
         let windows = |axis: usize| windows_along(self.job, self.order[axis]);
         let (mut pooled, batch): (Vec<_>, Vec<_>) =

@@ -1,6 +1,6 @@
 //! Searches the saved indices of a max pool for the first that names no input of its window.
 
-use super::axes::{Pool, PoolAxis, has_samples, memory_order, results_along};
+use super::axes::{Pool, PoolAxis, has_samples, results_along};
 use crate::kernel::{Bits, FastDivisor, Traversal, VEC4, WindowCheck, uniform, word};
 use crate::op::Divisor;
 use crate::plan::device::Work;
@@ -40,7 +40,8 @@ uniform! {
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
     let Pattern::WindowCheck(check) = job.pattern else { return None };
-    let (index, order) = (job.x(), memory_order(job, job.x()));
+    let pool = Pool::new(job, Some(check.indices));
+    let (index, order) = (job.x(), &pool.order);
     let (row, stride) = (results_along(job, order[0]), index.strides[order[0]]);
     // A search that seldom runs is not worth a kernel for each alignment.
     let busy = !check.after_failure && job.results() >= tile.target.tuning.specialize_from;
@@ -58,7 +59,6 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     runs_along[0] = row.div_ceil(items);
     let runs: u64 = runs_along.iter().product();
     let workgroups = runs.div_ceil(WORKGROUP).min(if busy { BUSY_WORKGROUPS } else { IDLE_WORKGROUPS });
-    let pool = Pool { job, order: &order, indices: Some(check.indices) };
     let tile_start: u64 = job.axes.iter().map(|axis| axis.results.start * axis.position_stride).sum();
     let params = CheckParams {
         axes: pool.params(Divisor::TapsInInput),

@@ -13,18 +13,15 @@
 //! Along a *periodic* axis a microtile is whole strides wide, so this picture is the same for all of them. Along a
 //! *searched* axis the kernel finds the windows and tests each term, which gains adaptive pools a factor of 4.
 
-use std::rc::Rc;
-
-use super::axes::{Pool, PoolAxis, WORKGROUP, has_samples, memory_order, results_along};
-use super::cost::{self, MicrotileAxis};
+use super::axes::{Pool, PoolAxis, WORKGROUP, has_samples, results_along};
+use super::microtile::{Microtile, MicrotileAxis};
 use super::reach::Cover;
-use crate::kernel::{
-    Bits, FastDivisor, GatheredTerm, GatheredWindow, GradGather, Holds, Power, Role, Share, Traversal,
-};
-use crate::kernel::{WORD, alignment, uniform, word, wrapping};
+use crate::kernel::{Bits, FastDivisor, GatheredTerm, GatheredWindow, GradGather, Holds, Power, Role, Share};
+use crate::kernel::{Traversal, WORD, alignment, uniform, word, wrapping};
 use crate::plan::device::Work;
 use crate::plan::ir::{Gradient, Job, Operand, Pattern, Side, Status};
 use crate::plan::output::Dispatch;
+use crate::plan::strategy::combinations::{combinations, combinations_within};
 use crate::plan::tile::{Launch, Offer, Runs, Tile};
 
 /// A microtile with more terms takes too long to compile. Those of a general power have a logarithm each.
@@ -60,19 +57,11 @@ uniform! {
     }
 }
 
-/// One way to cut a tile into microtiles.
-struct Gather {
-    gradient: Gradient,
-    axes: Vec<Rc<MicrotileAxis>>,
-    /// A run is the part of a microtile that is adjacent in the output. It passes through so many axes.
-    run_rank: usize,
-    store_items: u64,
-}
-
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
     let Pattern::PoolGrad(gradient) = job.pattern else { return None };
-    let (y, order) = (job.y(), memory_order(job, job.y()));
+    let pool = Pool::new(job, gradient.indices);
+    let (y, order) = (job.y(), &pool.order);
     let stores_vectors =
         matches!(y.holds, Holds::Elements(_)) && y.strides[order[0]] == 1 && tile.bounds.last()?.whole_vec4s;
     if tile.is_small() || job.operator.long || !stores_vectors {
@@ -82,36 +71,37 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let channels = results_along(job, order[0]);
     let joins =
         channels <= WIDEST / 2 && y.strides[order[1]] == channels as i64 && !matches!(gradient.share, Share::Lp(_));
-    let candidates = (1..=if joins { 2 } else { 1 }).filter_map(|run_rank| cheapest(tile, gradient, &order, run_rank));
-    let (work, gather) = candidates.min_by_key(|(work, _)| tile.price(work) as u64)?;
-    Some(tile.offer(gather.dispatch(tile, work)))
+    let candidates = (1..=if joins { 2 } else { 1 }).filter_map(|run_rank| cheapest(tile, &pool, gradient, run_rank));
+    Some(tile.offer(candidates.min_by_key(|dispatch| tile.price(&dispatch.work) as u64)?))
 }
 
-/// The cheapest of the microtiles whose runs pass through `run_rank` axes.
-fn cheapest(tile: &Tile, gradient: Gradient, order: &[usize], run_rank: usize) -> Option<(Work, Gather)> {
-    let (job, size) = (tile.job, tile.job.y().size());
-    let row_alignment = row_alignment(tile, order, run_rank)?;
-    let most_windows = most_windows(tile, gradient.share);
-    let choices = Vec::from_iter(order.iter().enumerate().map(|(place, &axis)| {
+/// The dispatch with the cheapest of the microtiles whose runs pass through `run_rank` axes.
+fn cheapest(tile: &Tile, pool: &Pool, gradient: Gradient, run_rank: usize) -> Option<Dispatch> {
+    let (job, size, share) = (tile.job, tile.job.y().size(), gradient.share);
+    let row_alignment = row_alignment(tile, &pool.order, run_rank)?;
+    let most_windows = most_windows(tile, share);
+    let most_terms = if share == Share::Lp(Power::Other) { MOST_POWER_TERMS } else { MOST_TERMS };
+    let choices = Vec::from_iter(pool.order.iter().enumerate().map(|(place, &axis)| {
         // Where rows start inside a word, a run has a spare element to fill its last word with.
         let spare = u64::from(row_alignment < WORD && place + 1 == run_rank);
         choices_along(job, axis, place + 1 < run_rank, spare, most_windows)
     }));
 
-    let mut best: Option<(Work, Gather)> = None;
-    each_microtile(&choices, &mut Vec::new(), tile.target.tuning.grad_elements, &mut |axes| {
+    let all = combinations_within(tile.target.tuning.grad_elements, &choices, |axis| axis.width);
+    let fitting = all.into_iter().filter_map(|axes| {
         let run_bytes = axes[..run_rank].iter().map(|axis| axis.width).product::<u64>() * size;
         let store_items = alignment(run_bytes, [1]).min(row_alignment.max(WORD)) / size;
-        let gather = Gather { gradient, axes: axes.to_vec(), run_rank, store_items };
-        if run_bytes.is_multiple_of(WORD)
-            && gather.product(|axis| axis.cover.terms) <= tile.target.most_unrolled_taps()
-            && let Some(work) = gather.work(job, most_windows)
-            && best.as_ref().is_none_or(|(least, _)| tile.price(&work) < tile.price(least))
-        {
-            best = Some((work, gather));
-        }
+        let microtile = Microtile { axes, run_rank, store_items };
+        let fits = run_bytes.is_multiple_of(WORD)
+            && microtile.product(|axis| axis.cover.read) <= most_windows
+            && microtile.product(|axis| axis.cover.terms) <= most_terms.min(tile.target.most_unrolled_taps());
+        fits.then(|| (microtile.work(job, share), microtile))
     });
-    best
+    // Of equally cheap microtiles, that with the narrowest inner axes is taken.
+    let (work, microtile) = fitting.min_by(|(a, first), (b, second)| {
+        tile.price(a).total_cmp(&tile.price(b)).then_with(|| first.widths().cmp(&second.widths()))
+    })?;
+    Some(microtile.dispatch(tile, pool, gradient, work))
 }
 
 /// The bytes at whose multiples all rows of the output start and end, if a row passes through `run_rank` axes.
@@ -129,7 +119,7 @@ fn most_windows(tile: &Tile, share: Share) -> u64 {
 }
 
 /// The widths that are worth trying along an axis. One that is `whole` lies inside each run.
-fn choices_along(job: &Job, axis: usize, whole: bool, spare: u64, most_windows: u64) -> Vec<Rc<MicrotileAxis>> {
+fn choices_along(job: &Job, axis: usize, whole: bool, spare: u64, most_windows: u64) -> Vec<MicrotileAxis> {
     let (len, windows) = (results_along(job, axis), job.axes[axis].windows());
     let choice = |width: u64| {
         let elements = width + spare;
@@ -139,43 +129,15 @@ fn choices_along(job: &Job, axis: usize, whole: bool, spare: u64, most_windows: 
             None if has_samples(job) => (elements == 1).then(|| Cover::of_batch(width, elements)),
             None => (whole || width.is_power_of_two()).then(|| Cover::of_batch(width, elements)),
         };
-        Some(Rc::new(MicrotileAxis { axis, len, width, elements, windowed: windows.is_some(), cover: cover? }))
+        Some(MicrotileAxis { axis, len, width, elements, windowed: windows.is_some(), cover: cover? })
     };
     let widths = if whole { len..=len } else { 1..=WIDEST.min(len + spare) };
     widths.filter_map(choice).collect()
 }
 
-/// Calls `visit` with each microtile of at most `room` elements that has one of the choices along every axis.
-fn each_microtile(
-    choices: &[Vec<Rc<MicrotileAxis>>],
-    chosen: &mut Vec<Rc<MicrotileAxis>>,
-    room: u64,
-    visit: &mut impl FnMut(&[Rc<MicrotileAxis>]),
-) {
-    let Some(next) = choices.get(chosen.len()) else { return visit(chosen) };
-    for axis in next.iter().filter(|axis| axis.width <= room) {
-        chosen.push(axis.clone());
-        each_microtile(choices, chosen, room / axis.width, visit);
-        chosen.pop();
-    }
-}
-
-impl Gather {
-    fn product(&self, factor: impl Fn(&MicrotileAxis) -> u64) -> u64 {
-        self.axes.iter().fold(1, |product, axis| factor(axis).saturating_mul(product))
-    }
-
-    /// The work of the whole tile, unless a microtile has too much to unroll.
-    fn work(&self, job: &Job, most_windows: u64) -> Option<Work> {
-        let (windows, terms) = (self.product(|axis| axis.cover.read), self.product(|axis| axis.cover.terms));
-        let most_terms = if self.gradient.share == Share::Lp(Power::Other) { MOST_POWER_TERMS } else { MOST_TERMS };
-        let microtile = cost::Microtile { axes: &self.axes, run_rank: self.run_rank, store_items: self.store_items };
-        (windows <= most_windows && terms <= most_terms).then(|| cost::of_gather(job, self.gradient.share, &microtile))
-    }
-
-    /// The planes that are read at once.
-    fn items(&self) -> u64 {
-        if self.axes[0].windowed { 1 } else { self.axes[0].elements }
+impl Microtile<'_> {
+    fn widths(&self) -> Vec<u64> {
+        self.axes.iter().map(|axis| axis.width).collect()
     }
 
     fn run_len(&self) -> u64 {
@@ -190,7 +152,7 @@ impl Gather {
     fn windows(&self, pool: &Pool, checks: bool) -> Vec<GatheredWindow> {
         let reads = self.axes.iter().enumerate().map(|(place, axis)| {
             let count = if place == 0 && !axis.windowed { 1 } else { axis.cover.windows.len() };
-            (0..count as u64).filter(|&step| !axis.cover.windows[step as usize].is_empty()).collect()
+            (0..count as u64).filter(|&step| !axis.cover.windows[step as usize].is_empty())
         });
         let window = |steps: Vec<u64>| {
             let along = || self.axes.iter().zip(&steps);
@@ -226,15 +188,14 @@ impl Gather {
         Runs { items, stride, ragged: true, steps }
     }
 
-    fn key(&self, pool: &Pool, workgroup: u64) -> GradGather {
+    fn key(&self, pool: &Pool, share: Share, workgroup: u64) -> GradGather {
         let (axes, checks) = (pool.key(), pool.job.status == Some(Status::Reports));
         let (periodic, searched) = axes.pooled.iter().partition(|&&axis| self.axes[axis].cover.periodic);
-        let (first, row_axis) = (&self.axes[0], self.run_rank - 1);
-        let widths = Vec::from_iter(self.axes.iter().map(|axis| axis.width));
+        let (first, row_axis, widths) = (self.axes[0], self.run_rank - 1, self.widths());
         let row_pitch: u64 = widths[..row_axis].iter().product();
-        let run_starts = |axis: usize| if axis <= row_axis { vec![0] } else { (0..widths[axis]).collect() };
+        let run_starts = |axis: usize| if axis <= row_axis { 0..1 } else { 0..widths[axis] };
         GradGather {
-            share: self.gradient.share,
+            share,
             checks,
             workgroup,
             periodic,
@@ -257,28 +218,22 @@ impl Gather {
         }
     }
 
-    fn dispatch(&self, &Tile { job, bounds, target, .. }: &Tile, work: Work) -> Dispatch {
+    fn dispatch(&self, tile: &Tile, pool: &Pool, gradient: Gradient, work: Work) -> Dispatch {
+        let Tile { job, bounds, target, .. } = *tile;
         let mut launch = Launch::new(job, target);
         for (operand, bound) in job.operands.iter().zip(bounds) {
             launch.access(operand, bound, self.runs_of(operand));
         }
-        let pool = Pool { job, order: &memory_order(job, job.y()), indices: self.gradient.indices };
         let (microtiles, workgroup) = (self.product(MicrotileAxis::microtiles), target.tuning.workgroup.min(WORKGROUP));
         let period = |cover: &Cover| Period { first: wrapping(cover.first), step: word(cover.step) };
         let params = GatherParams {
-            axes: pool.params(self.gradient.counted),
+            axes: pool.params(gradient.counted),
             index_values: pool.index_values(0),
             microtiles: word(microtiles),
             microtiles_along: self.axes.iter().map(|axis| FastDivisor(axis.microtiles())).collect(),
             periods: self.axes.iter().map(|axis| period(&axis.cover)).collect(),
         };
-        launch.finish(Traversal::GradGather(self.key(&pool, workgroup)), params, microtiles.div_ceil(workgroup), work)
+        let key = self.key(pool, gradient.share, workgroup);
+        launch.finish(Traversal::GradGather(key), params, microtiles.div_ceil(workgroup), work)
     }
-}
-
-/// Every way to pick one entry from each list. That of the first list varies fastest.
-fn combinations<T: Copy>(lists: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
-    lists.fold(vec![Vec::new()], |picks, list| {
-        list.iter().flat_map(|&entry| picks.iter().map(move |pick| [&pick[..], &[entry]].concat())).collect()
-    })
 }

@@ -5,8 +5,8 @@
 
 mod axes;
 mod check;
-mod cost;
 mod gather;
+mod microtile;
 mod reach;
 mod scatter;
 

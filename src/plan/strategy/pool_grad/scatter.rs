@@ -12,8 +12,7 @@
 //!
 //! The taps of a large window are dealt out to a team. Too many colours for one sum are split among several workgroups.
 
-use super::axes::{Pool, PoolAxis, WORKGROUP, memory_order, results_along, windows_along};
-use super::cost::{self, Turns};
+use super::axes::{Pool, PoolAxis, WORKGROUP, results_along, windows_along};
 use super::reach::Colouring;
 use crate::kernel::{Bits, FastDivisor, GradScatter, Share, Traversal, uniform, word};
 use crate::plan::device::Work;
@@ -41,6 +40,9 @@ const LONGEST_SEQUENCE: u64 = 128;
 
 /// The most taps that one invocation gives to. Its loops take a few times as many steps, and some drivers allow 2^16.
 const MOST_TAPS: u64 = 1 << 12;
+
+/// So many bytes of workgroup memory take the room of one invocation. Set on an H100, by max pools of f64.
+const MEMORY_PER_INVOCATION: u64 = 40;
 
 uniform! {
     /// A list `X_along` has the factors of `X` along each axis.
@@ -128,7 +130,7 @@ impl Scatter {
         let room = u64::from(target.workgroup_bytes) / cell_bytes;
         let mut scatter = Self {
             gradient,
-            axes: memory_order(job, job.y()).into_iter().map(whole).collect(),
+            axes: Pool::new(job, gradient.indices).order.into_iter().map(whole).collect(),
             workgroup: target.tuning.workgroup.min(WORKGROUP),
             capacity: if tile.is_small() { SMALL_BOX_CELLS } else { BOX_CELLS.min(1 << room.ilog2()) },
         };
@@ -166,16 +168,30 @@ impl Scatter {
         }
     }
 
+    /// The instructions follow the statements of the shader.
     fn work(&self, job: &Job) -> Work {
-        let turns = Turns {
-            boxes: self.product(BoxAxis::boxes),
-            cells: self.cells(),
-            workgroup: self.workgroup,
-            colours: self.colours(),
-            windows: self.tasks(),
-            taps: self.task_taps(),
+        let per_tap = match self.gradient.share {
+            Share::Named => 0.0,
+            Share::Lp(_) => 30.0,
+            Share::ByConstant | Share::ByCount => 10.0,
         };
-        cost::of_scatter(job, self.gradient.share, &turns)
+        let (rank, colours, taps) = (job.axes.len() as f64, self.colours() as f64, self.task_taps() as f64);
+        // Invocations that have nothing to do in a round take as long as the others.
+        let in_rounds = |count: u64| count.next_multiple_of(self.workgroup) as f64;
+        let (cells, tasks) = (in_rounds(self.cells()), colours * in_rounds(self.tasks()));
+        let giving = tasks * (30.0 * rank + taps * per_tap);
+        let (finding, storing) = (150.0 * self.workgroup as f64, cells * (10.0 + 6.0 * rank));
+        let displaced = self.cells() * job.operator.state_bytes() / MEMORY_PER_INVOCATION;
+        let each = Work {
+            instructions: finding + giving + storing,
+            // Each cell is cleared, read and stored by itself.
+            accesses: cells + tasks,
+            shared_words: 2.0 * (cells + tasks * taps),
+            // Each colour waits for its own loads, and the stores wait for the last.
+            barriers: (colours + 1.0) * self.workgroup.min(256).max(displaced) as f64 / 128.0,
+            ..Work::default()
+        };
+        each * self.product(BoxAxis::boxes) as f64 + Work::streaming(job.bytes())
     }
 
     fn product(&self, factor: impl Fn(&BoxAxis) -> u64) -> u64 {
@@ -248,7 +264,7 @@ impl Scatter {
         for (operand, bound) in job.operands.iter().zip(bounds) {
             launch.access(operand, bound, Runs { items: 1, stride: 1, ragged: false, steps: vec![1] });
         }
-        let pool = Pool { job, order: &memory_order(job, job.y()), indices: self.gradient.indices };
+        let pool = Pool::new(job, self.gradient.indices);
         let axes = pool.key();
         let (by_tap, in_turn) = axes.pooled.iter().partition(|&&axis| self.axes[axis].colouring().by_tap);
         let key = GradScatter {

@@ -70,10 +70,6 @@ impl Microtile<'_> {
         launch.finish(Traversal::Stencil(self.key()), self.params(), self.workgroups(), work)
     }
 
-    fn positions_in_window(&self) -> bool {
-        self.tile.job.position_form == IndexForm::Window
-    }
-
     fn params(&self) -> StencilParams {
         let job = self.tile.job;
         let axes = self.axes.iter().map(|axis| AxisParams {
@@ -86,7 +82,7 @@ impl Microtile<'_> {
         });
         let positions = self.axes.iter().map(|axis| {
             let start = match job.axes[axis.index].kind {
-                AxisKind::Window(_) if self.positions_in_window() => axis.sliding.skipped,
+                AxisKind::Window(_) if job.position_form == IndexForm::Window => axis.sliding.skipped,
                 _ => job.axes[axis.index].range(Side::Taps).start.wrapping_add(axis.sliding.origin as u64),
             };
             start.wrapping_mul(self.position_stride(axis))
@@ -141,16 +137,10 @@ impl Microtile<'_> {
             halvings: job.operator.pending_halvings(),
             numbered: self.partials.numbered,
             first_numbers: (0..self.volume()).map(|result| self.first_number(result)).collect(),
-            positions_in_window: self.positions_in_window(),
             emits_states: matches!(job.y().holds, Holds::States(_)),
             staged: self.strip_axis.is_some(),
             stages_states: self.partials.state_bytes == WORD,
         }
-    }
-
-    /// The results of a microtile along the axes inside `axis`.
-    fn results_inside(&self, axis: usize) -> u64 {
-        self.axes[..axis].iter().map(|axis| axis.width).product()
     }
 
     /// Where a result lies in its microtile.
@@ -169,6 +159,7 @@ impl Microtile<'_> {
         let along = |(axis, coordinate): (&&AxisFold, u64)| {
             coordinate * axis.sliding.stride / axis.sliding.dilation % axis.numbers * self.number_unit(axis)
         };
-        if self.positions_in_window() { self.axes.iter().zip(self.coordinates(result)).map(along).sum() } else { 0 }
+        let in_window = self.tile.job.position_form == IndexForm::Window;
+        if in_window { self.axes.iter().zip(self.coordinates(result)).map(along).sum() } else { 0 }
     }
 }

@@ -29,25 +29,24 @@ impl Microtile<'_> {
     pub fn staged(&self) -> Option<Self> {
         let strip_axis = self.axes.iter().rposition(|axis| axis.width > 1).unwrap_or(0);
         let staged_bytes = (WORKGROUP + 1) * (self.volume() + WORD) * self.staged_result_bytes();
-        let fits = self.tile.job.outputs().all(|y| self.is_dense(y))
+        let long_axes = self.axes.iter().filter(|axis| axis.results > 1).map(|axis| (axis.index, axis.results));
+        let fits = self.tile.job.outputs().all(|y| y.is_dense(long_axes.clone()))
             && self.count_inside(strip_axis) <= WORKGROUP
             && staged_bytes <= u64::from(self.tile.target.workgroup_bytes);
         fits.then(|| Self { strip_axis: Some(strip_axis), ..self.clone() })
-    }
-
-    /// Whether an output has no gaps, and has its axes in the order of the input's.
-    fn is_dense(&self, y: &Operand) -> bool {
-        let mut long = self.axes.iter().filter(|axis| axis.results > 1);
-        long.try_fold(1, |stride, axis| (axis.stride(y) == stride).then_some(stride * axis.results as i64)).is_some()
     }
 
     pub fn staged_result_bytes(&self) -> u64 {
         self.tile.job.outputs().map(|y| y.size().max(WORD)).sum()
     }
 
-    /// The results of one microtile.
+    /// The results of one microtile along the axes inside `axis`.
+    pub fn results_inside(&self, axis: usize) -> u64 {
+        self.axes[..axis].iter().map(|axis| axis.width).product()
+    }
+
     pub fn volume(&self) -> u64 {
-        self.axes.iter().map(|axis| axis.width).product()
+        self.results_inside(self.axes.len())
     }
 
     /// Counts the microtiles along the axes inside `axis`.

@@ -24,6 +24,7 @@ mod partial;
 use self::axis::AxisFold;
 use self::microtile::Microtile;
 use self::partial::Partials;
+use super::combinations::combinations_within;
 use crate::kernel::{Holds, Rule};
 use crate::op::IndexForm;
 use crate::plan::ir::{Axis, len};
@@ -77,7 +78,7 @@ fn cheapest(tile: &Tile) -> Option<Offer> {
     }));
     let partials = Partials::of(job);
     let cheapest_within = |bytes: u64| {
-        combinations(&choices, (bytes / partials.bytes).max(1))
+        combinations_within((bytes / partials.bytes).max(1), &choices, |axis| axis.width)
             .into_iter()
             .map(|axes| Microtile { tile, partials, axes, strip_axis: None })
             .flat_map(|direct| direct.staged().into_iter().chain([direct]))
@@ -88,17 +89,4 @@ fn cheapest(tile: &Tile) -> Option<Offer> {
     let small = cheapest_within(SMALL_BYTES).filter(|(work, _)| tuning.profile.as_bytes(work) <= quick);
     let (work, microtile) = small.or_else(|| cheapest_within(LARGE_BYTES))?;
     Some(tile.offer(microtile.dispatch(work)))
-}
-
-/// Lists every way to take one of the `choices` for each axis that gives a microtile at most `room` results.
-fn combinations(choices: &[Vec<AxisFold>], room: u64) -> Vec<Vec<&AxisFold>> {
-    let Some((outermost, inner)) = choices.split_last() else { return vec![Vec::new()] };
-    let mut all = Vec::new();
-    for axis in outermost.iter().filter(|axis| axis.width <= room) {
-        for mut axes in combinations(inner, room / axis.width) {
-            axes.push(axis);
-            all.push(axes);
-        }
-    }
-    all
 }

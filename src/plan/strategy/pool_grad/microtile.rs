@@ -1,6 +1,4 @@
-//! Counts the work of the two kernels for gradients. The instructions follow the statements of their shaders.
-
-use std::rc::Rc;
+//! What an invocation of the gathering kernel owns, and the work that this takes.
 
 use super::reach::Cover;
 use crate::kernel::{CACHE_LINE, Power, SECTOR, Share, VEC4};
@@ -16,9 +14,6 @@ const INSTRUCTIONS_PER_ADDRESS: u64 = 18;
 /// Each element of a microtile past so many takes registers from other invocations, and costs this fraction.
 const FREE_ELEMENTS: u64 = 16;
 const REGISTER_PRESSURE: f64 = 0.02;
-
-/// So many bytes of workgroup memory take the room of one invocation. Set on an H100, by max pools of f64.
-const MEMORY_PER_INVOCATION: u64 = 40;
 
 /// One axis of a tile, cut into microtiles.
 pub struct MicrotileAxis {
@@ -37,22 +32,29 @@ impl MicrotileAxis {
     }
 }
 
-/// What an invocation of the gathering kernel owns.
+/// One way to cut a tile into microtiles.
 pub struct Microtile<'a> {
-    pub axes: &'a [Rc<MicrotileAxis>],
+    pub axes: Vec<&'a MicrotileAxis>,
+    /// A run is the part of a microtile that is adjacent in the output. It passes through so many axes.
     pub run_rank: usize,
     pub store_items: u64,
 }
 
-pub fn of_gather(job: &Job, share: Share, microtile: &Microtile) -> Work {
-    let each = microtile.arithmetic(share) + microtile.reading(job) + microtile.writing(job.y().size());
-    let pressure = 1.0 + REGISTER_PRESSURE * microtile.product(|axis| axis.width).saturating_sub(FREE_ELEMENTS) as f64;
-    each * (pressure * microtile.product(MicrotileAxis::microtiles) as f64) + Work::streaming(job.bytes())
-}
-
 impl Microtile<'_> {
-    fn product(&self, factor: impl Fn(&MicrotileAxis) -> u64) -> u64 {
+    pub fn product(&self, factor: impl Fn(&MicrotileAxis) -> u64) -> u64 {
         self.axes.iter().map(|axis| factor(axis)).fold(1, u64::saturating_mul)
+    }
+
+    /// The planes that are read at once.
+    pub fn items(&self) -> u64 {
+        if self.axes[0].windowed { 1 } else { self.axes[0].elements }
+    }
+
+    /// That of the whole tile. The instructions follow the statements of the shader.
+    pub fn work(&self, job: &Job, share: Share) -> Work {
+        let each = self.arithmetic(share) + self.reading(job) + self.writing(job.y().size());
+        let pressure = 1.0 + REGISTER_PRESSURE * self.product(|axis| axis.width).saturating_sub(FREE_ELEMENTS) as f64;
+        each * (pressure * self.product(MicrotileAxis::microtiles) as f64) + Work::streaming(job.bytes())
     }
 
     fn arithmetic(&self, share: Share) -> Work {
@@ -78,7 +80,7 @@ impl Microtile<'_> {
     }
 
     /// The axes along which neighbouring invocations continue each other's accesses, if those pass through `rank`.
-    fn continued(&self, rank: usize) -> &[Rc<MicrotileAxis>] {
+    fn continued(&self, rank: usize) -> &[&MicrotileAxis] {
         &self.axes[..rank + self.axes[rank..].iter().take_while(|axis| axis.width == 1).count()]
     }
 
@@ -88,8 +90,7 @@ impl Microtile<'_> {
     }
 
     fn reading(&self, job: &Job) -> Work {
-        let (first, windows) = (&self.axes[0], self.product(|axis| axis.cover.read));
-        let planes = if first.windowed { 1 } else { first.elements };
+        let (first, planes, windows) = (self.axes[0], self.items(), self.product(|axis| axis.cover.read));
         let operands = job.operands.iter().filter(|operand| operand.side == Side::Taps).map(|operand| {
             let loads = windows / planes * (planes * operand.size()).div_ceil(VEC4);
             let spacing = operand.strides[first.axis].unsigned_abs() * operand.size() * first.cover.step;
@@ -126,41 +127,4 @@ impl Microtile<'_> {
         }
         work
     }
-}
-
-/// What a workgroup of the scattering kernel does.
-pub struct Turns {
-    pub boxes: u64,
-    /// The inputs in a box.
-    pub cells: u64,
-    pub workgroup: u64,
-    pub colours: u64,
-    /// Those of one colour, and the taps that an invocation gives to for each.
-    pub windows: u64,
-    pub taps: u64,
-}
-
-pub fn of_scatter(job: &Job, share: Share, turns: &Turns) -> Work {
-    let per_tap = match share {
-        Share::Named => 0.0,
-        Share::Lp(_) => 30.0,
-        Share::ByConstant | Share::ByCount => 10.0,
-    };
-    // Invocations that have nothing to do in a round take as long as the others.
-    let in_rounds = |count: u64| count.next_multiple_of(turns.workgroup) as f64;
-    let windows = turns.colours as f64 * in_rounds(turns.windows);
-    let giving = windows * (30.0 * job.axes.len() as f64 + turns.taps as f64 * per_tap);
-    let cells = in_rounds(turns.cells);
-    let (finding, storing) = (150.0 * turns.workgroup as f64, cells * (10.0 + 6.0 * job.axes.len() as f64));
-    let displaced = turns.cells * job.operator.state_bytes() / MEMORY_PER_INVOCATION;
-    let each = Work {
-        instructions: finding + giving + storing,
-        // Each cell is cleared, read and stored by itself.
-        accesses: cells + windows,
-        shared_words: 2.0 * (cells + windows * turns.taps as f64),
-        // Each colour waits for its own loads, and the stores wait for the last.
-        barriers: (turns.colours + 1) as f64 * turns.workgroup.min(256).max(displaced) as f64 / 128.0,
-        ..Work::default()
-    };
-    each * turns.boxes as f64 + Work::streaming(job.bytes())
 }

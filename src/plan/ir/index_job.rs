@@ -82,6 +82,16 @@ impl<'a> IndexJob<'a> {
         (0..self.axes.len()).map(stride).collect()
     }
 
+    /// Strides that number the axes of a kind in row-major order, in steps of `step`, and are 0 on the others.
+    pub fn numbering(&self, kind: IndexAxis, mut step: u64, len: impl Fn(usize) -> u64) -> Vec<i64> {
+        let mut strides = vec![0; self.axes.len()];
+        for axis in self.axes_of(kind).into_iter().rev() {
+            strides[axis] = step as i64;
+            step *= len(axis);
+        }
+        strides
+    }
+
     /// What an index addresses: the table, or what stands in for it.
     pub fn addressed(&self) -> Option<&'a Operand> {
         self.job.operands.iter().find(|operand| operand.side == Side::Taps)

@@ -123,19 +123,12 @@ impl Windows {
         let Sliding { kernel, stride, dilation, before, .. } = self.shape;
         let start = i128::from(self.origin()) - i128::from(before + self.inputs.start);
         let last = len(&self.outputs) - 1;
-        if self.rule == Rule::Adaptive && last > 0 {
+        let rule = if self.rule == Rule::Adaptive && last == 0 { Rule::Sliding } else { self.rule };
+        if rule == Rule::Adaptive {
             // These differ in length, so a shader clips each by itself.
-            return Clipped {
-                rule: self.rule,
-                origin: start,
-                stride: stride / self.parts,
-                dilation,
-                kernel,
-                skipped: 0,
-            };
+            return Clipped { rule, origin: start, stride: stride / self.parts, dilation, kernel, skipped: 0 };
         }
         let taps_before = |distance: i128| (distance.max(0) as u128).div_ceil(dilation.into()) as u64;
-        let rule = if self.rule == Rule::Adaptive { Rule::Sliding } else { self.rule };
         let travel = if rule == Rule::Sliding && last == 0 { 0 } else { self.travel(last) };
         let skipped = taps_before(-start - i128::from(travel));
         let kernel = taps_before(i128::from(len(&self.inputs)) - start).min(kernel).saturating_sub(skipped);

@@ -19,25 +19,23 @@ pub fn jobs(pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
         return pool::jobs(&forward, request, target);
     }
     let mut job = summing_job(pool, request, target);
-    let mut gradient = Gradient { share: Share::Named, indices: None, counted: Divisor::TapsInInput };
+    let gradient = |share, counted| Pattern::PoolGrad(Gradient { share, indices: None, counted });
     match pool.pooling {
-        Pooling::Max { .. } => return max_jobs(job, gradient, pool, request, target),
+        Pooling::Max { .. } => max_jobs(job, pool, request, target),
         Pooling::Average { divisor } => {
             let constant = constant_divisor(divisor, &pool.axes);
             job.constants.divisor = constant.unwrap_or(1.0);
-            gradient.share = if constant.is_some() { Share::ByConstant } else { Share::ByCount };
-            gradient.counted = divisor;
+            let share = if constant.is_some() { Share::ByConstant } else { Share::ByCount };
+            vec![finished(job, gradient(share, divisor), None)]
         }
         Pooling::Lp { p } => {
             job.operands.insert(1, Operand::new(Role::PoolInput, &request.inputs[1], Side::Results));
             job.constants.power = p.get();
             let kind = if p.get().is_finite() { reduce::norm(p.get(), job.operator.input) } else { Kind::Peak };
-            gradient.share = Share::Lp(power_of(kind));
-            let job = finished(job, Pattern::PoolGrad(gradient), None);
-            return vec![Job { first_stage: Some(norms(kind, &job).into()), ..job }];
+            let job = finished(job, gradient(Share::Lp(power_of(kind)), Divisor::TapsInInput), None);
+            vec![Job { first_stage: Some(norms(kind, &job).into()), ..job }]
         }
     }
-    vec![finished(job, Pattern::PoolGrad(gradient), None)]
 }
 
 /// The job that sums, for each input of the pool, over the windows that read it.
@@ -84,14 +82,14 @@ fn power_of(norm: Kind) -> Power {
     }
 }
 
-fn max_jobs(mut job: Job, gradient: Gradient, pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
+fn max_jobs(mut job: Job, pool: &Pool, request: &Request, target: &Target) -> Vec<Job> {
     let saved = &request.inputs[1];
     let samples = request.inputs.get(2).map_or_else(Vec::new, |samples| sample_operands(pool, samples));
     job.operands.splice(1..1, [Operand::new(Role::Index, saved, Side::Taps)].into_iter().chain(samples));
     let in_window = pool.pooling == Pooling::Max { indices: Some(IndexForm::Window) };
     let indices = SavedIndices { dtype: saved.view.dtype.name(), in_window };
-    let pattern = Pattern::PoolGrad(Gradient { indices: Some(indices), ..gradient });
-    let summing = |status| vec![finished(job.clone(), pattern.clone(), Some(status))];
+    let gradient = Gradient { share: Share::Named, indices: Some(indices), counted: Divisor::TapsInInput };
+    let summing = |status| vec![finished(job.clone(), Pattern::PoolGrad(gradient), Some(status))];
 
     if saved.view.layout.is_empty() {
         summing(if request.fresh { Status::Reports } else { Status::Guards })

@@ -1,9 +1,9 @@
 //! The dispatches of the passes that visit each result of their tile directly, with no sort or box in between.
 
 use super::sort::WORDS;
-use super::walk::{FOLDED_ITEMS, UNROLLED, Walk, singly, work};
+use super::walk::{FOLDED_ITEMS, UNROLLED, Walk, singly};
 use super::walker::Walker;
-use crate::kernel::{Collected, Offset, Param, Pass, Role, Visit, WORD, uniform, word, wrapping};
+use crate::kernel::{Collected, Offset, Param, Role, Visit, WORD, uniform, word, wrapping};
 use crate::plan::ir::{IndexAxis, IndexJob, len};
 use crate::plan::output::{Dispatch, Slot};
 use crate::plan::tile::{Runs, Tile};
@@ -41,17 +41,17 @@ fn bind_all<'a>(tile: &Tile<'a>, job: IndexJob<'a>, walk: Walk, reports: bool) -
 
 pub fn check(tile: &Tile, job: IndexJob) -> Dispatch {
     let walk = Walk::of_results(job, job.operand(Role::Index)).unrolled(tile, UNROLLED);
-    bind_all(tile, job, walk, true).finish(Visit::Check, Param::Absent, work(job, Pass::Check, job.results()))
+    bind_all(tile, job, walk, true).finish(Visit::Check, Param::Absent)
 }
 
 pub fn search(tile: &Tile, job: IndexJob) -> Dispatch {
     let walk = Walk { turns: IDLE_TURNS, ..Walk::of_results(job, job.operand(Role::Index)) };
-    bind_all(tile, job, walk, true).finish(Visit::Search, Param::Absent, work(job, Pass::Search, job.results()))
+    bind_all(tile, job, walk, true).finish(Visit::Search, Param::Absent)
 }
 
 pub fn wipe(tile: &Tile, job: IndexJob) -> Dispatch {
     let walk = Walk { turns: IDLE_TURNS, ..Walk::of_results(job, job.operand(Role::Output(0))) };
-    bind_all(tile, job, walk, false).finish(Visit::Wipe, Param::Absent, work(job, Pass::Wipe, job.results()))
+    bind_all(tile, job, walk, false).finish(Visit::Wipe, Param::Absent)
 }
 
 pub fn gather(tile: &Tile, job: IndexJob) -> Dispatch {
@@ -68,7 +68,7 @@ pub fn gather(tile: &Tile, job: IndexJob) -> Dispatch {
         }
     }
     walker.launch.status(true);
-    walker.finish(Visit::Gather, Param::Absent, work(job, Pass::Gather, job.results()))
+    walker.finish(Visit::Gather, Param::Absent)
 }
 
 fn gather_walk(tile: &Tile, job: IndexJob) -> Walk {
@@ -96,7 +96,7 @@ pub fn store(tile: &Tile, job: IndexJob) -> Dispatch {
         track_order(&mut walker, job);
     }
     let visit = Visit::Store { has_source: job.has(Role::Source), only_winners };
-    walker.finish(visit, Param::Absent, work(job, Pass::Store, job.results()))
+    walker.finish(visit, Param::Absent)
 }
 
 pub fn atomic(tile: &Tile, job: IndexJob) -> Dispatch {
@@ -110,18 +110,14 @@ pub fn atomic(tile: &Tile, job: IndexJob) -> Dispatch {
         BoundsParams { bounds_len: word(bounds.len), bounds_shift: bounds.shift }
     });
     let visit = Visit::Atomic { update: job.indexed.update, bounded: bounds.is_some() };
-    walker.finish(visit, bounds, work(job, Pass::Atomic, job.results()))
+    walker.finish(visit, bounds)
 }
 
 /// Gives each point its place in the whole list.
 fn track_order(walker: &mut Walker, job: IndexJob) {
-    let (mut strides, mut stride, mut origin) = (vec![0; job.axes.len()], 1, 0);
-    for axis in job.axes_of(IndexAxis::List).into_iter().rev() {
-        strides[axis] = stride as i64;
-        origin += job.axes[axis].results.start * stride;
-        stride *= job.whole(axis);
-    }
-    walker.track(Offset::Order, origin as i64, &strides);
+    let strides = job.numbering(IndexAxis::List, 1, |axis| job.whole(axis));
+    let origin = job.axes.iter().zip(&strides).map(|(axis, stride)| axis.results.start as i64 * stride).sum();
+    walker.track(Offset::Order, origin, &strides);
 }
 
 /// Its results are the elements of the table, so any axis can have the items.
@@ -149,5 +145,5 @@ pub fn apply(tile: &Tile, job: IndexJob) -> Dispatch {
         list_len: word(len(&job.axes[list].taps)),
         source_list_stride: wrapping(job.operand(Role::Source).strides[list]),
     });
-    walker.finish(Visit::Apply { update, collected, clears }, winners, work(job, Pass::Apply, job.results()))
+    walker.finish(Visit::Apply { update, collected, clears }, winners)
 }

@@ -26,9 +26,10 @@ pub fn pass(tile: &Tile) -> Option<Offer> {
 pub fn fill(tile: &Tile) -> Option<Offer> {
     let job = unplanned(tile).filter(|job| !job.has(Role::Source))?;
     let mut stages = Stages::new(tile.scratch);
-    let checked = stages.check(job);
-    stages.job(checked.in_pass(Pass::Store));
-    Some(Offer::stages(walk::work(job, Pass::Store, job.results()) + dispatches(1), stages))
+    let storing = stages.check(job).in_pass(Pass::Store);
+    let work = walk::work(storing.by_index()?, job.results()) + dispatches(1);
+    stages.job(storing);
+    Some(Offer::stages(work, stages))
 }
 
 /// The stages of a job that is cut. Its halves are independent, except that those of a list follow each other.

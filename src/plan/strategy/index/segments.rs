@@ -7,7 +7,7 @@
 use super::sort::{self, ENTRY, Lists, Sorted};
 use super::walk::{self, FOLDED_ITEMS, UNROLLED, Walk};
 use super::walker::Walker;
-use crate::kernel::{FastDivisor, Holds, Offset, Operator, Pass, Role, SegmentFold, VEC4, Visit, WORD};
+use crate::kernel::{FastDivisor, Holds, Offset, Operator, Role, SegmentFold, VEC4, Visit, WORD};
 use crate::kernel::{uniform, word, wrapping};
 use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Job, len};
@@ -120,7 +120,8 @@ fn list_entries(tile: &Tile, job: IndexJob, slot: Slot) -> Dispatch {
     let mut walker = Walker::new(tile, listed, walk);
     walker.bind(job.operand(Role::Index));
 
-    let (lines, along) = (numbering(job, IndexAxis::Batch, keys_per_line(job)), numbering(job, IndexAxis::Indexed, 1));
+    let lines = job.numbering(IndexAxis::Batch, keys_per_line(job), |axis| job.extent(axis));
+    let along = job.numbering(IndexAxis::Indexed, 1, |axis| job.extent(axis));
     walker.track(Offset::Key, 0, &Vec::from_iter(lines.iter().zip(along).map(|(line, along)| line + along)));
     let (source, sorts_sources) = (job.operand(Role::Source), sorts_sources(job));
     if sorts_sources {
@@ -130,8 +131,8 @@ fn list_entries(tile: &Tile, job: IndexJob, slot: Slot) -> Dispatch {
     }
     walker.launch.array(Role::Entries, ENTRY, slot, listed.results(), true);
     walker.launch.status(true);
-    let params = KeysParams { spare_key: word(keys_per_line(job) - 1) };
-    walker.finish(Visit::Keys { sorts_sources }, params, walk::work(listed, Pass::Segments, 2 * listed.results()))
+    walker.work = walk::work(listed, 2 * listed.results());
+    walker.finish(Visit::Keys { sorts_sources }, KeysParams { spare_key: word(keys_per_line(job) - 1) })
 }
 
 /// What follows the sort.
@@ -147,9 +148,9 @@ impl<'a> Reduction<'a> {
     /// Makes the nodes of the level above so many finished `levels`.
     fn partials(&self, levels: u32) -> Dispatch {
         let (job, node_entries) = (self.job, self.tree.arity.pow(levels + 1));
-        let walker = self.walker(entries(job) / node_entries, &[IndexAxis::Slice], true);
-        let work = walk::work(job, Pass::Segments, job.results() / node_entries);
-        walker.finish(Visit::Partials { fold: self.fold() }, self.params(levels), work)
+        let mut walker = self.walker(entries(job) / node_entries, &[IndexAxis::Slice], true);
+        walker.work = walk::work(job, job.results() / node_entries);
+        walker.finish(Visit::Partials { fold: self.fold() }, self.params(levels))
     }
 
     /// Folds each segment into the table, or into the states that are carried.
@@ -163,7 +164,7 @@ impl<'a> Reduction<'a> {
             walker.bind_runs(output, runs, output.role == Role::Table && update.include_self);
         }
         let visit = Visit::Segments { fold: self.fold(), update, carries: job.has(Role::Carried) };
-        walker.finish(visit, self.params(self.tree.levels), walk::work(job, Pass::Segments, job.results()))
+        walker.finish(visit, self.params(self.tree.levels))
     }
 
     /// Walks `count` segments or nodes in the place of the list, at each coordinate of the axes of some `kinds`.
@@ -179,10 +180,10 @@ impl<'a> Reduction<'a> {
         }
 
         let mut walker = Walker::new(&self.tile, job, walk);
-        let mut segments = numbering(job, IndexAxis::Batch, count);
+        let mut segments = job.numbering(IndexAxis::Batch, count, |axis| job.extent(axis));
         segments[list_axis] = 1;
         walker.track(Offset::Segment, 0, &segments);
-        walker.track(Offset::Column, 0, &numbering(job, IndexAxis::Slice, 1));
+        walker.track(Offset::Column, 0, &job.numbering(IndexAxis::Slice, 1, |axis| job.extent(axis)));
         if !sorts_sources(job) {
             // Each entry has the offset of its source along the other axes.
             walker.bind(job.operand(Role::Source));
@@ -217,14 +218,4 @@ impl<'a> Reduction<'a> {
             by_entry: self.sorted.by_entry,
         }
     }
-}
-
-/// Strides that number the axes of a kind in row-major order, in steps of `step`, and are 0 on the others.
-fn numbering(job: IndexJob, kind: IndexAxis, mut step: u64) -> Vec<i64> {
-    let mut strides = vec![0; job.axes.len()];
-    for axis in job.axes_of(kind).into_iter().rev() {
-        strides[axis] = step as i64;
-        step *= job.extent(axis);
-    }
-    strides
 }

@@ -230,7 +230,8 @@ pub fn dispatch(tile: &Tile, job: IndexJob) -> Dispatch {
         row_loads: FastDivisor(loads.row_runs()),
         row_stores: FastDivisor(stores.row_runs()),
     };
-    walker.finish_in(workgroups(job, shape), Visit::Shared(key), params, work(job, shape))
+    (walker.workgroups, walker.work) = (workgroups(job, shape), work(job, shape));
+    walker.finish(Visit::Shared(key), params)
 }
 
 /// A walk in which each point is so many `lines` along `axis`.

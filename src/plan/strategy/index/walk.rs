@@ -139,13 +139,13 @@ pub fn singly() -> Runs {
 }
 
 /// What a pass takes that moves about so many `elements`. The table counts only as far as it is touched.
-pub fn work(job: IndexJob, pass: Pass, elements: u64) -> Work {
+pub fn work(job: IndexJob, elements: u64) -> Work {
     let accesses = job.random_accesses().min(elements) as f64;
     let moving = Work::streaming(elements.saturating_mul(2 * job.operator.input.size()));
-    match pass {
-        Pass::Wipe | Pass::Search => Work::streaming(0),
+    match job.indexed.pass {
+        Some(Pass::Wipe | Pass::Search) => Work::streaming(0),
         // A store out of order also fetches its sector, and writes it back.
-        Pass::Store => Work { random_accesses: 3.0 * accesses, ..moving },
+        Some(Pass::Store) => Work { random_accesses: 3.0 * accesses, ..moving },
         _ => Work { random_accesses: accesses, ..moving },
     }
 }

@@ -1,6 +1,6 @@
 //! Assembles a dispatch of `indexed.wgsl`: the key and the parameters that all its passes have.
 
-use super::walk::{Walk, singly};
+use super::walk::{Walk, singly, work};
 use crate::kernel::{FastDivisor, Indexed, Offset, Param, Role, Traversal, Uniform, Visit, uniform, word, wrapping};
 use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Operand, len};
@@ -13,7 +13,7 @@ uniform! {
         pub row_len: u32,
         /// The number of points along each axis.
         pub lens: Vec<FastDivisor>,
-        pub origins: Offsets,
+        pub origins: Param,
         pub axes: Vec<WalkedAxis>,
         /// The innermost is the first.
         pub indexed_axes: Vec<IndexedAxis>,
@@ -23,7 +23,7 @@ uniform! {
 
 uniform! {
     struct WalkedAxis {
-        pub strides: Offsets,
+        pub strides: Param,
         /// The stride of the position that an error reports.
         pub position_stride: u64,
     }
@@ -32,7 +32,7 @@ uniform! {
 uniform! {
     /// The tile has `len` coordinates from `first` on, of the `whole` that indices address.
     struct IndexedAxis {
-        pub strides: Offsets,
+        pub strides: Param,
         pub first: u64,
         pub len: u64,
         pub whole: u64,
@@ -50,16 +50,6 @@ uniform! {
     }
 }
 
-/// A value for each offset of a kernel.
-struct Offsets(Vec<(Offset, i64)>);
-
-impl Uniform for Offsets {
-    fn param(&self) -> Param {
-        let members = self.0.iter().map(|&(offset, value)| (offset.to_string(), wrapping(value).param()));
-        Param::Struct("Offsets".into(), members.collect())
-    }
-}
-
 /// An offset, with its value at the first point and its stride along each axis of the job.
 struct Tracked {
     offset: Offset,
@@ -74,11 +64,15 @@ pub struct Walker<'a> {
     tracked: Vec<Tracked>,
     pub walk: Walk,
     pub launch: Launch<'a>,
+    /// Unless a pass sets them, these are what it takes to visit each result of the job once.
+    pub workgroups: u64,
+    pub work: Work,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(tile: &Tile<'a>, job: IndexJob<'a>, walk: Walk) -> Self {
-        Self { tile: *tile, job, tracked: Vec::new(), walk, launch: Launch::new(job.job, tile.target) }
+        let (launch, workgroups) = (Launch::new(job.job, tile.target), walk.workgroups());
+        Self { tile: *tile, job, tracked: Vec::new(), walk, launch, workgroups, work: work(job, job.results()) }
     }
 
     /// Gives each point an offset.
@@ -111,12 +105,7 @@ impl<'a> Walker<'a> {
     }
 
     /// `own` is the struct of the pass's parameters, whose members a shader finds beside those of the walk.
-    pub fn finish(self, visit: Visit, own: impl Uniform, work: Work) -> Dispatch {
-        let workgroups = self.walk.workgroups();
-        self.finish_in(workgroups, visit, own, work)
-    }
-
-    pub fn finish_in(self, workgroups: u64, visit: Visit, own: impl Uniform, work: Work) -> Dispatch {
+    pub fn finish(self, visit: Visit, own: impl Uniform) -> Dispatch {
         let (walk, indexed) = (&self.walk, self.job.indexed);
         let reads_indices = self.tracked.iter().any(|it| it.offset == Offset::Of(Role::Index));
         let reads_keys = matches!(visit, Visit::Partials { .. } | Visit::Segments { .. });
@@ -146,11 +135,13 @@ impl<'a> Walker<'a> {
             ignores: reads_indices && indexed.indexing.ignore.is_some(),
         };
         let members = [params.param().into_members(), own.param().into_members()].concat();
-        self.launch.finish(Traversal::Indexed(key), Param::Struct("Params".into(), members), workgroups, work)
+        self.launch.finish(Traversal::Indexed(key), Param::Struct("Params".into(), members), self.workgroups, self.work)
     }
 
-    fn offsets(&self, value: impl Fn(&Tracked) -> i64) -> Offsets {
-        Offsets(self.tracked.iter().map(|it| (it.offset, value(it))).collect())
+    /// The shader's struct `Offsets`, which has a member for each offset that is tracked.
+    fn offsets(&self, value: impl Fn(&Tracked) -> i64) -> Param {
+        let members = self.tracked.iter().map(|it| (it.offset.to_string(), wrapping(value(it)).param()));
+        Param::Struct("Offsets".into(), members.collect())
     }
 
     fn walked_axis(&self, axis: usize) -> WalkedAxis {

@@ -39,12 +39,6 @@ const SPLIT_STATES: u64 = 4;
 /// What the general kernel takes for a tap of a window.
 const INSTRUCTIONS_PER_FOLDED_TAP: u64 = 40;
 
-enum Factoring {
-    Passes(Box<Passes>),
-    /// Only the first taps of the windows can be folded in passes.
-    Split(Split),
-}
-
 /// Splits each window along `axis` after so many `taps`.
 #[derive(Clone, Copy)]
 struct Split {
@@ -58,17 +52,28 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     if !job.is_fold() || tile.is_small() || !job.axes.iter().any(Axis::has_windows) {
         return None;
     }
-    let passes = match factoring(job, tile.scratch.next_slot())? {
-        Factoring::Passes(passes) => *passes,
-        Factoring::Split(split) => return Some(split.offer(tile, passes::work(job, job.bytes()))),
-    };
+    let windows = job.axes_by_stride().into_iter().filter_map(|axis| Some((axis, job.axes[axis].clipped()?)));
+    if windows.clone().any(|(_, window)| matches!(window.rule, Rule::Fractional { .. })) {
+        return at_every_start(tile);
+    }
+    let moving = Vec::from_iter(windows.map(|(axis, _)| axis).filter(|&axis| len(&job.axes[axis].results) > 1));
+    // An axis with many more results than taps would multiply the work of the others, so it is left to the last.
+    let grows = |&axis: &usize| len(&job.axes[axis].results) / GROWTH >= len(&job.axes[axis].taps);
+    by_axes(tile, moving.iter().copied().filter(grows))
+        .or_else(|| by_axes(tile, moving.iter().copied().skip(1)))
+        .or_else(|| moving.iter().find_map(|&axis| nested(tile, axis)))
+}
+
+/// The offer of `passes`, or of what brings the tile nearer to them if their scratch is too large.
+fn offer_of(tile: &Tile, passes: Passes) -> Offer {
+    let job = tile.job;
     let mut work = passes::work(job, passes.between());
     if job.position_form == IndexForm::Window {
         // A stencil cannot merge positions in a window, so the second pass falls to the general kernel.
         let taps = passes.0[1].taps_per_result().min(2 * INNER_TAPS.end());
         work = work + Work::instructions(job.results().saturating_mul(taps * INSTRUCTIONS_PER_FOLDED_TAP));
     }
-    Some(if passes.between() <= tile.scratch.ample_room() {
+    if passes.between() <= tile.scratch.ample_room() {
         Offer::stages(work, passes.stages(tile))
     } else if let Some(cut) = Cut::between_windows(job) {
         Offer::cut(work, cut)
@@ -76,36 +81,24 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
         split.offer(tile, work)
     } else {
         Offer::cut(work, Cut::smaller(job))
-    })
-}
-
-/// A factoring through scratch buffer `slot`, if one saves enough.
-fn factoring(job: &Job, slot: u32) -> Option<Factoring> {
-    let windows = job.axes_by_stride().into_iter().filter_map(|axis| Some((axis, job.axes[axis].clipped()?)));
-    if windows.clone().any(|(_, window)| matches!(window.rule, Rule::Fractional { .. })) {
-        return at_every_start(job, slot);
     }
-    let moving = Vec::from_iter(windows.map(|(axis, _)| axis).filter(|&axis| len(&job.axes[axis].results) > 1));
-    // An axis with many more results than taps would multiply the work of the others, so it is left to the last.
-    let grows = |&axis: &usize| len(&job.axes[axis].results) / GROWTH >= len(&job.axes[axis].taps);
-    by_axes(job, moving.iter().copied().filter(grows), slot)
-        .or_else(|| by_axes(job, moving.iter().copied().skip(1), slot))
-        .or_else(|| moving.iter().find_map(|&axis| nested(job, axis, slot)))
 }
 
 /// Leaves the windows of the `later` axes to the second pass.
-fn by_axes(job: &Job, later: impl Iterator<Item = usize>, slot: u32) -> Option<Factoring> {
+fn by_axes(tile: &Tile, later: impl Iterator<Item = usize>) -> Option<Offer> {
+    let job = tile.job;
     let (mut first, mut second) = (job.axes.clone(), kept_results(job));
     for axis in later {
         first[axis] = kept(job, axis, Side::Taps);
         second[axis] = job.axes[axis].clone();
     }
-    let passes = in_passes(job, [first, second], slot);
-    (passes.visits() <= job.visits() / SEPARATE_SAVING).then(|| Factoring::Passes(passes.into()))
+    let passes = in_passes(job, [first, second], tile.scratch.next_slot());
+    (passes.visits() <= job.visits() / SEPARATE_SAVING).then(|| offer_of(tile, passes))
 }
 
 /// For fractional windows: the first pass folds a window at every start, and the samples choose among those.
-fn at_every_start(job: &Job, slot: u32) -> Option<Factoring> {
+fn at_every_start(tile: &Tile) -> Option<Offer> {
+    let job = tile.job;
     let (mut first, mut second, mut factored_taps) = (job.axes.clone(), kept_results(job), 0);
     for (index, axis) in job.axes.iter().enumerate() {
         let AxisKind::Window(window) = axis.kind else { continue };
@@ -118,22 +111,22 @@ fn at_every_start(job: &Job, slot: u32) -> Option<Factoring> {
         first[index].results = second[index].taps.clone();
         factored_taps += kernel.min(2 * INNER_TAPS.end());
     }
-    let passes = in_passes(job, [first, second], slot);
+    let passes = in_passes(job, [first, second], tile.scratch.next_slot());
     // The first pass is factored in its turn, so it visits fewer taps than it has.
     let first_visits = passes.0[0].results().saturating_mul(factored_taps + job.taps_per_result() / SPLIT_SAVING);
     let visits = first_visits.saturating_add(passes.0[1].visits());
-    (visits <= job.visits() / SEPARATE_SAVING).then(|| Factoring::Passes(passes.into()))
+    (visits <= job.visits() / SEPARATE_SAVING).then(|| offer_of(tile, passes))
 }
 
 /// A long window as a dilated window of short ones.
-fn nested(job: &Job, axis: usize, slot: u32) -> Option<Factoring> {
-    let window @ Clipped { stride, dilation, kernel, .. } = job.axes[axis].sliding()?;
+fn nested(tile: &Tile, axis: usize) -> Option<Offer> {
+    let window @ Clipped { stride, dilation, kernel, .. } = tile.job.axes[axis].sliding()?;
     // The longest inner window that divides the kernel, or else the longest.
     let inner_taps = INNER_TAPS.rev().filter(|taps| taps * taps <= kernel).min_by_key(|&taps| kernel % taps > 0)?;
     let inner = Clipped { stride: 1, kernel: inner_taps, ..window };
     let outer = Clipped { origin: 0, dilation: inner_taps * dilation, kernel: kernel / inner_taps, ..window };
 
-    let job = with_windows(job, axis, window);
+    let job = with_windows(tile.job, axis, window);
     let Axis { results, taps, .. } = &job.axes[axis];
     let between = (len(results) - 1) * stride + outer.span();
     let (mut first, mut second) = (job.axes.clone(), kept_results(&job));
@@ -142,10 +135,12 @@ fn nested(job: &Job, axis: usize, slot: u32) -> Option<Factoring> {
     if job.position_form == IndexForm::Window {
         second[axis].position_stride *= inner_taps;
     }
-    let passes = in_passes(&job, [first, second], slot);
+    let passes = in_passes(&job, [first, second], tile.scratch.next_slot());
     (passes.visits() <= job.visits() / NESTED_SAVING).then(|| match kernel % inner_taps {
-        0 => Factoring::Passes(passes.into()),
-        _ => Factoring::Split(Split { axis, window, taps: outer.kernel * inner_taps }),
+        0 => offer_of(tile, passes),
+        // Only the first taps of the windows can be folded in passes.
+        _ => Split { axis, window, taps: outer.kernel * inner_taps }
+            .offer(tile, passes::work(tile.job, tile.job.bytes())),
     })
 }
 

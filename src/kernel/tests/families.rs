@@ -95,6 +95,7 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::max_pool(&stem(), Some(Indices::I64)), vec![planes(F16)]),
         (Operation::avg_pool(&stem(), Divisor::TapsInInput), vec![planes(F32)]),
         (Operation::adaptive_avg_pool(&[7, 7]), vec![pixels(BF16)]),
+        (Operation::adaptive_max_pool(&[20, 20], Some(Indices::Compact)), vec![planes(F16)]),
         (Operation::fractional_max_pool(&[2, 2], &[80, 80], None), vec![planes(F32), dense(F32, &[32, 64, 2])]),
         (Operation::index_select(0), vec![matrix(F16), list.clone()]),
         (Operation::gather(1), vec![matrix(U8), matrix(I32)]),

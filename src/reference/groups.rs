@@ -8,7 +8,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::allocator::{Allocator, Counted};
-use super::fold::BLOCK;
+use super::fold::{BLOCK, in_blocks};
 use super::walk::{LINES, Walk};
 use crate::Result;
 
@@ -196,11 +196,7 @@ impl<const N: usize, S: Copy + Send + Sync> Groups<'_, N, S> {
     }
 
     fn fold_group(&self, line: &[u64; N], group: &[Entry]) -> S {
-        if group.len() as u64 <= BLOCK {
-            return (self.fold)(line, group);
-        }
-        let (a, b) = group.split_at(group.len() / 2);
-        let (a, b) = rayon::join(|| self.fold_group(line, a), || self.fold_group(line, b));
-        (self.combine)(a, b)
+        let block = |range: Range<u64>| (self.fold)(line, &group[range.start as usize..range.end as usize]);
+        in_blocks(0..group.len() as u64, &block, self.combine)
     }
 }

@@ -1,11 +1,9 @@
 //! Walks the operands of a normalisation line by line.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
 use super::Operand;
-use super::fold::{BLOCK, Fold};
+use super::fold::{BLOCK, Fold, Wide, in_blocks};
 use super::formula::evaluate;
 use super::walk::{Walk, positions};
 use crate::op::{Normalization, Part};
@@ -62,9 +60,9 @@ impl<'a> Lines<'a> {
         self.starts.par_visit(|at| visit(Element { lines: self, at }));
     }
 
-    /// Folds a value of each line.
-    pub fn fold<F: Fold>(&self, fold: &F, value: impl Fn(Element) -> [f64; 2] + Sync) -> [[f64; 2]; 2] {
-        fold_walk(&self.starts, fold, &|at| value(Element { lines: self, at }))
+    /// The sum of each of `N` terms over all lines.
+    pub fn sums<const N: usize>(&self, terms: impl Fn(Element) -> [Wide<f64>; N] + Sync) -> [Wide<f64>; N] {
+        sum_walk(&self.starts, &|at| terms(Element { lines: self, at }))
     }
 }
 
@@ -124,45 +122,40 @@ impl Element<'_> {
 
     /// Visits the elements of the line that starts here.
     pub fn for_each(self, visit: impl Fn(Element) + Sync) {
-        let (within, len) = (&self.lines.within, self.lines.within.len());
-        (0..len.div_ceil(BLOCK)).into_par_iter().for_each(|block| {
-            within.visit(block * BLOCK..len.min((block + 1) * BLOCK), |by| visit(self.moved(by)));
-        });
+        let within = &self.lines.within;
+        within.pieces(BLOCK).for_each(|piece| within.visit(piece, |by| visit(self.moved(by))));
     }
 
-    /// The two results of a fold of `f64` values, for each of `N` values of the elements of the line that starts here.
-    pub fn fold<F: Fold, const N: usize>(self, fold: &F, values: impl Fn(Element) -> [f64; N] + Sync) -> [[f64; 2]; N] {
-        fold_walk(&self.lines.within, fold, &|by| values(self.moved(by)))
+    /// The two results of a fold of an `f64` value of each element of the line that starts here.
+    pub fn fold<F: Fold>(self, fold: &F, value: impl Fn(Element) -> f64 + Sync) -> [f64; 2] {
+        let push = |state, by| fold.push(state, value(self.moved(by)).to_bits(), 0);
+        fold.finish(fold_walk(&self.lines.within, fold.identity(), push, |a, b| fold.combine(a, b))).map(Scalar::real)
+    }
+
+    /// The sum of each of `N` terms over the line that starts here.
+    pub fn sums<const N: usize>(self, terms: impl Fn(Element) -> [Wide<f64>; N] + Sync) -> [Wide<f64>; N] {
+        sum_walk(&self.lines.within, &|by| terms(self.moved(by)))
     }
 }
 
-fn fold_walk<F: Fold, const N: usize>(
+fn sum_walk<const N: usize>(
     walk: &Walk<{ OPERANDS + 1 }>,
-    fold: &F,
-    values: &(dyn Fn(Offsets) -> [f64; N] + Sync),
-) -> [[f64; 2]; N] {
-    states(walk, 0..walk.len(), fold, values).map(|state| fold.finish(state).map(Scalar::real))
+    terms: &(dyn Fn(Offsets) -> [Wide<f64>; N] + Sync),
+) -> [Wide<f64>; N] {
+    let add = |a: [Wide<f64>; N], b: [Wide<f64>; N]| std::array::from_fn(|place| a[place] + b[place]);
+    fold_walk(walk, [Wide::default(); N], |sums, at| add(sums, terms(at)), add)
 }
 
-fn states<F: Fold, const N: usize>(
+fn fold_walk<S: Copy + Send + Sync>(
     walk: &Walk<{ OPERANDS + 1 }>,
-    range: Range<u64>,
-    fold: &F,
-    values: &(dyn Fn(Offsets) -> [f64; N] + Sync),
-) -> [F::State; N] {
-    if range.end - range.start > BLOCK {
-        let middle = range.start.midpoint(range.end);
-        let (a, b) = rayon::join(
-            || states(walk, range.start..middle, fold, values),
-            || states(walk, middle..range.end, fold, values),
-        );
-        return std::array::from_fn(|place| fold.combine(a[place], b[place]));
-    }
-    let mut states = [fold.identity(); N];
-    walk.visit(range, |at| {
-        for (state, value) in states.iter_mut().zip(values(at)) {
-            *state = fold.push(*state, value.to_bits(), 0);
-        }
-    });
-    states
+    identity: S,
+    push: impl Fn(S, Offsets) -> S + Sync,
+    combine: impl Fn(S, S) -> S + Sync,
+) -> S {
+    let block = |range| {
+        let mut state = identity;
+        walk.visit(range, |at| state = push(state, at));
+        state
+    };
+    in_blocks(0..walk.len(), &block, &combine)
 }

@@ -1,6 +1,6 @@
 //! Softmax, the norms and cross-entropy, and their backward passes, by their definitions in `f64`.
 
-use super::fold::{Fold, Total, Totalling, Wide};
+use super::fold::Wide;
 use super::lines::{Element, Lines};
 use super::statistics::{ExpSum, Norm, Variance};
 use super::{Operand, index};
@@ -38,19 +38,15 @@ pub(super) fn run(task: &Normalization, inputs: &[Operand], outputs: &[Operand])
     Ok(())
 }
 
-fn adding() -> impl Fold {
-    Total::<Wide<f64>>::new(DType::F64, Totalling::Sum)
-}
-
 fn sums<const N: usize>(line: Element, terms: impl Fn(Element) -> [f64; N] + Sync) -> [f64; N] {
-    line.fold(&adding(), terms).map(|[sum, _]| sum)
+    line.sums(|it| terms(it).map(Wide::new)).map(Wide::get)
 }
 
 fn softmax(line: Element, log: bool, scale: f64) {
     // A large mask swallows the digits of its logit, as it does in every other library.
     let rounded = |value: f64| if line.wide() == DType::F32 { f64::from(value as f32) } else { value };
     let logit = |it: Element| rounded(rounded(it.argument() * rounded(scale)) + it.get_or(Part::Mask, 0.0));
-    let [[peak, sum]] = line.fold(&ExpSum, |it| [logit(it)]);
+    let [peak, sum] = line.fold(&ExpSum, logit);
     line.for_each(|it| it.finish(if log { logit(it) - peak - sum.ln() } else { (logit(it) - peak).exp() / sum }));
 }
 
@@ -77,11 +73,11 @@ fn standardize(lines: &Lines, line: Element, centred: bool, eps: f64) {
     let statistics = (!lines.task.has_given_statistics()).then(|| {
         let moments = Variance { dtype: DType::F64, correction: 0.0, root: true, skip_nan: false };
         let (mean, spread) = if centred {
-            let [[spread, mean]] = line.fold(&moments, |it| [it.argument()]);
+            let [spread, mean] = line.fold(&moments, |it| it.argument());
             (mean, spread)
         } else {
             let norm = Norm { dtype: DType::F64, p: 2.0 };
-            let [[spread, _]] = line.fold(&norm, |it| [it.argument() / lines.len().sqrt()]);
+            let [spread, _] = line.fold(&norm, |it| it.argument() / lines.len().sqrt());
             (0.0, if lines.len() > 0.0 { spread } else { f64::NAN })
         };
         let deviation = spread.hypot(eps.sqrt());
@@ -140,54 +136,54 @@ impl CrossEntropy<'_> {
             .map(|it| it as u64)
     }
 
-    /// How much the logarithm of a class's probability counts.
-    fn share(&self, it: Element, label: u64) -> f64 {
+    /// How much the logarithm of a class's probability counts, unless that is not at all.
+    fn share(&self, it: Element, label: u64) -> Option<Wide<f64>> {
         let own = if it.position() == label { 1.0 - self.smoothing } else { 0.0 };
-        let share = own + self.smoothing / self.labels.len as f64;
-        if share == 0.0 { 0.0 } else { share * it.get_or(Part::Weight, 1.0) }
+        let (share, weight) = (own + self.smoothing / self.labels.len as f64, it.get_or(Part::Weight, 1.0));
+        (share != 0.0 && weight != 0.0).then(|| Wide::new(share) * weight)
     }
 
     fn forward(&self, lines: &Lines, outputs: &[Operand]) {
         if self.reduction == LossReduction::None {
-            return lines.for_each(|line| line.set(Part::Loss, self.sample(line)[0]));
+            return lines.for_each(|line| line.set(Part::Loss, self.sample(line)[0].get()));
         }
-        // The mean can fit where the sum does not.
-        let factor = if self.reduction == LossReduction::Mean { 2f64.powi(-40) } else { 1.0 };
-        let [[loss, _], [total, _]] = lines.fold(&adding(), |line| self.sample(line).map(|it| it * factor));
-        let set = |part, value: f64| {
-            lines.task.output(part).map(|place| outputs[place].set(outputs[place].layout().offset, value))
+        let [loss, total] = lines.sums(|line| self.sample(line));
+        let set = |part, value: Wide<f64>| {
+            lines.task.output(part).map(|place| outputs[place].set(outputs[place].layout().offset, value.get()))
         };
         set(Part::Loss, if self.reduction == LossReduction::Mean { loss / total } else { loss });
-        set(Part::Total, total / factor);
+        set(Part::Total, total);
     }
 
     /// Saves the statistics of a sample, and returns its loss and the weight of its label.
-    fn sample(&self, line: Element) -> [f64; 2] {
+    ///
+    /// A mean does not depend on the size of the weights, so it can fit where its terms are too large or too small.
+    fn sample(&self, line: Element) -> [Wide<f64>; 2] {
         let Some(label) = self.label(line) else {
             line.set(Part::Peak, 0.0);
             line.set(Part::Scale, 0.0);
-            return [0.0; 2];
+            return Default::default();
         };
-        let [[peak, sum]] = line.fold(&ExpSum, |it| [it.argument()]);
-        let [gap, mass, weight] = sums(line, |it| {
+        let [peak, sum] = line.fold(&ExpSum, |it| it.argument());
+        let [gap, mass, weight] = line.sums(|it| {
             let share = self.share(it, label);
-            let weight = if it.position() == label { it.get_or(Part::Weight, 1.0) } else { 0.0 };
-            [if share == 0.0 { 0.0 } else { share * (peak - it.argument()) }, share, weight]
+            let weight = (it.position() == label).then(|| Wide::new(it.get_or(Part::Weight, 1.0)));
+            [share.map(|share| share * (peak - it.argument())), share, weight].map(Option::unwrap_or_default)
         });
         line.set(Part::Peak, peak);
-        line.set(Part::Scale, mass / sum);
+        line.set(Part::Scale, mass.get() / sum);
         [gap + mass * sum.ln(), weight]
     }
 
     fn backward(&self, line: Element) {
         let label = self.label(line);
         line.for_each(|it| {
-            let slope =
-                |label| it.real(Part::Scale) * (it.argument() - it.real(Part::Peak)).exp() - self.share(it, label);
-            it.set(
-                Part::GradInput,
-                label.map_or(0.0, |label| slope(label) * (it.real(Part::Grad) / it.get_or(Part::Total, 1.0))),
-            );
+            let slope = |label| {
+                let predicted = Wide::new(it.real(Part::Scale)) * (it.argument() - it.real(Part::Peak)).exp();
+                predicted + -self.share(it, label).unwrap_or_default()
+            };
+            let gradient = |label| slope(label) * it.real(Part::Grad) / Wide::new(it.get_or(Part::Total, 1.0));
+            it.set(Part::GradInput, label.map_or(0.0, |label| gradient(label).get()));
         });
     }
 }

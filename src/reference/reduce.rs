@@ -1,12 +1,13 @@
 //! Reductions.
 
+use std::iter::zip;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::Operand;
 use super::extreme::Extreme;
-use super::fold::{BLOCK, ExactTotal, Fold, Total, Totalling, with_accumulator};
+use super::fold::{ExactTotal, Fold, Total, Totalling, in_blocks, with_accumulator};
 use super::formula::Terms;
 use super::statistics::{self, Count, Variance};
 use super::walk::{LINES, Walk, positions};
@@ -67,7 +68,7 @@ struct Reducer<'a> {
 impl Reducer<'_> {
     fn run(&self, fold: impl Fold) {
         self.kept.par_batches(LINES).for_each(|lines| {
-            for (state, at) in self.fold(&fold, &lines, 0..self.folded.len()).into_iter().zip(&lines) {
+            for (state, at) in self.fold(&fold, &lines).into_iter().zip(&lines) {
                 let results = fold.finish(state);
                 for ((output, &at), &result) in self.outputs.iter().zip(&at[1..]).zip(&results[self.first_result..]) {
                     output.set(at, result);
@@ -76,23 +77,19 @@ impl Reducer<'_> {
         });
     }
 
-    /// The state of the elements `range` of each line.
-    fn fold<F: Fold>(&self, fold: &F, lines: &[[u64; 3]], range: Range<u64>) -> Vec<F::State> {
-        if range.end - range.start > BLOCK {
-            let middle = range.start.midpoint(range.end);
-            let (a, b) = rayon::join(
-                || self.fold(fold, lines, range.start..middle),
-                || self.fold(fold, lines, middle..range.end),
-            );
-            return a.into_iter().zip(b).map(|(a, b)| fold.combine(a, b)).collect();
-        }
-        let fold_line = |line: &[u64; 3]| {
+    /// The state of each line.
+    fn fold<F: Fold>(&self, fold: &F, lines: &[[u64; 3]]) -> Vec<F::State> {
+        let fold_line = |line: &[u64; 3], range: Range<u64>| {
             let mut state = fold.identity();
-            self.folded.visit(range.clone(), |[offset, position]| {
+            self.folded.visit(range, |[offset, position]| {
                 state = fold.push(state, self.input.load(line[0].wrapping_add(offset)), position);
             });
             state
         };
-        lines.iter().map(fold_line).collect()
+        in_blocks(
+            0..self.folded.len(),
+            &|range| Vec::from_iter(lines.iter().map(|line| fold_line(line, range.clone()))),
+            &|a, b| zip(a, b).map(|(a, b)| fold.combine(a, b)).collect(),
+        )
     }
 }

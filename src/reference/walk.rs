@@ -105,7 +105,7 @@ impl<const N: usize> Walk<N> {
     }
 
     /// The numbers of all elements, in consecutive pieces for rayon's threads.
-    fn pieces(&self, size: u64) -> impl ParallelIterator<Item = Range<u64>> {
+    pub fn pieces(&self, size: u64) -> impl ParallelIterator<Item = Range<u64>> {
         let len = self.len();
         (0..len.div_ceil(size)).into_par_iter().map(move |piece| piece * size..len.min((piece + 1) * size))
     }

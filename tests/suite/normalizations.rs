@@ -168,6 +168,37 @@ fn results_that_fit_are_not_lost_on_the_way() {
     }
 }
 
+/// Equal logits make each sample's loss `ln(8)`, so that is the mean under any weights.
+#[test]
+fn a_mean_loss_on_the_cpu_does_not_depend_on_the_size_of_its_weights() {
+    const SAMPLES: u64 = 3000;
+    let logits = Tensor::zeros(&CPU, DType::F64, &[SAMPLES, 8]).unwrap();
+    let labels = Tensor::zeros(&CPU, DType::I32, &[SAMPLES]).unwrap();
+    for (weight, smoothing) in [5e-324, 1e-315, 1e-305, 1.0, 1e305, f64::MAX].into_iter().zip([0.25, 0.0].repeat(3)) {
+        let options = LossOptions::from(LossReduction::Mean).weight(true).smoothing(smoothing).statistics(true);
+        let loss = Operation::cross_entropy(options);
+        let mut tensors = Tensors::from([
+            ("input", logits.clone()),
+            ("target", labels.clone()),
+            ("weight", tensor(&CPU, DType::F64, &[8], &[weight; 8])),
+            ("grad", tensor(&CPU, DType::F64, &[], &[1e10])),
+        ]);
+        tensors.append(&mut loss.run_named(&tensors).unwrap());
+        let near = |actual: &Tensor, expected: f64| {
+            let actual = values(actual)[0];
+            assert!(actual == expected || (actual / expected - 1.0).abs() < 1e-12, "{actual:e} under {weight:e}");
+        };
+        near(&tensors["loss"], 8f64.ln());
+        let total = weight * SAMPLES as f64;
+        near(&tensors["total"], total);
+        // The backward pass knows the weights' sum only from the statistics, which must be able to hold it.
+        if total.is_normal() {
+            let gradients = loss.backward(&logits.spec()).unwrap().run_named(&tensors).unwrap();
+            near(&gradients["grad_input"], -0.875 * (1.0 - smoothing) * 1e10 / SAMPLES as f64);
+        }
+    }
+}
+
 #[test]
 fn a_bad_label_is_a_bad_index_and_leaves_the_logits() {
     for device in [&crate::support::open(Default::default()), &*CPU] {

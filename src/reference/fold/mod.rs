@@ -3,7 +3,7 @@
 mod wide;
 
 use std::num::Wrapping;
-use std::ops::{Add, Mul};
+use std::ops::{Add, Mul, Range};
 
 use num_complex::Complex64;
 
@@ -12,6 +12,21 @@ use crate::{DType, Scalar};
 
 /// Elements that are folded one after another. Longer runs are halved, so results do not depend on the threads.
 pub(super) const BLOCK: u64 = 1 << 10;
+
+/// Halves `range` down to blocks, and combines the states that `block` gives for those, in parallel.
+pub(super) fn in_blocks<S: Send>(
+    range: Range<u64>,
+    block: &(dyn Fn(Range<u64>) -> S + Sync),
+    combine: &(dyn Fn(S, S) -> S + Sync),
+) -> S {
+    if range.end - range.start <= BLOCK {
+        return block(range);
+    }
+    let middle = range.start.midpoint(range.end);
+    let half = |range| in_blocks(range, block, combine);
+    let (a, b) = rayon::join(|| half(range.start..middle), || half(middle..range.end));
+    combine(a, b)
+}
 
 /// An associative way to turn elements into one or two results.
 pub(super) trait Fold: Sync {

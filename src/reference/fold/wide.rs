@@ -134,6 +134,15 @@ impl<T: Float> Div<f64> for Wide<T> {
     }
 }
 
+impl Div for Wide<f64> {
+    type Output = Self;
+
+    fn div(self, divisor: Self) -> Self {
+        let (a, b) = (self.normalized(), divisor.normalized());
+        Self { value: a.value / b.value, exponent: a.exponent - b.exponent }
+    }
+}
+
 impl<T: Neg<Output = T>> Neg for Wide<T> {
     type Output = Self;
 

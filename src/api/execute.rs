@@ -69,7 +69,8 @@ pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result
 
 /// Whether there is nothing to do. A list can name slices that are empty, and is checked all the same.
 pub(super) fn is_idle(task: &Task, outputs: &[Named]) -> bool {
-    outputs.iter().all(|(_, output)| output.is_empty()) && !matches!(task, Task::Gather(_) | Task::Scatter(..))
+    let has_indices = matches!(task, Task::Gather(_) | Task::Scatter(..) | Task::ScatterBackward { .. });
+    outputs.iter().all(|(_, output)| output.is_empty()) && !has_indices
 }
 
 fn run_on_cpu(task: &Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {

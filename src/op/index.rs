@@ -98,37 +98,51 @@ impl IndexOperation {
     }
 
     pub fn lower(&self, name: &'static str, inputs: &[&View]) -> Result<Lowered> {
-        let (IndexDim { dim, wrap, ignore }, list, action) = match self {
+        let (dim, list, action) = match self {
             Self::Unpool { output_size } => return lower_unpool(name, output_size, inputs),
             &Self::Along { dim, list, action } => (dim, list, action),
         };
         let dtype = inputs[0].dtype;
-        let dim = resolve_dim("dim", &inputs[0].layout, dim)?;
         let update = action.update(name, dtype)?;
-        let mut views: Vec<View> = inputs.iter().map(|view| at_least_rank_1(view)).collect::<Result<_>>()?;
-        let len = views[0].layout.shape[dim];
-        check_index_type("index", views[1].dtype, len)?;
-        if list { spread_list(&mut views, dim) } else { trim_to_index(&mut views, dim) }?;
-        let index = &views[1].layout;
-        if let Some(source) = views.get(2) {
-            source.expect("source", dtype, &index.shape)?;
-        }
-        check_addressable(len, index)?;
-
-        let indexing = Indexing { operation: name, dims: dim..dim + 1, len, list, wrap, ignore };
+        let (indexing, views) = address(name, dim, list, inputs)?;
         if let Some(update) = update {
             let task = Task::Scatter(indexing, update);
             return Ok(Lowered { task, inputs: views, outputs: Vec::new(), task_shapes: Default::default() });
         }
+        let index = &views[1].layout;
         let (given, like) = if list { (inputs[0], &views[0].layout) } else { (inputs[1], index) };
-        let stays_scalar = given.layout.rank() == 0 && index.len() == 1;
-        let layout = Layout::dense_like(if stays_scalar { &[] } else { &index.shape }, like)?;
+        let layout = Layout::dense_like(gathered_shape(given, &index.shape), like)?;
         let (task_shapes, outputs) = ([index.shape.clone()].into(), vec![("output", View { dtype, layout })]);
         Ok(Lowered { task: Task::Gather(indexing), inputs: views, outputs, task_shapes })
     }
 }
 
-fn at_least_rank_1(view: &View) -> Result<View> {
+/// Checks `[input, index]` or `[input, index, source]`, and returns them as a task sees them.
+pub(super) fn address(
+    operation: &'static str,
+    IndexDim { dim, wrap, ignore }: IndexDim,
+    list: bool,
+    inputs: &[&View],
+) -> Result<(Indexing, Vec<View>)> {
+    let dim = resolve_dim("dim", &inputs[0].layout, dim)?;
+    let mut views: Vec<View> = inputs.iter().map(|view| at_least_rank_1(view)).collect::<Result<_>>()?;
+    let len = views[0].layout.shape[dim];
+    check_index_type("index", views[1].dtype, len)?;
+    if list { spread_list(&mut views, dim) } else { trim_to_index(&mut views, dim) }?;
+    let index = &views[1].layout;
+    if let Some(source) = views.get(2) {
+        source.expect("source", inputs[0].dtype, &index.shape)?;
+    }
+    check_addressable(len, index)?;
+    Ok((Indexing { operation, dims: dim..dim + 1, len, list, wrap, ignore }, views))
+}
+
+/// The shape in which the caller gets an element for each index. A single one has no dimension if `given` has none.
+pub(super) fn gathered_shape<'a>(given: &View, index: &'a [u64]) -> &'a [u64] {
+    if given.layout.rank() == 0 && index == [1] { &[] } else { index }
+}
+
+pub(super) fn at_least_rank_1(view: &View) -> Result<View> {
     let layout = if view.layout.rank() == 0 { view.layout.reshape(&[1])? } else { view.layout.clone() };
     Ok(View { layout, ..*view })
 }

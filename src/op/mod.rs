@@ -4,6 +4,7 @@ mod expr;
 mod formula;
 mod geometry;
 mod index;
+mod index_backward;
 mod indexing;
 mod lowered;
 mod map;

@@ -2,6 +2,7 @@
 
 use super::expr::{Expr, INPUT_NAMES, Listing};
 use super::index::{Action, IndexDim, IndexOperation, SUM};
+use super::index_backward::IndexBackward;
 use super::lowered::Lowered;
 use super::normalize::operands::{Family, Norm, NormalizeOperation};
 use super::normalize::options::{LossOptions, NormOptions, SoftmaxOptions};
@@ -46,6 +47,7 @@ enum Kind {
     Pool(PoolOperation),
     PoolBackward(PoolOperation, TensorSpec),
     Index(IndexOperation),
+    IndexBackward(IndexBackward),
 }
 
 impl Operation {
@@ -64,6 +66,7 @@ impl Operation {
             Kind::Pool(pool) => pool.inputs(),
             Kind::PoolBackward(pool, _) => pool.backward_inputs(),
             Kind::Index(index) => index.inputs(),
+            Kind::IndexBackward(backward) => backward.inputs(),
         }
     }
 
@@ -101,6 +104,7 @@ impl Operation {
             Kind::Pool(pool) => pool.lower(self.name, inputs),
             Kind::PoolBackward(pool, input) => pool.lower_backward(&input.0, inputs),
             Kind::Index(index) => index.lower(self.name, inputs),
+            Kind::IndexBackward(backward) => backward.lower(self.name, inputs),
         }
     }
 }
@@ -285,7 +289,7 @@ impl Operation {
 
     /// The backward pass of this operation on a tensor like `input`. Its output `grad_input` is the gradient of that
     /// tensor, in the same memory order, and has the same bits on every run. A norm's also gives `grad_weight` and
-    /// `grad_bias`, if it has those inputs.
+    /// `grad_bias`, if it has those inputs, and that of a reduction by index gives `grad_source`.
     ///
     /// | Operation | Inputs of its backward pass |
     /// | --- | --- |
@@ -296,6 +300,8 @@ impl Operation {
     /// | `amax`, `amin` | `[grad, input, output]` |
     /// | `softmax`, `log_softmax` | `[grad, output]` |
     /// | norms, `cross_entropy` | `grad`, the inputs, and the [statistics](crate::manual::normalizations#statistics) |
+    /// | [mean by index](crate::manual::indexing#backward-passes) | `[grad, index]` |
+    /// | maximum and minimum by index | `[grad, index, source, output]`, and `input` if `include_self` |
     ///
     /// ```
     /// use longstride::{Device, Indices, Operation, Tensor, Window};
@@ -323,7 +329,14 @@ impl Operation {
             Kind::Reduce(Reduction::Amax | Reduction::Amin, dims) => {
                 Self::normalize(self.name, Family::Extreme(dims.clone())).backward(input)
             }
-            _ => Err(self.refusal("only pools, normalisations, and amax and amin of a tensor have a backward pass")),
+            Kind::Index(index) => match IndexBackward::of(index, input) {
+                Some(backward) => Ok(Self { kind: Kind::IndexBackward(backward), ..*self }),
+                None => Err(self.refusal("of the index operations, only a mean, amax or amin has a backward pass")),
+            },
+            Kind::IndexBackward(_) => Err(self.refusal("a backward pass has none of its own")),
+            _ => Err(self.refusal(
+                "only pools, normalisations, reductions by index, and amax and amin of a tensor have a backward pass",
+            )),
         }
     }
 }

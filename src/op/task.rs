@@ -40,6 +40,13 @@ pub(crate) enum Task {
     /// unless the index is ignored. `index` has the shape of `source`, and so has the destination outside the indexed
     /// dimensions. `source` has the destination's type, and is absent for [`Update::Fill`].
     Scatter(Indexing, Update),
+    /// `[grad, index] -> [grad_input, grad_source]` for a scatter's mean. For an extreme, `source` and `output` follow,
+    /// and `input` if `include_self`. `source` and `grad_source` have the shape of `index`. The others have that of the
+    /// destination, which may be longer than `index` in any dimension.
+    ///
+    /// The values that met in an element share its `grad` equally: all those of a mean, and of an extreme those that
+    /// equal `output`. An element that no index names keeps its `grad`. Nothing is written if an index is bad.
+    ScatterBackward { indexing: Indexing, include_self: bool },
 }
 
 impl Task {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::device::{Strategy, Target};
 use super::ir::{Cut, FirstStage, Job, Operand, Pattern, Side, len};
-use super::lower::lower;
+use super::lower::{lower, shared_scratch};
 use super::output::{Choice, Dispatch, Plan, Slot};
 use super::request::Request;
 use super::strategy::{self, Selection};
@@ -31,6 +31,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
         budget: Budget::of(request),
         kernels: Default::default(),
     };
+    tiler.scratch.take(&shared_scratch(&jobs));
     jobs.iter().for_each(|job| tiler.cover(job));
     tiler.budget.check().map(|()| tiler.plan)
 }

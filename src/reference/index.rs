@@ -24,21 +24,21 @@ pub(super) fn check(indexing: &Indexing, given: &Layout, index: Operand) -> Resu
 }
 
 /// Checked indices, and the tensor that they address.
-struct Addressed<'a> {
+pub(super) struct Addressed<'a> {
     indexing: &'a Indexing,
     index: Operand<'a>,
     table: Operand<'a>,
 }
 
 impl<'a> Addressed<'a> {
-    fn check(indexing: &'a Indexing, index: Operand<'a>, table: Operand<'a>) -> Result<Self> {
+    pub fn check(indexing: &'a Indexing, index: Operand<'a>, table: Operand<'a>) -> Result<Self> {
         check(indexing, &indexing.as_given(index.layout()), index).map(|()| Self { indexing, index, table })
     }
 
     /// The position that the index at `at` names, unless it is ignored. Another thread may have changed it since the
     /// check, and then one that is out of range is ignored too.
     #[inline]
-    fn position(&self, at: u64) -> Option<u64> {
+    pub fn position(&self, at: u64) -> Option<u64> {
         let value = self.index.get(at).integer();
         let names = self.indexing.valid().contains(&value) && Some(value) != self.indexing.ignore;
         names.then(|| if value < 0 { value + self.indexing.len as i64 } else { value } as u64)

@@ -107,10 +107,22 @@ fn scatters() -> Vec<Call> {
     calls.collect()
 }
 
+/// The backward passes of those scatters that have one.
+fn scatter_gradients() -> Vec<Call> {
+    let backward = |forward: Call| {
+        let (operation, inputs) = &forward;
+        let backward = operation.backward(&TensorSpec(inputs[0].0.clone())).ok()?;
+        let output = call(&forward, PLENTY, i64::MAX).0.remove(0);
+        let saved = [&inputs[0], &inputs[1], &inputs[2], &output, &inputs[0]].map(Values::clone);
+        Some((backward.clone(), saved[..backward.inputs().len()].into()))
+    };
+    scatters().into_iter().filter_map(backward).collect()
+}
+
 /// Scratch is refused at each allocation in turn, until the call succeeds.
 fn check(case: &Call, scratch_bytes: u64) {
     let (operation, inputs) = case;
-    let is_untouched = |(_, values): &Values| match operation.inputs().contains(&"source") {
+    let is_untouched = |(_, values): &Values| match operation.inputs() == ["input", "index", "source"] {
         true => *values == inputs[0].1,
         false => values.iter().all(|&value| value == UNWRITTEN),
     };
@@ -135,4 +147,11 @@ fn pools_need_little_scratch_and_write_nothing_without_it() {
 #[test]
 fn sums_by_index_need_little_scratch_and_write_nothing_without_it() {
     rayon::scope(|_| scatters().iter().for_each(|case| check(case, 4 << 10)));
+}
+
+#[test]
+fn gradients_by_index_need_little_scratch_and_write_nothing_without_it() {
+    let cases = scatter_gradients();
+    assert_eq!(cases.len(), 6);
+    rayon::scope(|_| cases.iter().for_each(|case| check(case, 4 << 10)));
 }

@@ -5,12 +5,14 @@ mod bad_input;
 mod cpu;
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 mod cuda;
+mod differences;
 mod endurance;
 mod examples;
 mod expressions;
 mod extremes;
 mod faults;
 mod imports;
+mod index_gradients;
 mod indexing;
 mod late_errors;
 mod manual;

@@ -1,30 +1,12 @@
 //! Gradients against finite differences, range, work in place, and refusals. `oracle::normalizations` has random calls.
 
-use std::collections::BTreeMap;
-
 use longstride::{DType, Device, Error, Expr, LossOptions, LossReduction, NormOptions, Operation, SoftmaxOptions};
 use longstride::{Tensor, explain};
 
-use crate::oracle::mix;
+use crate::differences::{Tensors, assert_slopes, drawn, tensor, values};
 use crate::support::{CPU, DEFAULT, TINY_CHUNKS};
 
-type Tensors = BTreeMap<&'static str, Tensor>;
-
 const SHAPE: [u64; 3] = [3, 4, 5];
-
-fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).unwrap().to_vec().unwrap()
-}
-
-fn tensor(device: &Device, dtype: DType, shape: &[u64], values: &[f64]) -> Tensor {
-    Tensor::from_slice(device, shape, values).unwrap().cast(dtype).unwrap()
-}
-
-/// Distinct values from 0.5 to 2.5.
-fn drawn(device: &Device, dtype: DType, shape: &[u64], seed: u64) -> Tensor {
-    let draw = |at| (mix(at + (seed << 32)) >> 11) as f64 / 2f64.powi(52) + 0.5;
-    tensor(device, dtype, shape, &Vec::from_iter((0..shape.iter().product()).map(draw)))
-}
 
 /// Each operation that has a backward pass on [`SHAPE`], with the shape of its weights.
 fn differentiable() -> Vec<(Operation, &'static [u64])> {
@@ -65,34 +47,14 @@ fn result(outputs: &Tensors) -> &Tensor {
 
 #[test]
 fn gradients_agree_with_finite_differences() {
-    const STEP: f64 = 1e-6;
     for (operation, weights) in differentiable() {
         let tensors = forward(&operation, weights, &CPU, DType::F64);
-        let objective = |name, moved: &[f64]| -> f64 {
-            let mut inputs = tensors.clone();
-            inputs.insert(name, tensor(&CPU, DType::F64, tensors[name].shape(), moved));
-            let outputs = values(result(&operation.run_named(&inputs).unwrap()));
-            outputs.iter().zip(values(&tensors["grad"])).map(|(output, grad)| output * grad).sum()
-        };
+        let forward_pass = |inputs: &Tensors| result(&operation.run_named(inputs).unwrap()).clone();
         for (device, dtype, tolerance) in [(&*CPU, DType::F64, 1e-7), (&*DEFAULT, DType::F32, 1e-4)] {
             let own = forward(&operation, weights, device, dtype);
             let gradients = operation.backward(&own["input"].spec()).unwrap().run_named(&own).unwrap();
             assert!(gradients.contains_key("grad_input"));
-            for (output, gradient) in gradients {
-                let name = output.strip_prefix("grad_").unwrap();
-                for (at, slope) in values(&gradient).into_iter().enumerate() {
-                    let [below, above] = [-STEP, STEP].map(|step| {
-                        let mut moved = values(&tensors[name]);
-                        moved[at] += step;
-                        objective(name, &moved)
-                    });
-                    let expected = (above - below) / (2.0 * STEP);
-                    assert!(
-                        (slope - expected).abs() < tolerance,
-                        "{output}[{at}] of {operation:?}: {slope}, not {expected}"
-                    );
-                }
-            }
+            assert_slopes(&operation, &gradients, &tensors, tolerance, forward_pass);
         }
     }
 }

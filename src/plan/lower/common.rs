@@ -34,6 +34,11 @@ pub fn map(formula: Arc<Formula>, inputs: &[Placed], outputs: &[&Placed]) -> Job
     let axes = outputs[0].view.layout.shape.iter().map(|&len| Axis::kept(0..len)).collect();
     let mut operands = inputs_of(&formula, inputs);
     operands.extend(outputs.iter().enumerate().map(|(number, placed)| output(number, placed)));
+    map_of(formula, axes, operands)
+}
+
+/// The same, of operands that already have their roles.
+pub fn map_of(formula: Arc<Formula>, axes: Vec<Axis>, operands: Vec<Operand>) -> Job {
     let operator = Operator::new(Kind::Map, formula.dtype(), formula.result_types());
     Job::new(
         Operator { formulas: Formulas { before: Some(formula), ..Formulas::default() }, ..operator },

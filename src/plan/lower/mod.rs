@@ -1,7 +1,9 @@
 //! Turns each task into jobs. Lowering picks the operator and lays out the axes, and knows no kernel.
 
+mod array;
 mod common;
 mod index;
+mod index_backward;
 mod normalize;
 mod pool;
 mod pool_grad;
@@ -9,6 +11,7 @@ mod reduce;
 
 use std::sync::Arc;
 
+pub(super) use self::array::shared_scratch;
 use super::device::Target;
 use super::ir::{Axis, Job};
 use super::request::Request;
@@ -32,6 +35,9 @@ pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
         Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
         Task::Gather(indexing) => index::jobs(indexing, None, request, target),
         Task::Scatter(indexing, update) => index::jobs(indexing, Some(*update), request, target),
+        Task::ScatterBackward { indexing, include_self } => {
+            index_backward::jobs(indexing, *include_self, request, target)?
+        }
     };
     if !target.features.float64 && jobs.iter().any(needs_f64) {
         let remedy = "cast to f32 first, or use the CPU device";
@@ -59,6 +65,7 @@ fn check(task: &Task) -> Option<Arc<dyn Check>> {
         Task::Scatter(indexing, update) => {
             Arc::new(RangeCheck { indexing: indexing.clone(), wipes: *update == Update::Unpool })
         }
+        Task::ScatterBackward { indexing, .. } => Arc::new(RangeCheck { indexing: indexing.clone(), wipes: false }),
         Task::Normalize(normalization) => {
             let Method::CrossEntropy { labels, .. } = &normalization.method else { return None };
             Arc::new(RangeCheck { indexing: labels.clone(), wipes: false })

@@ -289,6 +289,18 @@ impl Draw {
         let inputs = [self.output(dtype, &shape)?, self.input(index_type, index)?, self.input(dtype, &moved)?];
         Ok((operation.clone(), inputs[..operation.inputs().len()].into()))
     }
+
+    pub fn indexing_backward(&mut self, bits: u32) -> Result<Call> {
+        let (forward, saved) = self.indexing(bits)?;
+        let backward = forward.backward(&TensorSpec(saved[0].clone()))?;
+        let draw = |name: &&str| match *name {
+            "index" => Ok(saved[1].clone()),
+            "source" => Ok(saved[2].clone()),
+            _ => self.input(saved[0].dtype, &saved[0].layout.shape),
+        };
+        let inputs = backward.inputs().iter().map(draw).collect::<Result<_>>()?;
+        Ok((backward, inputs))
+    }
 }
 
 /// The backward pass of a pool, on what that has saved.

@@ -40,6 +40,11 @@ pub fn check(plan: &Plan, request: &Request) {
         let plane = pool.axes.iter().map(|axis| axis.inputs).product();
         return check_indices(plan, plane, request.inputs[1].view.layout.len());
     }
+    if let Task::ScatterBackward { .. } = request.task {
+        // Several steps write `grad_input`, and a gather comes to its output once for each piece of a line.
+        let gathers_output = request.fresh && request.inputs.len() == 2;
+        return request.outputs[1..].iter().filter(|_| !gathers_output).for_each(|it| check_operand(plan, it, true));
+    }
     request.outputs.iter().for_each(|output| check_operand(plan, output, true));
     // Windows share their inputs, and a broadcast element is read once.
     if matches!(request.task, Task::Copy | Task::Map(_) | Task::Reduce { .. }) {

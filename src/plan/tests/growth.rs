@@ -18,6 +18,10 @@ pub fn size(request: &Request) -> u64 {
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),
         Task::Gather(indexing) => one_pass * line_chunks(indexing, &request.inputs[1]),
+        Task::ScatterBackward { indexing, .. } => {
+            let line_chunks = operands().map(|placed| line_chunks(indexing, placed)).max().unwrap();
+            one_pass * line_chunks.max(indexing.len >> 22)
+        }
         Task::Scatter(indexing, update) => {
             let line_chunks = operands().map(|placed| line_chunks(indexing, placed)).max().unwrap();
             let list: u64 = request.inputs[0].view.layout.shape[indexing.dims.clone()].iter().product();

@@ -88,6 +88,11 @@ fn index_operations() {
     check_family(Draw::indexing, 64);
 }
 
+#[test]
+fn backward_index_operations() {
+    check_family_up_to(MANY_OPERAND_BITS, Draw::indexing_backward, 64);
+}
+
 pub fn dense(dtype: DType, shape: &[u64]) -> View {
     View { dtype, layout: Layout::dense(shape).unwrap() }
 }

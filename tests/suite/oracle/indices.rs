@@ -135,6 +135,55 @@ impl Access {
     }
 }
 
+/// The backward pass of a reduction by index, on inputs that a forward pass on the CPU has saved.
+#[derive(Clone, Debug)]
+struct Gradients {
+    access: Access,
+    combine: Combine,
+    include_self: bool,
+    grad: Arrangement,
+    into: Option<Arrangement>,
+}
+
+impl Gradients {
+    /// The whole storage of one output, and the outcome of the call.
+    fn run(&self, device: &Device, number: usize) -> (Tensor, longstride::Result<()>) {
+        let Self { access: access @ Access { table, moved, .. }, .. } = self;
+        let (forward, cpu) = (access.reduce(self.combine, self.include_self), Device::cpu());
+        // A bad index leaves the destination as it was, which serves the backward pass as well as any output.
+        let (reduced, _) = access.run(&forward, &cpu);
+        let output = Tensor::from_bytes(device, table.dtype, reduced.shape(), &reduced.to_bytes().unwrap()).unwrap();
+        let inputs = [
+            Operand::new(table.dtype, &table.shape, &self.grad, 5, false).upload(device),
+            access.index(device),
+            moved.upload(device),
+            output.as_strided(&table.shape, &table.strides, table.offset).unwrap(),
+            table.upload(device),
+        ];
+        let backward = forward.backward(&inputs[4].spec()).unwrap();
+        let inputs = Vec::from_iter(&inputs[..backward.inputs().len()]);
+        let Some(into) = &self.into else {
+            return match backward.run(&inputs) {
+                Ok(mut outputs) => (outputs.remove(number), Ok(())),
+                Err(error) => (output, Err(error)),
+            };
+        };
+        let outputs = [table, moved].map(|like| guarded(table.dtype, &like.shape, into, device));
+        let outcome = backward.run_into(&inputs, &[&outputs[0].1, &outputs[1].1]);
+        // An error of empty outputs reaches no read.
+        let outcome = if table.shape.contains(&0) { outcome.and_then(|()| device.wait()) } else { outcome };
+        (outputs[number].0.clone(), outcome)
+    }
+
+    /// The caller's outputs must also match after a bad index, which leaves them as they were.
+    fn check(&self, setup: &Setup) -> TestCaseResult {
+        for number in 0..2 {
+            compare(setup, Match::Rounded { scale: 0.0 }, self.into.is_some(), |device| self.run(device, number))?;
+        }
+        Ok(())
+    }
+}
+
 /// Returns the plan. `run` gives a tensor and the outcome of the call that wrote it. The reference has its errors at once.
 fn compare(
     setup: &Setup,
@@ -241,6 +290,25 @@ fn a_fresh_unpool_of_short_planes_finds_its_first_bad_index() -> TestCaseResult 
     Ok(())
 }
 
+/// Scratch holds 64 counts, so both the lines and the list are cut.
+#[test]
+fn gradients_match_in_many_boxes() -> TestCaseResult {
+    let setup = Setup { options: DeviceOptions::default(), tuning: Tuning { scratch_bytes: 256, ..Tuning::default() } };
+    let dense = Arrangement::default();
+    let [table, moved] = [150, 200].map(|len| Operand::new(DType::F16, &[len, 3], &dense, len, false));
+    for (list, combine, bad) in [
+        (true, Combine::Mean, None),
+        (false, Combine::Amax, None),
+        (true, Combine::Amin, Some(100)),
+        (false, Combine::Mean, Some(100)),
+    ] {
+        let access = Access { table: table.clone(), moved: moved.clone(), dim: 0, list, draw: Draw::spread(1, bad) };
+        Gradients { access, combine, include_self: !list, grad: dense.clone(), into: Some(dense.clone()) }
+            .check(&setup)?;
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -299,6 +367,19 @@ proptest! {
         include_self: bool,
     ) {
         access.check_write(&setup, &access.reduce(combine, include_self), Match::Exact)?;
+    }
+
+    #[test]
+    fn gradients_match(
+        setup in setups(),
+        access in accesses(|dtype| !dtype.is_integral() && !dtype.is_complex()),
+        combine in prop::sample::select(vec![Combine::Mean, Combine::Amax, Combine::Amin]),
+        include_self: bool,
+        grad in Arrangement::for_inputs(),
+        into in prop::option::of(Arrangement::for_outputs()),
+    ) {
+        let setup = setup.able_to_add(access.table.dtype);
+        Gradients { access, combine, include_self, grad, into }.check(&setup)?;
     }
 
     #[test]

@@ -173,7 +173,8 @@ impl<'a> Walker<'a> {
             len: indexing.len,
             wrap: indexing.valid().start.unsigned_abs(),
             ignore: indexing.ignore.unwrap_or(0) as u64,
-            first_position: self.job.axes.iter().map(|axis| axis.results.start * axis.position_stride).sum(),
+            first_position: self.job.position
+                + self.job.axes.iter().map(|axis| axis.results.start * axis.position_stride).sum::<u64>(),
             first_round_done: self.job.indexed.first_round_done,
         }
     }

@@ -45,7 +45,7 @@ impl Operation {
     pub fn run_named(&self, tensors: &BTreeMap<&str, Tensor>) -> Result<BTreeMap<&'static str, Tensor>> {
         let find =
             |name| tensors.get(name).ok_or_else(|| Error::invalid("tensors", format!("there is none named {name}")));
-        let inputs: Few<_> = self.inputs().iter().map(find).collect::<Result<_>>()?;
+        let inputs: Few<_> = self.input_names().iter().map(find).collect::<Result<_>>()?;
         let lowered = self.lower_for(&inputs)?;
         let names: Few<_> = lowered.outputs.iter().map(|(name, _)| *name).collect();
         Ok(zip(names, self.run_lowered(lowered, &inputs)?).collect())
@@ -122,7 +122,7 @@ impl Operation {
             });
         }
         let mut seen = seen.iter().map(Cow::as_ref);
-        let mut inputs: Few<_> = zip(self.inputs().iter().copied(), &mut seen).collect();
+        let mut inputs: Few<_> = zip(self.input_names().iter().copied(), &mut seen).collect();
         let mut outputs = zip(lowered.outputs.iter().map(|output| output.0), seen).collect();
         lowered.task.arrange(&mut inputs, &mut outputs);
         then(lowered.task, &inputs, &outputs)

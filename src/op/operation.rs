@@ -62,12 +62,17 @@ impl Operation {
         match &self.kind {
             Kind::Cast(_) | Kind::Reduce(..) => &["input"],
             Kind::Map(expression) | Kind::ReduceOf(.., expression) => &INPUT_NAMES[..expression.inputs()],
-            Kind::Normalize(normalize) => normalize.input_names(),
+            Kind::Normalize(normalize) => normalize.lasting_input_names(),
             Kind::Pool(pool) => pool.inputs(),
             Kind::PoolBackward(pool, _) => pool.backward_inputs(),
             Kind::Index(index) => index.inputs(),
             Kind::IndexBackward(backward) => backward.inputs(),
         }
+    }
+
+    /// As [`inputs`](Self::inputs), but it takes no lock.
+    pub(crate) fn input_names(&self) -> &[&'static str] {
+        if let Kind::Normalize(normalize) = &self.kind { &normalize.names } else { self.inputs() }
     }
 
     /// Describes the tensors that [`run`](Self::run) would return. An operation that works in place returns none.
@@ -88,8 +93,9 @@ impl Operation {
     }
 
     pub(crate) fn lower(&self, inputs: &[&View]) -> Result<Lowered> {
-        if inputs.len() != self.inputs().len() {
-            let reason = format!("{} takes {:?}, but was given {}", self.name, self.inputs(), inputs.len());
+        let names = self.input_names();
+        if inputs.len() != names.len() {
+            let reason = format!("{} takes {names:?}, but was given {}", self.name, inputs.len());
             return Err(Error::invalid("inputs", reason));
         }
         match &self.kind {

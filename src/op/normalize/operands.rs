@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::options::{LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 use super::task::Part;
+use crate::layout::Few;
 use crate::op::expr::Listing;
 use crate::op::reduce::Dims;
 use crate::op::spec::TensorSpec;
@@ -21,6 +22,8 @@ pub(in crate::op) struct NormalizeOperation {
     pub(super) after: Option<Listing>,
     /// For a backward pass, the input of the forward one.
     pub(super) backward_of: Option<TensorSpec>,
+    /// The names of its inputs, which every call needs.
+    pub names: Few<&'static str, BINDINGS>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +49,12 @@ pub(in crate::op) enum Norm {
 
 impl NormalizeOperation {
     pub fn new(family: Family) -> Self {
-        Self { family, before: None, after: None, backward_of: None }
+        Self { family, before: None, after: None, backward_of: None, names: Few::new() }.with_names()
+    }
+
+    /// Lists the names of the inputs, after those have changed.
+    fn with_names(self) -> Self {
+        Self { names: self.inputs().into_iter().map(Part::name).collect(), ..self }
     }
 
     /// Whether an expression can be put before or after it.
@@ -58,22 +66,22 @@ impl NormalizeOperation {
         if self.before.is_some() {
             return Err(Error::invalid("expression", "the operation has one before it already"));
         }
-        Self { before: Some(before), ..self }.within_bindings()
+        Self { before: Some(before), ..self }.with_names().within_bindings()
     }
 
     pub fn then(self, after: Listing) -> Result<Self> {
         if self.after.is_some() {
             return Err(Error::invalid("expression", "the operation has one after it already"));
         }
-        Self { after: Some(after), ..self }.within_bindings()
+        Self { after: Some(after), ..self }.with_names().within_bindings()
     }
 
     /// The pass that applies the statistics binds all inputs, two statistics and the elementwise outputs.
     fn within_bindings(self) -> Result<Self> {
         let computed = if matches!(self.family, Family::Norm(Norm::Inference, _)) { 0 } else { 2 };
         let limit = BINDINGS - computed - self.outputs().into_iter().filter(|part| part.is_elementwise()).count();
-        if self.inputs().len() > limit {
-            let what = format!("the number of this normalisation's inputs, {:?},", self.input_names());
+        if self.names.len() > limit {
+            let what = format!("the number of this normalisation's inputs, {:?},", self.names);
             return Err(Error::TooLarge { what, limit: limit as u64 });
         }
         Ok(self)
@@ -91,7 +99,7 @@ impl NormalizeOperation {
         if !lacks.is_empty() {
             return Err(Error::invalid("operation", format!("{name} {lacks}")));
         }
-        Ok(Self { backward_of: Some(input.clone()), ..self.clone() })
+        Ok(Self { backward_of: Some(input.clone()), ..self.clone() }.with_names())
     }
 
     /// What the backward pass needs of the forward one's outputs.
@@ -159,12 +167,11 @@ impl NormalizeOperation {
 
     /// [`Operation::inputs`](crate::Operation::inputs) outlives its operation, so each list is kept once. The limit on
     /// inputs leaves a few hundred lists at most.
-    pub fn input_names(&self) -> &'static [&'static str] {
+    pub fn lasting_input_names(&self) -> &'static [&'static str] {
         static LISTS: Mutex<BTreeSet<&'static [&'static str]>> = Mutex::new(BTreeSet::new());
-        let names = Vec::from_iter(self.inputs().into_iter().map(Part::name));
         let mut lists = LISTS.lock();
-        lists.get(&names[..]).copied().unwrap_or_else(|| {
-            let kept = &*names.leak();
+        lists.get(&self.names[..]).copied().unwrap_or_else(|| {
+            let kept = &*self.names.to_vec().leak();
             lists.insert(kept);
             kept
         })

@@ -39,17 +39,22 @@ struct Backward<'a> {
     count_type: DType,
     /// The most elements of a box.
     room: u64,
+    /// For each dimension, the most bytes between neighbours in any operand.
+    widest_steps: Vec<u64>,
 }
 
 pub fn jobs(indexing: &Indexing, include_self: bool, request: &Request, target: &Target) -> Result<Vec<Job>> {
     let (dim, input) = (indexing.dims.start, |place: usize| request.inputs.get(place).map(Array::of));
     let [grad, grad_input, grad_source] = [&request.inputs[0], &request.outputs[0], &request.outputs[1]].map(Array::of);
     let count_type = if grad_source.shape[dim] <= u32::MAX.into() { DType::U32 } else { DType::I64 };
+    let views = || request.inputs.iter().chain(&request.outputs).map(|placed| &placed.view);
+    let widest_step = |dim: usize| views().map(|it| it.layout.strides[dim].unsigned_abs() * it.dtype.size()).max();
     let backward = Backward {
         indices: Indices { indexing, placed: &request.inputs[1], target },
         dim,
         include_self,
         room: (Scratch::new(target).usual_bytes() / count_type.size().max(grad.dtype.size())).max(1),
+        widest_steps: (0..grad.shape.len()).filter_map(widest_step).collect(),
         grad,
         source_and_output: input(2).zip(input(3)),
         input: input(4),
@@ -86,12 +91,13 @@ impl Backward<'_> {
         budget.check()?;
 
         let mut jobs = Vec::new();
-        for mut part in self.boxes(&like, counted, Some(self.dim)) {
+        for mut part in self.boxes(counted, Some(self.dim)) {
             let counts = like.in_scratch(COUNTS, self.count_type, &part);
             jobs.push(counts.assign(&part, &[], 0.into()));
-            let mut sources = Ranges::from_iter(zip(&part, &listed).map(|(own, all)| own.start..own.end.min(all.end)));
+            let mut sources =
+                Ranges::from_iter(zip(&part, &listed).map(|(own, all)| own.start.min(all.end)..own.end.min(all.end)));
             sources[self.dim] = listed[self.dim].clone();
-            for sources in self.boxes(&self.grad_source, sources, None) {
+            for sources in self.boxes(sources, None) {
                 jobs.extend(self.count(&sources, &counts, &part));
             }
             repeated.iter().for_each(|&dim| part[dim] = 0..self.grad.shape[dim]);
@@ -130,7 +136,7 @@ impl Backward<'_> {
             // Nobody can read a fresh output after a failure, so it needs no map to guard it.
             return vec![self.gather(&self.grad_input, &self.grad_source, &whole)];
         }
-        for sources in self.boxes(&self.grad_source, whole, None) {
+        for sources in self.boxes(whole, None) {
             let shares = self.grad_source.in_scratch(VALUES, self.grad.dtype, &sources);
             jobs.push(self.gather(&self.grad_input, &shares, &sources));
             jobs.extend(match self.source_and_extremes(&sources) {
@@ -183,28 +189,20 @@ impl Backward<'_> {
         self.wide(Expr::input(0)) * self.wide(tie(1))
     }
 
-    /// Cuts `whole` into boxes that fit scratch. It cuts the outermost dimensions of `like` first, and `last` last.
-    fn boxes(&self, like: &Array, whole: Ranges, last: Option<usize>) -> Vec<Ranges> {
-        if is_empty(&whole) {
-            return Vec::new();
+    /// Halves `whole` into boxes that fit scratch, along the dimension `last` only if no other is left.
+    fn boxes(&self, whole: Ranges, last: Option<usize>) -> Vec<Ranges> {
+        let elements: u64 = whole.iter().map(len).product();
+        if elements <= self.room {
+            return Vec::from_iter((elements > 0).then_some(whole));
         }
-        let mut dims = Vec::from_iter(0..whole.len());
-        dims.sort_by_key(|&dim| (Some(dim) != last, like.operand.strides[dim].abs()));
-        let (mut boxes, mut room) = (vec![whole.clone()], self.room);
-        for dim in dims {
-            let range = &whole[dim];
-            // A power of two keeps the boxes aligned.
-            let step = if len(range) <= room { len(range) } else { 1 << room.ilog2() };
-            room /= step;
-            let pieces = |mut part: Ranges| {
-                range.clone().step_by(step as usize).map(move |start| {
-                    part[dim] = start..range.end.min(start + step);
-                    part.clone()
-                })
-            };
-            boxes = boxes.into_iter().flat_map(pieces).collect();
-        }
-        boxes
+        // A box that reached far in any operand would cost dispatches for each of its chunks.
+        let urgency = |&dim: &usize| (Some(dim) != last, len(&whole[dim]).saturating_mul(self.widest_steps[dim]));
+        let dim = (0..whole.len()).filter(|&dim| len(&whole[dim]) > 1).max_by_key(urgency).unwrap_or_default();
+        // A power of two keeps the boxes aligned.
+        let middle = whole[dim].start + len(&whole[dim]).next_power_of_two() / 2;
+        let mut halves = [whole.clone(), whole];
+        (halves[0][dim].end, halves[1][dim].start) = (middle, middle);
+        halves.into_iter().flat_map(|half| self.boxes(half, last)).collect()
     }
 }
 

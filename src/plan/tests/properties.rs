@@ -8,7 +8,7 @@ use super::{STEPS_LEFT, coverage, growth, limits};
 use crate::kernel::tests::families::backward_by_name;
 use crate::layout::{Layout, View};
 use crate::plan::plan;
-use crate::{DType, Divisor, Error, Indices, Operation, Window};
+use crate::{Combine, DType, Divisor, Error, Indices, Operation, TensorSpec, Window};
 use crate::{LossOptions, LossReduction};
 
 /// Dispatches and steps that any plan may take, such as the passes of a sort.
@@ -152,6 +152,18 @@ fn normalizations_of_terabytes_take_a_few_dispatches_for_each_chunk() {
     ];
     let counts = calls.map(dispatches_per_chunk);
     assert!(counts.iter().all(|&count| count <= 64), "{counts:?}");
+}
+
+/// The counts of all nodes fit scratch for a mean, and those of two features for a maximum.
+#[test]
+fn the_gradients_of_a_large_graph_take_a_bounded_number_of_dispatches_for_each_chunk() {
+    let (nodes, messages) = (dense(DType::F32, &[2_400_000, 128]), dense(DType::F32, &[120_000_000, 128]));
+    let inputs = [nodes.clone(), dense(DType::I64, &[120_000_000]), messages, nodes.clone()];
+    for (combine, most) in [(Combine::Mean, 8), (Combine::Amax, 256)] {
+        let backward = Operation::index_reduce(0, combine, false).backward(&TensorSpec(nodes.clone())).unwrap();
+        let count = dispatches_per_chunk((backward.clone(), inputs[..backward.inputs().len()].into()));
+        assert!(count <= most, "{combine:?}: {count}");
+    }
 }
 
 #[test]

@@ -41,9 +41,22 @@ fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_typ
 #endif
 #endfor
 #if operator
+#include "lib/count.wgsl"
+
+alias Input = {{ types[operator.input].bits | upper }};
+const RUN = {{ run }}u;
+#endif
+#if traversal.name == "map"
+#include "formula/formulas.wgsl"
+#elif operator
 {# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}
-#set Run = "array<" ~ ("Before" if operator.takes_all_terms else types[operator.input].bits) ~ ", " ~ run ~ ">"
+#set Term = "Before" if operator.takes_all_terms else types[operator.input].bits
+{# To the operator, runs that a traversal lifts together are one. #}
+#set lifted_run = run * traversal.lifted | default(1)
+#set Run = "array<" ~ Term ~ ", " ~ lifted_run ~ ">"
 #set Taken = "array<State, " ~ run ~ ">" if merges else Run
+#with run = lifted_run
 #include "operator/operator.wgsl"
+#endwith
 #endif
 #include "traversal/" ~ traversal.name ~ ".wgsl"

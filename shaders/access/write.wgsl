@@ -4,6 +4,13 @@ fn {{ x.name }}_write(at: u32, stride: u32, count: u32, values: array<{{ x.eleme
 #if guarded
     if check_failed() { return; }
 #endif
+#if x.twin
+#set twin = operands | selectattr("name", "eq", x.twin) | first
+    if (count == {{ x.items }}u) & (at % {{ twin.grain }}u == 0u) {
+        {{ x.twin }}_write(at, stride, count, values);
+        return;
+    }
+#endif
 #if not x.packing
 #for item in range(x.items)
     if {{ item }}u < count {

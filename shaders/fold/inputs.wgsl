@@ -1,4 +1,4 @@
-{# Loads a microtile of several inputs, from which the formula `before` makes the operator's terms. #}
+{# Loads a microtile of each input of the formula `before`. #}
 #from "fold/load.wgsl" import load
 #set before = operator.formulas.before
 #for x in key.tapped
@@ -26,27 +26,4 @@ fn load_inputs(vector: Vector, microtile: Microtile) -> Loaded {
 fn position_of(loaded: Loaded, item: u32, tap: u32) -> Count {
     let first = moved_on(loaded.position, item, params.result_axes[0].position_stride);
     return moved_on(first, tap, params.tap_axes[0].position_stride);
-}
-
-fn terms_of(loaded: Loaded) -> array<{{ Taken }}, ITEMS> {
-    return array<{{ Taken }}, ITEMS>(
-#for item in range(key.items)
-        {{ Taken }}(
-#for tap in range(run)
-            before_values(
-#for x in before.inputs
-                loaded.{{ x.name }}[{{ item }}][{{ tap }}],
-#endfor
-#if before.uses_position
-                position_of(loaded, {{ item }}u, {{ tap }}u),
-#endif
-            ){{ ".value0" if not operator.takes_all_terms }},
-#endfor
-        ),
-#endfor
-    );
-}
-
-fn load_microtile(vector: Vector, microtile: Microtile) -> array<{{ Taken }}, ITEMS> {
-    return terms_of(load_inputs(vector, microtile));
 }

@@ -6,7 +6,11 @@ params.tap_axes[{{ axis }}].{{ "strides." ~ x.name if "before" in operator.formu
 {# Defines the function `name`, which loads a microtile of the operand `x` as a `Run` for each item. #}
 {% macro load(name, x, Run) -%}
 fn {{ name }}(vector: Vector, microtile: Microtile) -> array<{{ Run }}, ITEMS> {
-    let at = select(microtile.{{ x.name }}, params.{{ x.name }}.origin, is_empty(microtile));
+#if x.one_per_result
+    let at = vector.{{ x.name }};
+#else
+    let at = select(microtile.{{ x.name }}, params.{{ x.name }}.origin{{ " / RUN * RUN" if x.in_step }}, is_empty(microtile));
+#endif
     let count = taps_to_load(microtile);
     let item_stride = {{ "0u" if x.repeats_items else "params.result_axes[0].strides." ~ x.name }};
     let tap_stride = {{ "0u" if x.repeats_taps else tap_stride(x, 0) }};
@@ -34,4 +38,25 @@ fn {{ name }}(vector: Vector, microtile: Microtile) -> array<{{ Run }}, ITEMS> {
     );
 #endif
 }
+{%- endmacro %}
+
+{# The place in a microtile of the element of the input `name` for one tap. A compiler can then share the work on it. #}
+{% macro place_of(name, item, tap) -%}
+#for x in traversal.tapped if x.name == name
+[{{ 0 if x.repeats_items else item }}][{{ 0 if x.repeats_taps else tap }}]
+{%- endfor %}
+{%- endmacro %}
+
+{# Calls the formula `name` for one tap of the microtile `loaded`. #}
+{% macro values_at(name, loaded, item, tap) -%}
+#set formula = operator.formulas[name]
+{{ name }}_values(
+{%- for x in formula.inputs %}{{ loaded }}.{{ x.name }}{{ place_of(x.name, item, tap) }}, {% endfor -%}
+{%- if formula.uses_position %}position_of({{ loaded }}, {{ item }}u, {{ tap }}u){% endif -%}
+)
+{%- endmacro %}
+
+{# What the operator takes for that tap. #}
+{% macro term_at(loaded, item, tap) -%}
+{{ values_at("before", loaded, item, tap) }}{{ ".value0" if not operator.takes_all_terms }}
 {%- endmacro %}

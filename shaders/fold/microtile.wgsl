@@ -1,5 +1,5 @@
-{# Finds vectors and their microtiles, loads those, and lifts them into states. -#}
-#from "fold/load.wgsl" import load, tap_stride
+{# Finds vectors and their microtiles. -#}
+#from "fold/load.wgsl" import tap_stride
 #from "lib/coordinates.wgsl" import coordinates
 #if key.windowed
 #include "lib/window.wgsl"
@@ -19,13 +19,31 @@ const POSITIONS_IN_WINDOW = {{ operator.positions_in_window | lower }};
 {{ coordinates("vector_coordinates", key.result_rank) }}
 {{ coordinates("microtile_coordinates", key.tap_rank) }}
 
+// The number of an invocation's team in its workgroup, and its own number in that team.
+struct Place {
+    team: u32,
+    teammate: u32,
+}
+
+fn find_place(invocation: u32) -> Place {
+    if !TEAMWORK { return Place(invocation, 0u); }
+    if ADJACENT_TEAMMATES {
+        let division = divide(invocation, params.team_size);
+        // Invocations left over after the last whole team must not take part in a merge.
+        let in_a_team = division.quotient < params.teams_per_workgroup.value;
+        return Place(division.quotient, select(WORKGROUP, division.remainder, in_a_team));
+    }
+    let division = divide(invocation, params.teams_per_workgroup);
+    return Place(division.remainder, division.quotient);
+}
+
 struct Vector {
     items: u32,
     // How many taps each item has along each axis.
     taps: array<u32, TAP_RANK>,
     // The position of the first item's first tap, and its offset in each operand.
     position: Count,
-#for x in operands if not x.plain
+#for x in operands if not x.plain and not x.is_twin
     {{ x.name }}: u32,
 #endfor
 }
@@ -39,7 +57,7 @@ fn find_vector(number: u32) -> Vector {
 #for axis in range(key.result_rank)
     vector.position = moved_on(vector.position, at[{{ axis }}], params.result_axes[{{ axis }}].position_stride);
 #endfor
-#for x in operands if not x.plain
+#for x in operands if not x.plain and not x.is_twin
     vector.{{ x.name }} = params.{{ x.name }}.origin;
 #for axis in range(key.result_rank)
     vector.{{ x.name }} += at[{{ axis }}] * params.result_axes[{{ axis }}].strides.{{ x.name }};
@@ -84,10 +102,48 @@ struct Microtile {
     count: u32,
 }
 
+#if key.skewed
+// The whole microtiles of a row start where the vec4s of `z` do. The taps before and after them are its two edges.
+//
+//     vec4s     |. . x x|x x x x|x x x x|x . . .|
+//                edge 0     0       1    edge 1
+fn first_edge_len(vector: Vector) -> u32 {
+    return (RUN - vector.z % RUN) % RUN;
+}
+
+fn microtiles_of(vector: Vector) -> u32 {
+    return (vector.taps[0] - first_edge_len(vector)) / RUN;
+}
+
+fn find_microtile(vector: Vector, number: u32) -> Microtile {
+    var microtile = microtile_at(vector, array(first_edge_len(vector) + number * RUN), RUN);
+    // This changes no offset, but shows the compiler that no shift is needed.
+#for x in key.tapped if x.in_step
+    microtile.{{ x.name }} = microtile.{{ x.name }} / RUN * RUN;
+#endfor
+    return microtile;
+}
+
+// An edge may have no taps, and those after the second have none.
+fn find_edge(vector: Vector, number: u32) -> Microtile {
+    let last = (vector.taps[0] - first_edge_len(vector)) % RUN;
+    let count = select(select(0u, last, number == 1u), first_edge_len(vector), number == 0u);
+    return microtile_at(vector, array(select(0u, vector.taps[0] - last, (number == 1u) & (last > 0u))), count);
+}
+#else
+fn microtiles_of(vector: Vector) -> u32 {
+    return params.microtiles;
+}
+
 fn find_microtile(vector: Vector, number: u32) -> Microtile {
     var at = microtile_coordinates(number, params.microtiles_along);
     at[0] *= RUN;
-    var microtile = Microtile({% for x in key.tapped %}vector.{{ x.name }}, {% endfor %}vector.position, select(RUN, min(RUN, vector.taps[0] - at[0]), RAGGED_RUNS));
+    return microtile_at(vector, at, select(RUN, min(RUN, vector.taps[0] - at[0]), RAGGED_RUNS));
+}
+#endif
+
+fn microtile_at(vector: Vector, at: array<u32, TAP_RANK>, count: u32) -> Microtile {
+    var microtile = Microtile({% for x in key.tapped %}vector.{{ x.name }}, {% endfor %}vector.position, count);
 #for axis in range(key.tap_rank)
 #for x in key.tapped
     microtile.{{ x.name }} += at[{{ axis }}] * {{ tap_stride(x, axis) }};
@@ -114,32 +170,4 @@ fn taps_to_load(microtile: Microtile) -> u32 {
 
 #if "before" in operator.formulas
 #include "fold/inputs.wgsl"
-#else
-// The run of each item. Taps and items that are missing repeat others.
-{{ load("load_microtile", key.tapped[0], Taken) }}
 #endif
-
-fn lift_microtile(runs: array<{{ Taken }}, ITEMS>, microtile: Microtile) -> array<State, ITEMS> {
-    let count = taps_to_load(microtile);
-    let item_step = params.result_axes[0].position_stride;
-    let tap_step = params.tap_axes[0].position_stride;
-    var states = array<State, ITEMS>(
-#for item in range(key.items)
-        take(runs[{{ item }}], count, moved_on(microtile.position, {{ item }}u, item_step), tap_step),
-#endfor
-    );
-    if is_empty(microtile) { states = identities(); }
-    return states;
-}
-
-fn identities() -> array<State, ITEMS> {
-    return array<State, ITEMS>({% for item in range(key.items) %}identity(), {% endfor %});
-}
-
-fn combine_items(a: array<State, ITEMS>, b: array<State, ITEMS>) -> array<State, ITEMS> {
-    return array<State, ITEMS>(
-#for item in range(key.items)
-        combine(a[{{ item }}], b[{{ item }}]),
-#endfor
-    );
-}

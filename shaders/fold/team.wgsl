@@ -1,45 +1,27 @@
-{# Teams merge their states, and store their results. -#}
-// The number of an invocation's team in its workgroup, and its own number in that team.
-struct Place {
-    team: u32,
-    teammate: u32,
+{# The states of a vector, how teammates pass them on, and how their results are stored. -#}
+fn identities() -> array<State, ITEMS> {
+    return array<State, ITEMS>({% for item in range(key.items) %}identity(), {% endfor %});
 }
 
-fn find_place(invocation: u32) -> Place {
-    if !TEAMWORK { return Place(invocation, 0u); }
-    if ADJACENT_TEAMMATES {
-        let division = divide(invocation, params.team_size);
-        // Invocations left over after the last whole team must not take part in a merge.
-        let in_a_team = division.quotient < params.teams_per_workgroup.value;
-        return Place(division.quotient, select(WORKGROUP, division.remainder, in_a_team));
-    }
-    let division = divide(invocation, params.teams_per_workgroup);
-    return Place(division.remainder, division.quotient);
+fn combine_items(a: array<State, ITEMS>, b: array<State, ITEMS>) -> array<State, ITEMS> {
+    return array<State, ITEMS>(
+#for item in range(key.items)
+        combine(a[{{ item }}], b[{{ item }}]),
+#endfor
+    );
 }
 
 #if key.teamwork
 var<workgroup> passed: array<State, WORKGROUP * ITEMS>;
 
-// Leaves the team's states with teammate 0. In each round, the upper half of those left passes its states to the lower.
-fn merge_team(own: array<State, ITEMS>, invocation: u32, teammate: u32) -> array<State, ITEMS> {
-    let spacing = select(params.teams_per_workgroup.value, 1u, ADJACENT_TEAMMATES);
-    var states = own;
-    for (var left = params.team_size.value; left > 1u; left = (left + 1u) / 2u) {
-        let lower = (left + 1u) / 2u;
-        if (teammate >= lower) & (teammate < left) {
+fn pass_on(place: u32, states: array<State, ITEMS>) {
 #for item in range(key.items)
-            passed[{{ item }}u * WORKGROUP + invocation] = states[{{ item }}];
+    passed[{{ item }}u * WORKGROUP + place] = states[{{ item }}];
 #endfor
-        }
-        workgroupBarrier();
-        if teammate + lower < left {
-            let partner = invocation + lower * spacing;
-#for item in range(key.items)
-            states[{{ item }}] = combine(states[{{ item }}], passed[{{ item }}u * WORKGROUP + partner]);
-#endfor
-        }
-    }
-    return states;
+}
+
+fn passed_by(place: u32) -> array<State, ITEMS> {
+    return array<State, ITEMS>({% for item in range(key.items) %}passed[{{ item }}u * WORKGROUP + place], {% endfor %});
 }
 #endif
 

@@ -34,6 +34,8 @@ fn {{ name }}_values(
     let {{ value }} = params.{{ name }}[{{ step.number }}].bits{{ ".x" if types[step.type].size < 8 }};
 #elif step.action == "position"
     let {{ value }} = count_to_u64(position);
+#elif step.action == "cast" and step.type == "bf16" and step.of_arithmetic and features.strict_math
+    let {{ value }} = bf16_from_result(v{{ step.arguments[0] }});
 #elif step.action == "cast"
     let {{ value }} = {{ convert(step.argument_type, step.type, "v" ~ step.arguments[0]) }};
 #elif step.action == "select"

@@ -14,7 +14,14 @@ fn call_add(a: Real, b: Real) -> Real { return a + b; }
 fn call_sub(a: Real, b: Real) -> Real { return a - b; }
 
 // A product that one kernel fused with the next sum, and another did not, would give a value two meanings.
-fn call_mul(a: Real, b: Real) -> Real { return pinned(a * b); }
+fn call_mul(a: Real, b: Real) -> Real {
+#if features.strict_math and not double
+    // Adding a -0 that the compiler cannot see changes no product, and takes no instruction of its own.
+    return fma(a, b, -bitcast<f32>(params.zero));
+#else
+    return pinned(a * b);
+#endif
+}
 
 fn call_reciprocal(x: Real) -> Real {
 #if features.strict_math and not double
@@ -44,7 +51,7 @@ fn call_div(a: Real, b: Real) -> Real {
 
 fn call_exp(x: Real) -> Real {
 #if features.strict_math and not double
-    return pinned(exp(x));
+    return exp(x);
 #else
     let overflows = x > {{ 709.782712893384 if double else 88.72283 }};
     let number = select(real_exp(max(x, Real(-1000.0))), real_from_bits(REAL_INFINITY), overflows);
@@ -69,6 +76,12 @@ fn call_log(x: Real) -> Real {
 
 fn call_sqrt(x: Real) -> Real {
     return pinned(real_from_bits(select(real_bits(real_sqrt(x)), REAL_NAN, x < 0.0)));
+}
+
+fn call_hypot(a: Real, b: Real) -> Real {
+    let exponent = scale_exponent(max(a, b));
+    let scaled = vec2(pinned(a * power_of_two(-exponent)), pinned(b * power_of_two(-exponent)));
+    return select(a, pinned(pinned(real_root(dot(scaled, scaled))) * power_of_two(exponent)), real_is_finite(a));
 }
 
 fn call_rsqrt(x: Real) -> Real { return call_reciprocal(call_sqrt(x)); }
@@ -104,9 +117,14 @@ fn call_erf(x: Real) -> Real {
 #else
     // Least-squares fits of erf(x) / x up to 1, and of log(1 - erf(x)) from there to 4.
     let size = min(abs(x), 4.0);
-{{ polynomial("inner", "size * size", [7.88249711e-05, -0.000801885499, 0.00518931194, -0.0268543288, 0.112835975, -0.376126269, 1.12837917]) -}}
+{{ polynomial("inner", "x * x", [7.88249711e-05, -0.000801885499, 0.00518931194, -0.0268543288, 0.112835975, -0.376126269, 1.12837917]) -}}
 {{ polynomial("outer", "size", [-2.09401366e-05, 0.000432280738, -0.00415859084, 0.0250815594, -0.108213714, -0.633414386, -1.12947795, 0.000166235102]) }}
+#if features.strict_math
+    // A NaN fails the comparison, and passes through the product.
+    return select(call_mul(inner, x), real_from_bits(real_bits(1.0 - exp(outer)) | (real_bits(x) & REAL_SIGN)), abs(x) >= 1.0);
+#else
     return signed_like(select(1.0 - exp(outer), inner * size, size < 1.0), x);
+#endif
 #endif
 }
 

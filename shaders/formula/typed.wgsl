@@ -6,9 +6,17 @@ fn signed_less(a: U64, b: U64) -> bool {
     return u64_less(a ^ PAIR_SIGN, b ^ PAIR_SIGN);
 }
 
+#if features.strict_math
+// As `bf16_from_f32`, for a sum or a product. The only NaN that those give here is 0x7fffffff, which must not carry.
+fn bf16_from_result(result: u32) -> u32 {
+    let bits = bitcast<u32>(min(bitcast<i32>(result), 0x7fff0000));
+    return select(bits, bits + 0x8000u, (bits & 0x17fffu) != 0u) >> 16u;
+}
+
+#endif
 #if "bool" in operator.called_types
 fn bool_not(a: u32) -> u32 { return u32(a == 0u); }
-fn bool_and(a: u32, b: u32) -> u32 { return min(a, b); }
+fn bool_and(a: u32, b: u32) -> u32 { return u32((a != 0u) & (b != 0u)); }
 fn bool_or(a: u32, b: u32) -> u32 { return a | b; }
 
 #endif
@@ -70,7 +78,7 @@ fn {{ type }}_from_real(x: Real) -> {{ Bits }} {
     return {{ convert(real, type, "bits") }};
 }
 
-#for name in ["add", "sub", "mul", "div", "pow"]
+#for name in ["add", "sub", "mul", "div", "hypot", "pow"]
 fn {{ type }}_{{ name }}(a: {{ Bits }}, b: {{ Bits }}) -> {{ Bits }} {
     return {{ type }}_from_real(call_{{ name }}({{ type }}_as_real(a), {{ type }}_as_real(b)));
 }

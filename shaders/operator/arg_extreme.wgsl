@@ -36,7 +36,7 @@ fn with_index(key: Key, index: u32) -> u32 {
 }
 
 fn winner_of(run: {{ Run }}, count: u32) -> Winner {
-    var keys: array<Key, RUN>;
+    var keys: array<Key, {{ run }}>;
 #for pair in range(run) | batch(2)
 #if input.float and pair | length == 2
     let keys{{ loop.index0 }} = paired_keys(run[{{ pair[0] }}], run[{{ pair[1] }}]);

@@ -13,13 +13,9 @@ An operator that `takes_all_terms` gets runs of `Before`, the results of a formu
 
 Traversals call `take` and `finish0`, which stand in for `lift` and `result0` when states are merged or emitted.
 #}
-#include "lib/count.wgsl"
-
-alias Input = {{ types[operator.input].bits | upper }};
 #for output in operator.outputs
 alias Output{{ loop.index0 }} = {{ types[output].bits | upper }};
 #endfor
-const RUN = {{ run }}u;
 
 struct State {
 #for name, type in operator.state

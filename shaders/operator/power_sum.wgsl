@@ -18,12 +18,12 @@ fn power_of(term: Real, exponent: i32) -> Real {
 }
 
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
-    var exponent = -EXPONENT_BIAS;
+    var largest = Real();
 #for i in range(run)
     let term{{ i }} = select(Real(), magnitude(value_of(run[{{ i }}])), {{ i }}u < count);
-    exponent = max(exponent, real_exponent(term{{ i }}));
+    largest = max(largest, term{{ i }});
 #endfor
-    exponent = clamp(exponent, 1 - EXPONENT_BIAS, EXPONENT_BIAS - 1);
+    let exponent = scale_exponent(largest);
     var sum = power_of(term0, exponent);
 #for i in range(1, run)
     sum += power_of(term{{ i }}, exponent);

@@ -24,27 +24,33 @@ fn gap_of(share: Real, distance: Real) -> Real {
 
 #endif
 #if not merges
-fn with_term(before: State, terms: Before) -> State {
-    var state = before;
-    let term = real_from_bits(terms.value0);
-    state.sum += call_exp(settled(term - state.peak));
-#if targets
-    let share = real_from_bits(terms.value1);
-    state.mass += share;
-    state.gap += gap_of(share, settled(state.peak - term));
-    state.weight += real_from_bits(terms.value2);
-#endif
-    return state;
-}
-
 fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
     var state = identity();
 #for i in range(run)
     if {{ i }}u < count { state.peak = max(state.peak, real_from_bits(run[{{ i }}].value0)); }
 #endfor
 #for i in range(run)
-    if {{ i }}u < count { state = with_term(state, run[{{ i }}]); }
+    state.sum += select(Real(), call_exp(settled(real_from_bits(run[{{ i }}].value0) - state.peak)), {{ i }}u < count);
 #endfor
+#if targets == "label"
+    var labelled = RealBits();
+    var weight = RealBits();
+#for i in range(run)
+    let is_labelled{{ i }} = (run[{{ i }}].value1 != 0u) & ({{ i }}u < count);
+    labelled = select(labelled, run[{{ i }}].value0, is_labelled{{ i }});
+    weight = select(weight, run[{{ i }}].value2, is_labelled{{ i }});
+#endfor
+    state.weight = real_from_bits(weight);
+    state.mass = state.weight;
+    state.gap = gap_of(state.mass, settled(state.peak - real_from_bits(labelled)));
+#elif targets == "shares"
+#for i in range(run)
+    let share{{ i }} = select(Real(), real_from_bits(run[{{ i }}].value1), {{ i }}u < count);
+    state.mass += share{{ i }};
+    state.gap += gap_of(share{{ i }}, settled(state.peak - real_from_bits(run[{{ i }}].value0)));
+    state.weight += select(Real(), real_from_bits(run[{{ i }}].value2), {{ i }}u < count);
+#endfor
+#endif
     return state;
 }
 

@@ -7,59 +7,24 @@ results and among taps.
 #}
 #set key = traversal
 #include "fold/microtile.wgsl"
-
-#macro fold_together(name, count, whole)
-fn {{ name }}(vector: Vector, first: u32, end: u32) -> array<State, ITEMS> {
-#for i in range(count)
-    let number{{ i }} = first + {{ i }}u * params.team_size.value;
-    var microtile{{ i }} = find_microtile(vector, number{{ i }});
-#if whole
-    microtile{{ i }}.count = RUN;
-#elif i > 0
-    if number{{ i }} >= end { microtile{{ i }}.count = 0u; }
-#endif
-    let runs{{ i }} = load_microtile(vector, microtile{{ i }});
-#endfor
-    var states = lift_microtile(runs0, microtile0);
-#for i in range(1, count)
-    states = combine_items(states, lift_microtile(runs{{ i }}, microtile{{ i }}));
-#endfor
-    return states;
-}
-#endmacro
-
-// These load a teammate's next few microtiles, and then fold them. `fold_whole` is for where no tap is missing.
-{{ fold_together("fold_any", key.unroll, false) }}
-#if key.whole_unroll
-{{ fold_together("fold_whole", key.whole_unroll, true) }}
-#endif
-
-// Folds the microtiles that fall to one teammate in one split.
-fn fold_microtiles(vector: Vector, split: u32, teammate: u32) -> array<State, ITEMS> {
-#if key.one_microtile
-    return fold_any(vector, 0u, 1u);
-#else
-    let team_size = params.team_size.value;
-    let start = split * params.microtiles_per_split;
-    let end = min(start + params.microtiles_per_split, params.microtiles);
-    var states = identities();
-    var number = start + teammate;
-#if key.whole_unroll
-    const WHOLE_UNROLL = {{ key.whole_unroll }}u;
-    let whole_end = select(end, min(end, vector.taps[0] / RUN), RAGGED_RUNS);
-    for (; number + (WHOLE_UNROLL - 1u) * team_size < whole_end; number += WHOLE_UNROLL * team_size) {
-        states = combine_items(states, fold_whole(vector, number, end));
-    }
-#endif
-    for (; number < end; number += UNROLL * team_size) {
-        states = combine_items(states, fold_any(vector, number, end));
-    }
-    return states;
-#endif
-}
-
+#include "fold/loop.wgsl"
 #include "fold/team.wgsl"
 
+#if key.teamwork
+// Leaves the team's states with teammate 0. In each round, the upper half of those left passes its states to the lower.
+fn merge_team(own: array<State, ITEMS>, invocation: u32, teammate: u32) -> array<State, ITEMS> {
+    let spacing = select(params.teams_per_workgroup.value, 1u, ADJACENT_TEAMMATES);
+    var states = own;
+    for (var left = params.team_size.value; left > 1u; left = (left + 1u) / 2u) {
+        let lower = (left + 1u) / 2u;
+        if (teammate >= lower) & (teammate < left) { pass_on(invocation, states); }
+        workgroupBarrier();
+        if teammate + lower < left { states = combine_items(states, passed_by(invocation + lower * spacing)); }
+    }
+    return states;
+}
+
+#endif
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
     let group = divide(workgroup_number(id), params.workgroups_per_split);
@@ -70,7 +35,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
 
     // An idle invocation cannot return, since it must reach the barriers.
     let in_a_team = (place.team < teams) & (place.teammate < params.team_size.value);
-    let busy = in_a_team & (number < params.vectors) & (split < params.splits);
+    let busy = in_a_team & (number < params.vectors) & (split < params.splits.value);
     let vector = find_vector(select(0u, number, busy));
     var states = identities();
     if busy { states = fold_microtiles(vector, split, place.teammate); }

@@ -1,103 +1,93 @@
 {#
 Folds whole lines as fold.wgsl does, keeps them in registers meanwhile, and then applies their results to them.
-src/plan/strategy/fold/on_chip.rs has a sketch. Teams fill their workgroup, and there is one split.
+src/plan/strategy/fold/lines.rs has a sketch.
 #}
+#from "fold/load.wgsl" import term_at
 #set key = traversal
-#set apply = operator.formulas.apply
-#set held_inputs = operator.formulas.before.inputs | map(attribute="name") | list
-#set fed_inputs = key.feeds | map(attribute="1") | list
 #include "fold/microtile.wgsl"
+#include "fold/lines.wgsl"
+#include "fold/apply.wgsl"
 
-#include "fold/team.wgsl"
+#set held = key.held + (1 if key.skewed else 0)
+const HELD = {{ held }}u;
 
-#if key.teamwork
-// Gives every teammate the states of teammate 0, whose place in `passed` the merge has not used.
-fn share_with_team(own: array<State, ITEMS>, place: Place) -> array<State, ITEMS> {
-    let leader = place.team * select(1u, params.team_size.value, ADJACENT_TEAMMATES);
-    if place.teammate == 0u {
-#for item in range(key.items)
-        passed[{{ item }}u * WORKGROUP + leader] = own[{{ item }}];
-#endfor
-    }
-    workgroupBarrier();
-    return array<State, ITEMS>({% for item in range(key.items) %}passed[{{ item }}u * WORKGROUP + leader], {% endfor %});
+// The microtiles of one teammate, and then any edge. Those that it lacks have no taps.
+struct Held {
+    microtiles: array<Microtile, HELD>,
+    loaded: array<Loaded, HELD>,
 }
-#endif
 
-fn apply_to_microtile(vector: Vector, microtile: Microtile, loaded: Loaded, lines: array<After, ITEMS>) {
-#for x in apply.inputs if x.name not in fed_inputs
-#if x.name in held_inputs
-    let {{ x.name }} = loaded.{{ x.name }};
+// Loads are never skipped, so that they all leave before the first is needed.
+fn hold(vector: Vector, teammate: u32) -> Held {
+#for i in range(key.held)
+    let number{{ i }} = teammate + {{ i }}u * params.team_size.value;
+#if i < key.whole
+    var microtile{{ i }} = find_microtile(vector, number{{ i }});
+    microtile{{ i }}.count = RUN;
+    let loaded{{ i }} = load_inputs(vector, microtile{{ i }});
 #else
-    let {{ x.name }} = {{ x.name }}_microtile(vector, microtile);
+    var microtile{{ i }} = find_microtile(vector, select(0u, number{{ i }}, number{{ i }} < microtiles_of(vector)));
+    let loaded{{ i }} = load_inputs(vector, microtile{{ i }});
+    if number{{ i }} >= microtiles_of(vector) { microtile{{ i }}.count = 0u; }
 #endif
 #endfor
-#for item in range(key.items)
-#for tap in range(run)
-    let values{{ item }}_{{ tap }} = apply_values(
-#for x in apply.inputs
-#for result, name in key.feeds if name == x.name
-        lines[{{ item }}].value{{ result }},
-#else
-        {{ x.name }}[{{ item }}][{{ tap }}],
-#endfor
-#endfor
+#if key.skewed
+    let microtile{{ key.held }} = find_edge(vector, teammate);
+    var edge = microtile{{ key.held }};
+    edge.count = max(edge.count, 1u);
+    let loaded{{ key.held }} = load_inputs(vector, edge);
+#endif
+    return Held(
+        array<Microtile, HELD>({% for i in range(held) %}microtile{{ i }}, {% endfor %}),
+        array<Loaded, HELD>({% for i in range(held) %}loaded{{ i }}, {% endfor %}),
     );
-#endfor
-#endfor
-#for z in key.tapped[-(apply.results | length):]
-#set output = loop.index0
-#set Element = types[apply.steps[apply.results[output]].type].bits
-    {
-        let item_stride = params.result_axes[0].strides.{{ z.name }};
-        let tap_stride = params.tap_axes[0].strides.{{ z.name }};
-#if z.loading == "rows"
+}
+
+// Lifting several microtiles at once saves combining their states.
+fn fold_held(held: Held) -> array<State, ITEMS> {
+    var states = identities();
+#for together in range(held) | batch(key.lifted)
+    let count{{ loop.index0 }} = 0u{% for i in together %} + held.microtiles[{{ i }}].count{% endfor %};
+#set count = "count" ~ loop.index0
+    if {{ count }} > 0u {
+        let lifted = array<State, ITEMS>(
 #for item in range(key.items)
-        if {{ item }}u < vector.items {
-            let row = array<{{ Element }}, {{ run }}>({% for tap in range(run) %}values{{ item }}_{{ tap }}.value{{ output }}, {% endfor %});
-            {{ z.name }}_write(microtile.{{ z.name }} + {{ item }}u * item_stride, tap_stride, microtile.count, row);
-        }
-#endfor
-#else
+            lift(array<{{ Term }}, {{ key.lifted * run }}>(
+#for i in together
 #for tap in range(run)
-        if {{ tap }}u < microtile.count {
-            let row = array<{{ Element }}, {{ key.items }}>({% for item in range(key.items) %}values{{ item }}_{{ tap }}.value{{ output }}, {% endfor %});
-            {{ z.name }}_write(microtile.{{ z.name }} + {{ tap }}u * tap_stride, item_stride, vector.items, row);
-        }
+                {{ term_at("held.loaded[" ~ i ~ "]", item, tap) }},
 #endfor
-#endif
+#endfor
+            ), {{ count }}, Count(), Count()),
+#endfor
+        );
+        states = {{ "lifted" if loop.first else "combine_items(states, lifted)" }};
+    }
+#endfor
+    return states;
+}
+
+fn normalize_held(vector: Vector, held: Held, invocation: u32, place: Place, busy: bool) {
+    let lines = finish_lines(vector, fold_held(held), invocation, place, busy);
+#for i in range(held)
+    if busy & (held.microtiles[{{ i }}].count > 0u) {
+        apply_to_microtile(vector, held.microtiles[{{ i }}], held.loaded[{{ i }}], lines);
     }
 #endfor
 }
 
+#if "across" in operator.formulas
+#include "fold/across.wgsl"
+#else
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
     let place = find_place(invocation);
     let number = workgroup_number(id) * params.teams_per_workgroup.value + place.team;
     let busy = number < params.vectors;
     let vector = find_vector(select(0u, number, busy));
-
-    // Loads are never skipped, so that they all leave before the first is needed.
-#for i in range(key.held)
-    let number{{ i }} = place.teammate + {{ i }}u * params.team_size.value;
-    let owns{{ i }} = busy & (number{{ i }} < params.microtiles);
-    let microtile{{ i }} = find_microtile(vector, select(0u, number{{ i }}, owns{{ i }}));
-    let loaded{{ i }} = load_inputs(vector, microtile{{ i }});
-#endfor
-    var states = identities();
-    if owns0 { states = lift_microtile(terms_of(loaded0), microtile0); }
-#for i in range(1, key.held)
-    if owns{{ i }} { states = combine_items(states, lift_microtile(terms_of(loaded{{ i }}), microtile{{ i }})); }
-#endfor
-#if key.teamwork
-    states = share_with_team(merge_team(states, invocation, place.teammate), place);
+    normalize_held(vector, hold(vector, place.teammate), invocation, place, busy);
+#if key.staged
+    store_staged(workgroup_number(id) * WORKGROUP, invocation);
 #endif
-#if outputs
-    if busy & (place.teammate == 0u) { store_vector(vector, 0u, states); }
-#endif
-
-    let lines = array<After, ITEMS>({% for item in range(key.items) %}after_state(states[{{ item }}]), {% endfor %});
-#for i in range(key.held)
-    if owns{{ i }} { apply_to_microtile(vector, microtile{{ i }}, loaded{{ i }}, lines); }
-#endfor
 }
+#endif

@@ -32,6 +32,8 @@ pub(crate) struct Accessor {
     pub updates: bool,
     /// An input that this output overwrites has no bindings, and is read through those of the output.
     pub through: Option<Role>,
+    /// An output with ragged or unaligned runs hands the others to this accessor, which stores them in wider units.
+    pub twin: Option<Role>,
     /// An input is bound as writable where it shares its buffer with an output.
     pub writable: bool,
     /// Offsets are u32 pairs, resolved against `chunks` bindings.
@@ -82,6 +84,7 @@ impl Accessor {
             writes,
             updates: false,
             through: None,
+            twin: None,
             writable: writes,
             wide: false,
             chunks: 1,

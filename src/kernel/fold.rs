@@ -28,6 +28,10 @@ pub(crate) struct Fold {
     pub ragged_items: bool,
     /// Some microtiles have fewer taps than `run`.
     pub ragged_runs: bool,
+    /// Each vector is one row, whose microtiles start where the vec4s of the output `z` do. Two teammates take its edges.
+    pub skewed: bool,
+    /// The dense microtiles of `z` are stored through workgroup memory.
+    pub staged: bool,
     /// Each vector has a single microtile, so the kernel needs no loop.
     pub one_microtile: bool,
     /// The kernel merges the states of teammates.
@@ -43,7 +47,22 @@ pub(crate) struct OnChip {
     pub fold: Fold,
     /// The most microtiles that an invocation holds.
     pub held: u64,
+    /// So many of them are whole in every invocation.
+    pub whole: u64,
+    /// So many go to the operator at once, as one run.
+    pub lifted: u64,
     /// Each result of the formula `after` that the formula `apply` takes, and as which input.
+    pub feeds: Vec<(usize, Role)>,
+}
+
+/// The key of `in_cache.wgsl`, and of `map.wgsl`, which has no feeds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Applying {
+    #[serde(flatten)]
+    pub fold: Fold,
+    /// The microtiles that are loaded before the first is used.
+    pub applied_together: u64,
+    /// As [`OnChip::feeds`].
     pub feeds: Vec<(usize, Role)>,
 }
 
@@ -55,6 +74,10 @@ pub(crate) struct Tapped {
     /// Whether it is broadcast along the items of a microtile, and along its taps. Its loads can then be shared.
     pub repeats_items: bool,
     pub repeats_taps: bool,
+    /// Whether it is broadcast along all taps, so that microtiles can share its loads too.
+    pub one_per_result: bool,
+    /// Whether its runs are aligned wherever those of `z` are, in a skewed kernel.
+    pub in_step: bool,
 }
 
 /// How a microtile is loaded.
@@ -91,6 +114,13 @@ pub(crate) enum Rule {
     },
 }
 
+impl Fold {
+    /// For a kernel with no loop over its taps, whose keys must not tell two such kernels apart.
+    pub fn without_loop(self) -> Self {
+        Self { unroll: 1, whole_unroll: 0, one_microtile: false, ..self }
+    }
+}
+
 impl FoldWindow {
     pub fn new(rule: Rule, tap_axis: usize, result_axis: usize) -> Self {
         let (rule, samples) = match rule {
@@ -109,6 +139,8 @@ impl fmt::Display for Fold {
             Some(Loading::Columns) | None => "columns",
             Some(Loading::Dense) => "dense",
         };
-        write!(f, "{loading} {}x{}", self.items, self.run)
+        let [skewed, staged] =
+            [(self.skewed, "skewed "), (self.staged, "staged ")].map(|(is, word)| if is { word } else { "" });
+        write!(f, "{skewed}{staged}{loading} {}x{}", self.items, self.run)
     }
 }

@@ -8,9 +8,9 @@ use minijinja::{Value, context};
 use super::params::{Param, Uniform, uniform};
 use super::role::Role;
 use crate::DType;
-use crate::op::{Action, Formula, Function};
+use crate::op::{Action, Formula, Function, Step};
 
-/// What is computed around an operator. Only the fold kernels have any.
+/// What is computed around an operator. Only the kernels of `src/plan/strategy/fold` have any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Formulas {
     /// Makes the operator's terms from the inputs of a tap.
@@ -19,6 +19,8 @@ pub(crate) struct Formulas {
     pub after: Option<Arc<Formula>>,
     /// Makes an output for each tap, from its inputs and from what `after` gives for its line.
     pub apply: Option<Arc<Formula>>,
+    /// Makes the terms of sums across lines from the inputs of a tap, which `before` reads too.
+    pub across: Option<Arc<Formula>>,
 }
 
 uniform! {
@@ -29,7 +31,7 @@ uniform! {
 
 impl Formulas {
     fn named(&self) -> impl Iterator<Item = (&'static str, &Formula)> {
-        let all = [("before", &self.before), ("after", &self.after), ("apply", &self.apply)];
+        let all = [("before", &self.before), ("after", &self.after), ("apply", &self.apply), ("across", &self.across)];
         all.into_iter().filter_map(|(name, formula)| Some((name, formula.as_deref()?)))
     }
 
@@ -40,7 +42,7 @@ impl Formulas {
 
     /// About how many instructions they take for each tap.
     pub fn instructions(&self) -> u64 {
-        let steps = self.before.iter().chain(&self.apply).flat_map(|formula| &formula.steps);
+        let steps = self.before.iter().chain(&self.apply).chain(&self.across).flat_map(|formula| &formula.steps);
         let each = steps.map(|step| {
             let instructions = match step.action {
                 Action::Input(_) | Action::Constant(_) => 0,
@@ -62,7 +64,8 @@ impl Formulas {
         let constants =
             |formula: &Formula| Vec::from_iter(formula.constants.iter().map(|&bits| ConstantParams { bits })).param();
         let members = self.named().map(|(name, formula)| (name.into(), constants(formula))).collect();
-        (Self { before: bare(&self.before), after: bare(&self.after), apply: bare(&self.apply) }, members)
+        let [before, after, apply, across] = [&self.before, &self.after, &self.apply, &self.across].map(bare);
+        (Self { before, after, apply, across }, members)
     }
 
     pub(super) fn describe(&self) -> Value {
@@ -89,8 +92,16 @@ fn describe(formula: &Formula) -> Value {
             Action::Cast => ("cast", 0),
             Action::Call(function) => (function.name(), 0),
         };
-        let argument_type = step.arguments.first().map(|&first| formula.steps[first].dtype.name());
-        context! { action, number, argument_type, type => step.dtype.name(), arguments => step.arguments[..] }
+        let argument = step.arguments.first().map(|&first| &formula.steps[first]);
+        let is_arithmetic =
+            |it: &Step| matches!(it.action, Action::Call(Function::Add | Function::Sub | Function::Mul));
+        context! {
+            action, number,
+            type => step.dtype.name(),
+            arguments => step.arguments[..],
+            argument_type => argument.map(|it| it.dtype.name()),
+            of_arithmetic => argument.is_some_and(|it| it.dtype == DType::F32 && is_arithmetic(it)),
+        }
     });
     let input =
         |(number, dtype): (usize, DType)| context! { number, name => Role::Input(number), type => dtype.name() };

@@ -26,16 +26,16 @@ pub(crate) struct Operator {
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Kind {
     Cast,
-    /// Each output is a result of the formula `before`, which has one or two.
+    /// Each output is a result of the formula `before`. It has no state and no shader, as its traversal does it all.
     Map,
-    /// Each output is the plain sum of a result of the formula `before`, which has one or two.
+    /// Each output is the plain sum of a result of the formula `before`, which has up to four.
     Sums,
     /// The largest term, and the sum of the exponentials relative to that. The sum is NaN or 0 unless the largest is finite.
     ///
     /// With `targets`, each term has a share in the loss and a weight. Three more outputs are the sums of the shares, of
     /// each share times its term's distance from the largest, and of the weights.
     Softmax {
-        targets: bool,
+        targets: Option<Targets>,
     },
     Sum {
         term: Term,
@@ -77,6 +77,16 @@ pub(crate) enum Kind {
     ScaledSum {
         curve: Curve,
     },
+}
+
+/// What the formula of a cross-entropy gives after each term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Targets {
+    /// Whether it is the one term of its line that counts, and what its share and its weight then are.
+    Label,
+    /// Its share, and its weight.
+    Shares,
 }
 
 /// What a sum adds up.
@@ -236,17 +246,14 @@ impl Operator {
 
         match self.kind {
             Kind::Cast => Description { copies: true, resumes: true, ..of("cast", &[("element", Some(element))]) },
-            Kind::Map => {
-                let output = |number: usize, name| self.outputs.get(number).map(|it| Type::scalar(name, it.size()));
-                let members = [("value0", output(0, "Output0")), ("value1", output(1, "Output1"))];
-                Description { copies: true, takes_all_terms: true, ..of("map", &members) }
-            }
+            Kind::Map => Description { copies: true, ..of("map", &[]) },
             Kind::Sums => {
-                let members = [("sum0", Some(real)), ("sum1", two_outputs.then_some(real))];
+                let names = ["sum0", "sum1", "sum2", "sum3"];
+                let members = Vec::from_iter(names[..self.outputs.len()].iter().map(|&name| (name, Some(real))));
                 Description { takes_all_terms: true, ..of("sums", &members) }
             }
             Kind::Softmax { targets } => {
-                let further = targets.then_some(real);
+                let further = targets.map(|_| real);
                 let members = [
                     ("peak", Some(real)),
                     ("sum", Some(real)),

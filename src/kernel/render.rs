@@ -20,9 +20,14 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "access/read.wgsl",
     "access/storage.wgsl",
     "access/write.wgsl",
+    "fold/across.wgsl",
+    "fold/apply.wgsl",
     "fold/inputs.wgsl",
+    "fold/lines.wgsl",
     "fold/load.wgsl",
+    "fold/loop.wgsl",
     "fold/microtile.wgsl",
+    "fold/staged.wgsl",
     "fold/team.wgsl",
     "formula/formulas.wgsl",
     "formula/real.wgsl",
@@ -68,7 +73,6 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/half_max.wgsl",
     "operator/integer.wgsl",
     "operator/lift_each.wgsl",
-    "operator/map.wgsl",
     "operator/moments.wgsl",
     "operator/operator.wgsl",
     "operator/peak.wgsl",
@@ -98,7 +102,9 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "traversal/fold.wgsl",
     "traversal/grad_gather.wgsl",
     "traversal/grad_scatter.wgsl",
+    "traversal/in_cache.wgsl",
     "traversal/indexed.wgsl",
+    "traversal/map.wgsl",
     "traversal/on_chip.wgsl",
     "traversal/sort.wgsl",
     "traversal/transpose.wgsl",
@@ -137,7 +143,8 @@ impl Kernel {
         for accessor in &self.operands {
             let operand = Value::from_serialize(accessor.describe(next_binding));
             next_binding += accessor.chunks;
-            let is_result = !matches!(accessor.holds, Holds::Plain(..)) && !matches!(accessor.role, Role::Applied(_));
+            let for_each_tap = matches!(accessor.role, Role::Applied(_) | Role::Twin(_) | Role::Partials);
+            let is_result = !matches!(accessor.holds, Holds::Plain(..)) && !for_each_tap;
             outputs.extend((accessor.writes && is_result).then(|| operand.clone()));
             operands.push(operand);
         }

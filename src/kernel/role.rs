@@ -9,8 +9,10 @@ pub(crate) enum Role {
     Input(usize),
     /// The operator's results: `y`, `y1`, `y2` and so on.
     Output(usize),
-    /// What a kernel that holds whole lines writes for each of their taps: `z`, `z1` and so on.
+    /// What a kernel writes for each tap: `z`, `z1` and so on.
     Applied(usize),
+    /// That output, bound a second time to store whole vectors: `twin0`, `twin1` and so on.
+    Twin(usize),
     /// The indices of an index operation, or those that a max pool has saved.
     Index,
     /// The entry of a fractional pool's samples that places its windows along one axis.
@@ -42,11 +44,18 @@ pub(crate) enum Role {
     Histogram,
     /// Where each segment of equal keys starts and ends.
     Ranges,
-    /// The tree of partial results over the sorted entries.
+    /// Partial results: a tree over the sorted entries, or the sums of each team over its lines.
     Partials,
 
     /// The words in which a check reports the first bad index.
     Status,
+}
+
+impl Role {
+    /// An output of a map as what a fold writes for each tap. Any other stays as it is.
+    pub fn applied(self) -> Self {
+        if let Self::Output(number) = self { Self::Applied(number) } else { self }
+    }
 }
 
 impl fmt::Display for Role {
@@ -58,6 +67,7 @@ impl fmt::Display for Role {
             Self::Output(number) => return write!(f, "y{number}"),
             Self::Applied(0) => "z",
             Self::Applied(number) => return write!(f, "z{number}"),
+            Self::Twin(number) => return write!(f, "twin{number}"),
             Self::Index => "index",
             Self::Samples(entry) => return write!(f, "samples{entry}"),
             Self::PoolInput => "input",

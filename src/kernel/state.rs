@@ -45,13 +45,13 @@ impl State {
         &self.0
     }
 
-    /// By WGSL's rules of layout.
+    /// By WGSL's rules of layout. One with no members counts as a word, so that sizes can be divided by this.
     pub fn bytes(&self) -> u64 {
         let (mut end, mut alignment) = (0u64, WORD);
         for (_, member) in &self.0 {
             end = end.next_multiple_of(member.alignment) + member.bytes;
             alignment = alignment.max(member.alignment);
         }
-        end.next_multiple_of(alignment)
+        end.next_multiple_of(alignment).max(WORD)
     }
 }

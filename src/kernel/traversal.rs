@@ -4,13 +4,15 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Fold, GradGather, GradScatter, Indexed, OnChip, Sort, Stencil, Transpose, WindowCheck};
+use super::{Applying, Fold, GradGather, GradScatter, Indexed, OnChip, Sort, Stencil, Transpose, WindowCheck};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Traversal {
     Fold(Fold),
+    Map(Applying),
     OnChip(OnChip),
+    InCache(Applying),
     Transpose(Transpose),
     Indexed(Indexed),
     Sort(Sort),
@@ -25,6 +27,7 @@ impl Traversal {
     pub(super) fn run(&self) -> u64 {
         match self {
             Self::Fold(fold) | Self::OnChip(OnChip { fold, .. }) => fold.run,
+            Self::Map(applying) | Self::InCache(applying) => applying.fold.run,
             Self::Transpose(_) => 1,
             Self::Indexed(indexed) => indexed.run(),
             Self::Sort(_) | Self::GradScatter(_) | Self::GradGather(_) | Self::WindowCheck(_) | Self::Stencil(_) => 1,
@@ -36,6 +39,8 @@ impl fmt::Display for Traversal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fold(fold) => fold.fmt(f),
+            Self::Map(Applying { fold, applied_together, .. }) => write!(f, "{fold} held {applied_together}"),
+            Self::InCache(Applying { fold, .. }) => write!(f, "in cache {fold}"),
             Self::OnChip(OnChip { fold, held, .. }) => write!(f, "on chip {fold} held {held}"),
             Self::Transpose(transpose) => transpose.fmt(f),
             Self::Indexed(indexed) => indexed.fmt(f),

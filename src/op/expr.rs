@@ -78,6 +78,11 @@ impl Expr {
         Self::call(Function::Reciprocal, [self.clone()])
     }
 
+    /// `sqrt(self^2 + other^2)` of a number that is not negative and a finite one, with no overflow on the way.
+    pub(crate) fn hypot(&self, other: Self) -> Self {
+        Self::call(Function::Hypot, [self.clone(), other])
+    }
+
     /// Whether both are clones of one expression.
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

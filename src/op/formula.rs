@@ -49,7 +49,7 @@ macro_rules! functions {
 }
 
 functions! {
-    Add: "add", Sub: "sub", Mul: "mul", Div: "div", Reciprocal: "reciprocal", Pow: "pow",
+    Add: "add", Sub: "sub", Mul: "mul", Div: "div", Reciprocal: "reciprocal", Hypot: "hypot", Pow: "pow",
     Exp: "exp", Log: "log", Sqrt: "sqrt", Rsqrt: "rsqrt", Tanh: "tanh", Erf: "erf", Sigmoid: "sigmoid",
     Neg: "neg", Abs: "abs", Min: "min", Max: "max",
     Less: "less", LessEqual: "less_equal", Equal: "equal", NotEqual: "not_equal",
@@ -60,7 +60,10 @@ impl Function {
     /// Whether its result is rounded, if that is a float. The others only look at bits.
     pub fn rounds(self) -> bool {
         use Function::*;
-        matches!(self, Add | Sub | Mul | Div | Reciprocal | Pow | Exp | Log | Sqrt | Rsqrt | Tanh | Erf | Sigmoid)
+        matches!(
+            self,
+            Add | Sub | Mul | Div | Reciprocal | Hypot | Pow | Exp | Log | Sqrt | Rsqrt | Tanh | Erf | Sigmoid
+        )
     }
 }
 

@@ -20,7 +20,7 @@ mod typing;
 mod window;
 
 pub use expr::{Expr, MAX_EXPR_INPUTS, MAX_EXPR_STEPS};
-pub(crate) use formula::{Action, Formula, Function};
+pub(crate) use formula::{Action, Formula, Function, Step};
 pub(crate) use geometry::*;
 pub use index::IndexDim;
 pub(crate) use indexing::Indexing;

@@ -127,7 +127,7 @@ fn call(formula: &mut Formula, function: Function, values: &[Value]) -> Result<V
         Not | And | Or => (dtype == DType::Bool, "bool"),
         Less | LessEqual | Equal | NotEqual => (!dtype.is_complex(), "any type that is not complex"),
         Add | Sub | Mul | Neg | Abs | Min | Max => (!dtype.is_complex() && dtype != DType::Bool, "integers and floats"),
-        Div | Reciprocal | Pow | Exp | Log | Sqrt | Rsqrt | Tanh | Erf | Sigmoid => {
+        Div | Reciprocal | Hypot | Pow | Exp | Log | Sqrt | Rsqrt | Tanh | Erf | Sigmoid => {
             (dtype.is_float(), "f16, bf16, f32 and f64")
         }
     };

@@ -19,6 +19,8 @@ pub(super) fn desktop() -> Target {
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 16 << 10,
         largest_workgroup: 256,
+        scarce_workgroup_memory: true,
+        twin_bindings: false,
         features: Features::default(),
         slow_compiler: false,
         force_wide: false,

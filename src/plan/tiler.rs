@@ -116,6 +116,12 @@ fn decide(tile: &Tile) -> Decision {
         // The first inputs have the fewest readers, so the first tiles of a gradient would be late to show its size.
         tile.budget.foresee(job.fewest_visits() / tile.target.tuning.dispatch_visits);
     }
+    if let Some([fold, companion]) = job.with_companion() {
+        let mut stages = Stages::new(tile.scratch);
+        stages.job(fold.simplified());
+        stages.job(companion);
+        return forced(Step::Stages(stages));
+    }
     if let Some(stage) = &job.first_stage {
         return forced(after_first_stage(tile, stage));
     }
@@ -156,8 +162,10 @@ fn after_first_stage(tile: &Tile, stage: &FirstStage) -> Step {
         return Step::Cut(cut.unwrap_or_else(|| Cut::fewer_windows(job)));
     }
     let mut stages = Stages::new(tile.scratch);
-    let jobs = stage.in_turn(job, |operand, axes| stages.pack(operand, axes));
-    jobs.into_iter().for_each(|job| stages.job(job));
+    let (first, inputs) = stage.placed(job, |operand, axes| stages.pack(operand, axes));
+    stages.job(first);
+    let rest = job.fed(inputs);
+    stages.job(if rest.is_fold() { rest.simplified() } else { rest });
     Step::Stages(stages)
 }
 

@@ -87,6 +87,7 @@ fn of_floats(function: Function, a: f64, b: f64) -> f64 {
         Function::Mul => a * b,
         Function::Div => a / b,
         Function::Reciprocal => a.recip(),
+        Function::Hypot => a.hypot(b),
         Function::Pow => a.powf(b),
         Function::Exp => a.exp(),
         Function::Log => a.ln(),

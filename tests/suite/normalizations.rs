@@ -162,6 +162,19 @@ fn a_mean_loss_on_the_cpu_does_not_depend_on_the_size_of_its_weights() {
 }
 
 #[test]
+fn a_mean_loss_of_many_samples_keeps_tiny_weights() {
+    let wanted = [(DType::F32, 1e-37), (DType::F32, 1e36), (DType::F64, 1e-307)];
+    for (dtype, weight) in wanted.into_iter().filter(|&(dtype, _)| dtype != DType::F64 || crate::oracle::has_f64()) {
+        let logits = Tensor::zeros(&DEFAULT, dtype, &[1 << 16, 2]).unwrap();
+        let labels = Tensor::zeros(&DEFAULT, DType::I32, &[1 << 16]).unwrap();
+        let loss = Operation::cross_entropy(LossOptions::from(LossReduction::Mean).weight(true));
+        let mean = values(&loss.run(&[&logits, &labels, &tensor(&DEFAULT, dtype, &[2], &[weight; 2])]).unwrap()[0])[0];
+        let tolerance = if dtype == DType::F64 { 1e-13 } else { 1e-5 };
+        assert!((mean - 2f64.ln()).abs() < tolerance, "{mean} under {weight:e}");
+    }
+}
+
+#[test]
 fn a_bad_label_is_a_bad_index_and_leaves_the_logits() {
     for device in [&crate::support::open(Default::default()), &*CPU] {
         let loss = Operation::cross_entropy(LossOptions::from(LossReduction::Mean).ignore(-100).statistics(true));

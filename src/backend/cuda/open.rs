@@ -61,8 +61,9 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_alignment: VEC4,
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 48 << 10,
-        // A multiprocessor has enough workgroup memory here, so larger ones only lose time at barriers.
-        largest_workgroup: 256,
+        largest_workgroup: 1024,
+        scarce_workgroup_memory: false,
+        twin_bindings: true,
         features: Features { int64: true, float64: true, native_half: true, strict_math: true },
         slow_compiler: false,
         force_wide: wide,
@@ -76,6 +77,8 @@ pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
         binding_bytes: 128 << 20,
         binding_alignment: 256,
         workgroup_bytes: 16 << 10,
+        largest_workgroup: 256,
+        twin_bindings: false,
         features: Features::default(),
         ..native
     }

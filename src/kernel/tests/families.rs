@@ -22,6 +22,8 @@ pub(super) fn portable() -> Target {
         workgroups_per_dimension: 65_535,
         workgroup_bytes: 16 << 10,
         largest_workgroup: 256,
+        scarce_workgroup_memory: true,
+        twin_bindings: false,
         features: Features::default(),
         slow_compiler: false,
         force_wide: false,
@@ -29,10 +31,10 @@ pub(super) fn portable() -> Target {
     }
 }
 
-/// The limits of Metal and DX12, with `features` and the large workgroups of desktop Vulkan.
+/// The limits of Metal and DX12, with `features`, and the large workgroups and twin bindings of desktop Vulkan.
 pub(crate) fn accelerated(features: Features) -> Target {
-    let (workgroup_bytes, largest_workgroup) = (32 << 10, 1024);
-    Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes, largest_workgroup, features, ..portable() }
+    let vulkan = Target { largest_workgroup: 1024, twin_bindings: true, ..portable() };
+    Target { storage_bindings: 28, binding_alignment: 32, workgroup_bytes: 32 << 10, features, ..vulkan }
 }
 
 pub(crate) fn dense(dtype: DType, shape: &[u64]) -> View {
@@ -129,17 +131,26 @@ fn fused() -> Vec<(Operation, Vec<View>)> {
     let with_backward = [
         (Operation::layer_norm(1, norm), vec![matrix(F32), row(F32)]),
         (loss, vec![matrix(BF16), dense(I64, &[8192]), row(F32)]),
+        (Operation::layer_norm(1, norm.bias(true)), vec![dense(BF16, &[1 << 16, 1024]), row(BF16), row(BF16)]),
     ];
     let mut all = vec![
         (Operation::map(&floats).unwrap(), vec![matrix(F32), row(F32)]),
         (Operation::map(floats).unwrap(), vec![matrix(F64), row(F64)]),
         (Operation::argmax(0).of(integers).unwrap(), vec![matrix(I32), matrix(I32)]),
         (Operation::softmax(SoftmaxOptions::from(-1).scale(0.5)), vec![planes(F16)]),
+        (Operation::log_softmax(1), vec![dense(BF16, &[4096, 50_257])]),
+        (Operation::softmax(1), vec![dense(F16, &[100_001, 3])]),
+        (Operation::softmax(1), vec![dense(BF16, &[100_001, 13])]),
+        (Operation::softmax(1), vec![dense(F16, &[2, 19, 65_536])]),
+        (Operation::cross_entropy(LossOptions::from(LossReduction::None)), vec![matrix(F16), dense(I32, &[8192])]),
         (Operation::rms_norm(1, norm.argument(true)).of(&a + &b).unwrap(), vec![matrix(BF16), matrix(BF16), row(F32)]),
         (Operation::batch_norm(norm).then(&a * a.sigmoid()).unwrap(), vec![pixels(BF16), dense(F32, &[64])]),
     ];
     all.extend(with_backward.iter().map(|(operation, inputs)| backward_by_name(operation, inputs).unwrap()));
     all.extend(with_backward);
+    let by_index = Operation::index_reduce(0, Combine::Amax, false).backward(&TensorSpec(matrix(F32))).unwrap();
+    let inputs = by_index.inputs().iter().map(|&name| if name == "index" { dense(I64, &[8192]) } else { matrix(F32) });
+    all.push((by_index.clone(), inputs.collect()));
     all
 }
 

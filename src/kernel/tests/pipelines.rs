@@ -13,6 +13,7 @@ fn compile_all(plans: fn(&Target) -> Vec<Plan>) {
     let int64 = device.features().contains(wgpu::Features::SHADER_INT64);
     let target = Target {
         largest_workgroup: 256,
+        twin_bindings: false,
         slow_compiler: !int64,
         ..accelerated(Features { int64, ..Features::default() })
     };

@@ -109,7 +109,8 @@ fn the_size_of_a_state_is_exact() {
         let Shader { module, kernel, .. } = &shader.whole();
         let states = module.types.iter().filter(|(_, it)| it.name.as_deref() == Some("State"));
         let sizes = Vec::from_iter(states.map(|(_, it)| u64::from(it.inner.size(module.to_ctx()))));
-        let expected = Vec::from_iter(kernel.operator.iter().map(|operator| operator.state_bytes()));
+        let with_state = kernel.operator.iter().filter(|operator| operator.kind != Kind::Map);
+        let expected = Vec::from_iter(with_state.map(|operator| operator.state_bytes()));
         Vec::from_iter((sizes != expected).then(|| format!("{sizes:?} for {:?}", kernel.operator)))
     });
 }

@@ -13,8 +13,12 @@ pub(crate) struct Target {
     pub binding_alignment: u64,
     pub workgroups_per_dimension: u32,
     pub workgroup_bytes: u32,
-    /// The most invocations that a workgroup with much memory should have, a power of two from 256 up.
+    /// The most invocations that any kernel's workgroup can have, a power of two from 256 up.
     pub largest_workgroup: u32,
+    /// The GPU runs few workgroups with much memory at once.
+    pub scarce_workgroup_memory: bool,
+    /// A dispatch may bind the same bytes twice to write them. WebGPU forbids that.
+    pub twin_bindings: bool,
     pub features: Features,
     /// The shader compiler is FXC, whose time grows with the square of a kernel's length.
     pub slow_compiler: bool,
@@ -47,9 +51,15 @@ impl Target {
         }
     }
 
-    /// The size of a workgroup that holds `bytes`. Few of those fit a GPU at once, so each brings more invocations.
+    /// The size of a workgroup that holds `bytes`. Where few of those fit a GPU at once, each brings more invocations.
     pub(in crate::plan) fn workgroup_for(&self, bytes: u64, fewest: u64) -> u64 {
-        let most = u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup);
+        // With enough memory, larger ones only lose time at barriers.
+        let most = if self.scarce_workgroup_memory { self.large_workgroup() } else { self.tuning.workgroup };
         (bytes / SHARED_BYTES_PER_INVOCATION).next_power_of_two().min(most).max(fewest)
+    }
+
+    /// The most invocations that a workgroup has here.
+    pub(in crate::plan) fn large_workgroup(&self) -> u64 {
+        u64::from(self.largest_workgroup).min(4 * self.tuning.workgroup)
     }
 }

@@ -22,6 +22,12 @@ pub enum Strategy {
     Fold,
     /// Folds lines and applies the results to them in one kernel, which holds them in registers.
     OnChip,
+    /// The same for longer lines, which it reads a second time from the cache.
+    InCache,
+    /// Joins the short rows of a map.
+    LongRows,
+    /// The kernel for maps.
+    Map,
     /// The gradient of an average, in two passes.
     SeparableGrad,
     /// A pool's gradient, in which each input gathers from its windows.
@@ -78,9 +84,14 @@ pub struct Tuning {
     pub stretch: u64,
     /// The most bytes in a dense microtile; neighbours that are further apart strain the cache.
     pub dense_bytes: u64,
-    /// The most bytes of a line that one invocation holds, which are half the registers that leave a GPU busy. It aims
-    /// for half as many. This has not been measured on a GPU.
+    /// The most bytes of a line that one invocation holds.
     pub held_bytes: u64,
+    /// The most that it reads twice. With more, the lines of all running workgroups do not fit the cache.
+    pub cached_bytes: u64,
+    /// The bytes that an invocation of a map loads.
+    pub map_bytes: u64,
+    /// The most lines over which a team sums the gradients of weights.
+    pub summed_lines: u64,
     /// The input bytes of a box that a workgroup transposes; larger ones leave room for few workgroups.
     pub box_bytes: u64,
     /// A workgroup folds a list of this many indices in about the time that the passes of a sort take to start.
@@ -122,6 +133,9 @@ impl Default for Tuning {
             stretch: 4,
             dense_bytes: 64,
             held_bytes: 128,
+            cached_bytes: 512,
+            map_bytes: 128,
+            summed_lines: 128,
             box_bytes: 16 << 10,
             line_list: 1 << 13,
             shared_sums: 2048,

@@ -46,7 +46,7 @@ impl Cut {
 
     /// Halves a tile that takes too long for one dispatch, if it can be halved.
     pub fn shorter(job: &Job) -> Option<Self> {
-        if let Some(stage) = &job.first_stage {
+        if let Some(stage) = &job.companion.as_deref().unwrap_or(job).first_stage {
             return Self::between_lines(job, &stage.for_tile(job));
         }
         let Some(job) = job.by_index() else {

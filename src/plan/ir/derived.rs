@@ -55,6 +55,7 @@ impl Job {
             axes: self.axes.iter().map(|axis| Axis::kept(axis.results.clone())).collect(),
             operands: [x].into_iter().chain(self.outputs().cloned()).collect(),
             first_stage: None,
+            companion: None,
             position: 0,
             status: self.guard(),
             ..self.clone()

@@ -21,6 +21,9 @@ pub struct Job {
     /// No two have one role. The first is the one whose reads lead the way through memory.
     pub operands: Vec<Operand>,
     pub first_stage: Option<Box<FirstStage>>,
+    /// A map with a first stage, which runs after each tile of this fold, on the same elements. It has the same axes,
+    /// and its lines lie along those that are kept here. So the fold is cut only between its taps.
+    pub companion: Option<Box<Job>>,
     /// The position of coordinate 0, for operators that report positions.
     pub position: u64,
     pub position_form: IndexForm,
@@ -66,6 +69,7 @@ impl Job {
             axes,
             operands,
             first_stage: None,
+            companion: None,
             position: 0,
             position_form: IndexForm::Plane,
             status: None,

@@ -51,6 +51,11 @@ impl Operand {
         Self { role: Role::Output(number), side: Side::Results, writes: true, ..self.clone() }
     }
 
+    /// An operand of a map as that of a fold with the same elements for taps.
+    pub fn as_applied(&self) -> Self {
+        Self { role: self.role.applied(), side: Side::Taps, ..self.clone() }
+    }
+
     pub fn has_elements_of(&self, other: &Self) -> bool {
         let same_storage =
             matches!((&self.storage, &other.storage), (Storage::Chunks(a), Storage::Chunks(b)) if a == b);

@@ -34,7 +34,8 @@ impl Job {
         let axis = self.axes[index].clone();
         let range = axis.range(Side::Taps);
         let copies = axis.kind == AxisKind::Kept && self.taps_per_result() == 1;
-        let leader = if copies { self.outputs().next().unwrap_or(self.x()) } else { self.x() };
+        // Stores that run backwards cost more than such loads.
+        let leader = self.outputs().find(|output| copies || output.side == Side::Taps).unwrap_or(self.x());
         let flips = leader.strides[index] < 0 && axis.position_stride == 0 && !range.is_empty();
         for operand in &mut self.operands {
             let own = axis.range(operand.side);

@@ -1,4 +1,4 @@
-//! A job with a first stage, as two jobs in turn or as one that holds its lines.
+//! A job with a first stage or a companion, as jobs in turn or as one that holds its lines.
 
 use std::iter::zip;
 
@@ -22,8 +22,9 @@ impl FirstStage {
         first
     }
 
-    /// A tile as this stage and the rest. `pack` gives a place in scratch to each output that has none.
-    pub fn in_turn(&self, tile: &Job, mut pack: impl FnMut(&Operand, &[Axis]) -> Operand) -> [Job; 2] {
+    /// This stage for a tile, and the inputs that it feeds to that. `pack` gives a place in scratch to each output that
+    /// has none.
+    pub fn placed(&self, tile: &Job, mut pack: impl FnMut(&Operand, &[Axis]) -> Operand) -> (Job, Vec<Operand>) {
         let mut first = self.for_tile(tile);
         let mut like = first.x().unbroadcast();
         zip(&mut like.strides, &first.axes)
@@ -33,13 +34,9 @@ impl FirstStage {
             let output = Operand { holds: Holds::Elements(dtype.size()), ..like.as_output(number) };
             first.operands.push(pack(&output, &first.axes));
         }
-
-        let mut rest = Job { first_stage: None, ..tile.clone() };
-        for &(number, role) in &self.feeds {
-            let input = Operand { role, ..first.operand(Role::Output(number)).as_input() };
-            rest.operands.insert(rest.place_of(Role::Output(0)), input);
-        }
-        [first.simplified(), if rest.is_fold() { rest.simplified() } else { rest }]
+        let fed = |&(number, role): &(usize, Role)| Operand { role, ..first.operand(Role::Output(number)).as_input() };
+        let inputs = self.feeds.iter().map(fed).collect();
+        (first.simplified(), inputs)
     }
 
     /// A tile of a map and this stage as one fold, which also writes an element for each tap. It has the tile's axes.
@@ -48,13 +45,28 @@ impl FirstStage {
         fused.operator.formulas.apply = tile.operator.formulas.before.clone();
         for operand in &tile.operands {
             match operand.role {
-                Role::Output(number) => {
-                    fused.operands.push(Operand { role: Role::Applied(number), side: Side::Taps, ..operand.clone() })
-                }
+                Role::Output(_) => fused.operands.push(operand.as_applied()),
                 role if fused.has(role) => {}
                 _ => fused.operands.insert(1, operand.clone()),
             }
         }
         fused
+    }
+}
+
+impl Job {
+    /// The job with these further inputs, and with no first stage to make them.
+    pub fn fed(&self, inputs: Vec<Operand>) -> Self {
+        let mut job = Self { first_stage: None, ..self.clone() };
+        let outputs = job.operands.iter().position(|operand| operand.writes).unwrap_or(job.operands.len());
+        job.operands.splice(outputs..outputs, inputs);
+        job
+    }
+
+    /// This tile without its companion, and the part of that which goes with it.
+    pub fn with_companion(&self) -> Option<[Self; 2]> {
+        let mut companion = *self.companion.clone()?;
+        zip(&mut companion.axes, &self.axes).for_each(|(own, axis)| own.results = axis.range(Side::Taps).clone());
+        Some([Self { companion: None, ..self.clone() }, companion])
     }
 }

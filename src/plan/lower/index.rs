@@ -30,11 +30,6 @@ pub fn jobs(indexing: &Indexing, update: Option<Update>, request: &Request, targ
     jobs
 }
 
-/// [`Indices::checks`] of the first input.
-pub fn checks(indexing: &Indexing, request: &Request, target: &Target) -> Vec<Job> {
-    Indices { indexing, placed: &request.inputs[0], target }.checks()
-}
-
 /// The job that moves the elements, with no pass yet.
 pub fn job(indexing: &Indexing, update: Option<Update>, request: &Request, target: &Target) -> Job {
     let (table, moved) = match update {

@@ -12,7 +12,9 @@ const REWRITES: &[Offering] = &[
     (Strategy::Broadcast, rewrite::broadcast),
     (Strategy::CommonTaps, rewrite::common_taps),
     (Strategy::SeparableGrad, rewrite::separable_grad),
+    (Strategy::LongRows, rewrite::long_rows),
     (Strategy::OnChip, fold::on_chip),
+    (Strategy::InCache, fold::in_cache),
     (Strategy::ScatterShared, index::shared),
     (Strategy::ScatterAtomic, index::atomic),
     (Strategy::ScatterFill, index::fill),
@@ -25,6 +27,7 @@ const KERNELS: &[Offering] = &[
     (Strategy::Separable, rewrite::separable),
     (Strategy::Transpose, transpose::offer),
     (Strategy::Fold, fold::offer),
+    (Strategy::Map, fold::map),
     (Strategy::GradGather, pool_grad::gather),
     (Strategy::GradScatter, pool_grad::scatter),
     (Strategy::WindowCheck, pool_grad::check),
@@ -34,6 +37,7 @@ const KERNELS: &[Offering] = &[
 /// Between them, these take every job.
 const GENERAL: &[Strategy] = &[
     Strategy::Fold,
+    Strategy::Map,
     Strategy::GradScatter,
     Strategy::WindowCheck,
     Strategy::ScatterFill,

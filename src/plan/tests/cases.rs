@@ -33,6 +33,7 @@ pub fn devices() -> [(&'static str, Target); 5] {
             Target {
                 workgroups_per_dimension: u32::MAX,
                 largest_workgroup: 1024,
+                twin_bindings: true,
                 ..native(1000, 2 * GIB - 4, 32, 64, float64)
             },
         ),

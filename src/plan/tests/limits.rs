@@ -47,7 +47,8 @@ fn check_bindings(bindings: &[Binding], target: &Target, slot_bytes: impl Fn(Slo
         assert!(bytes.end - bytes.start <= target.binding_bytes.min(i32::MAX as u64), "{binding} is too large");
         for other in bindings[..at].iter().filter(|other| other.slot == *slot) {
             let apart = other.bytes.end <= bytes.start || bytes.end <= other.bytes.start;
-            assert!(other.writable == *writable && (apart || !writable), "{binding} conflicts with {other}");
+            let may_overlap = !writable || (target.twin_bindings && other == binding);
+            assert!(other.writable == *writable && (apart || may_overlap), "{binding} conflicts with {other}");
         }
     }
 }

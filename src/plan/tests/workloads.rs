@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::pretend_request;
+use crate::kernel::Kernel;
 use crate::kernel::tests::families::{EVERY_FEATURE, accelerated};
 use crate::layout::{Layout, View};
 use crate::plan::{Plan, Target, plan};
@@ -78,6 +79,14 @@ pub(crate) fn plans(workloads: &str, target: &Target) -> Vec<(String, Plan)> {
     workloads.par_lines().map(planned).collect()
 }
 
+impl Plan {
+    /// Each kernel, with the number of its first dispatch.
+    pub(crate) fn distinct_kernels(&self) -> impl Iterator<Item = (usize, &Kernel)> {
+        let kernels = self.dispatches.iter().map(|dispatch| &*dispatch.kernel).enumerate();
+        kernels.filter(|&(number, kernel)| self.dispatches[..number].iter().all(|earlier| *earlier.kernel != *kernel))
+    }
+}
+
 /// A line for each dispatch.
 fn summary(plans: &[(String, Plan)]) -> String {
     let mut text = String::new();
@@ -109,11 +118,9 @@ fn dump() {
         let params = Vec::from_iter(plan.dispatches.iter().map(|dispatch| format!("{:?}\n", dispatch.params)));
         fs::write(folder.join(format!("{}.txt", id.replace('/', "."))), plan.to_string()).unwrap();
         fs::write(folder.join(format!("{}.params", id.replace('/', "."))), params.concat()).unwrap();
-        for (number, dispatch) in plan.dispatches.iter().enumerate() {
-            if plan.dispatches[..number].iter().all(|earlier| earlier.kernel != dispatch.kernel) {
-                let name = format!("{}.{number}.wgsl", id.replace('/', "."));
-                fs::write(folder.join(name), dispatch.kernel.source().unwrap()).unwrap();
-            }
+        for (number, kernel) in plan.distinct_kernels() {
+            let name = format!("{}.{number}.wgsl", id.replace('/', "."));
+            fs::write(folder.join(name), kernel.source().unwrap()).unwrap();
         }
     });
 }

@@ -105,6 +105,23 @@ impl<'a> Launch<'a> {
         self.accessors.push(Accessor { updates: true, ..accessor });
     }
 
+    /// Binds the last output again, if that lets its whole and aligned runs be stored in wider units. A binding has one
+    /// type, which the other runs would force on all. `spare` is the number of bindings that are left for this.
+    pub fn add_twin(&mut self, operand: &Operand, bound: &Bound, spare: &mut usize) {
+        let (Role::Applied(number), Some(last)) = (operand.role, self.accessors.last_mut()) else { return };
+        let unit = alignment(operand.size(), [last.items as i64]);
+        let present = last.packing.map_or(operand.size(), |packing| packing.unit).max(WORD);
+        if !self.target.twin_bindings || !bound.whole_vec4s || unit <= present || *spare < bound.chunks.len() {
+            return;
+        }
+        *spare -= bound.chunks.len();
+        let (role, items) = (Role::Twin(number), last.items);
+        last.twin = Some(role);
+        let runs = Runs { items, stride: 1, ragged: false, steps: Vec::new() };
+        let twin = self.bind(&Operand { role, ..operand.clone() }, bound, 0, &runs);
+        self.accessors.push(Accessor { packing: Some(Packing { unit, alignment: unit, masked: false }), ..twin });
+    }
+
     /// As [`Self::access`], for an input whose runs start `shift` elements further on and may stray from the tile.
     pub fn access_around(&mut self, operand: &Operand, bound: &Bound, shift: i64, runs: Runs) {
         let mut accessor = Accessor { clamped: true, ..self.bind(operand, bound, shift, &runs) };

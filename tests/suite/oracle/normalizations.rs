@@ -1,14 +1,16 @@
 use std::collections::BTreeMap;
 
+use longstride::Strategy::{InCache, OnChip};
 use longstride::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
 
 use super::reductions::outputs;
 use super::*;
 
-/// Both ways to normalise, with little room on the chip at times.
+/// Every way to normalise, with little room on the chip.
 fn line_setups() -> impl Strategy<Value = Setup> {
-    (setups(), prop::bool::weighted(0.3)).prop_map(|(mut setup, in_turn)| {
-        setup.tuning.forbid.extend(in_turn.then_some(longstride::Strategy::OnChip));
+    let forbidden = prop::sample::select(vec![vec![], vec![], vec![OnChip], vec![OnChip, InCache]]);
+    (setups(), forbidden).prop_map(|(mut setup, forbidden)| {
+        setup.tuning.forbid = forbidden;
         // Each held element is slow to compile on a software driver.
         setup.tuning.held_bytes = 48;
         setup
@@ -61,30 +63,55 @@ impl Call {
     }
 
     fn check_forward(&self, setup: Setup, into: Option<&Arrangement>, scale: f64) -> TestCaseResult {
-        let upload = |device: &Device| Self::in_order(&self.operation, &self.inputs(device));
-        let nearness = Match::Ranged { roundings: 128.0, scale };
-        check_uploads(&setup.able_to_add(self.input.dtype), &self.operation, upload, into, nearness)
+        self.check(self.pass(false)?, setup, into, scale)
     }
 
     fn check_backward(&self, setup: Setup, into: Option<&Arrangement>, scale: f64) -> TestCaseResult {
+        self.check(self.pass(true)?, setup, into, scale)
+    }
+
+    fn check(&self, pass: Pass, setup: Setup, into: Option<&Arrangement>, scale: f64) -> TestCaseResult {
+        let nearness = Match::Ranged { roundings: 128.0, scale };
+        check_uploads(&setup.able_to_add(self.input.dtype), &pass.operation, pass.upload, into, nearness)
+    }
+
+    fn pass(&self, backward: bool) -> Result<Pass<'_>, TestCaseError> {
+        if !backward {
+            let upload = Box::new(|device: &Device| Self::in_order(&self.operation, &self.inputs(device)));
+            return Ok(Pass { operation: self.operation.clone(), upload });
+        }
         let on_cpu = self.inputs(&Device::cpu());
         assume_valid(&self.operation, &Self::in_order(&self.operation, &on_cpu))?;
         let saved = self.operation.run_named(&on_cpu)?;
-        let result = saved.get("loss").unwrap_or_else(|| &saved["output"]);
         let backward = self.operation.backward(&on_cpu["input"].spec())?;
-        let upload = |device: &Device| {
+        let operation = backward.clone();
+        let upload = Box::new(move |device: &Device| {
+            let result = saved.get("loss").unwrap_or_else(|| &saved["output"]);
             let mut tensors = self.inputs(device);
             tensors.extend(saved.iter().map(|(&name, tensor)| (name, copied(tensor, device))));
             tensors.insert("grad", self.tensor("grad", result.dtype(), result.shape(), device));
             Self::in_order(&backward, &tensors)
-        };
-        check_uploads(
-            &setup.able_to_add(self.input.dtype),
-            &backward,
-            upload,
-            into,
-            Match::Ranged { roundings: 128.0, scale },
-        )
+        });
+        Ok(Pass { operation, upload })
+    }
+}
+
+type Upload<'a> = Box<dyn Fn(&Device) -> Vec<Tensor> + 'a>;
+
+/// The forward or the backward pass of a call, and what makes its inputs on a device.
+struct Pass<'a> {
+    operation: Operation,
+    upload: Upload<'a>,
+}
+
+impl Pass<'_> {
+    /// Runs it twice, and returns the second outputs. The first of those overwrites an input of its shape.
+    fn run_in_place(&self, device: &Device) -> Vec<Tensor> {
+        let inputs = (self.upload)(device);
+        let mut outputs = self.operation.run(&Vec::from_iter(&inputs)).unwrap();
+        outputs[0] = inputs.iter().find(|input| input.shape() == outputs[0].shape()).unwrap().clone();
+        self.operation.run_into(&Vec::from_iter(&inputs), &Vec::from_iter(&outputs)).unwrap();
+        outputs
     }
 }
 
@@ -203,6 +230,72 @@ proptest! {
             call.check_backward(setup, into.as_ref(), 1.0)?;
         } else {
             call.check_forward(setup, into.as_ref(), 0.125)?;
+        }
+    }
+}
+
+/// Random shapes seldom meet the conditions of these routes.
+#[test]
+fn each_route_of_a_normalization_matches() {
+    use DType::{BF16, F16, F32};
+    let options = NormOptions::new(0.25).statistics(true).weight(true);
+    let (layer, rms) = (Operation::layer_norm(1, options.bias(true)), Operation::rms_norm(1, options));
+    let (group, batch) = (Operation::group_norm(3, options.bias(true)), Operation::batch_norm(options));
+    let (softmax, last) = (Operation::log_softmax(1), Arrangement::channels_last());
+    let loss = Operation::cross_entropy(LossOptions::from(LossReduction::None).ignore(-1).statistics(true));
+    let (dense, shifted) = (Arrangement::default(), Arrangement { offset: 3, ..Arrangement::default() });
+    // The words of one kernel's label, the call, its input, and whether the pass is the backward one.
+    let routes: [(_, _, _, &[u64], _, _); 17] = [
+        ("chip skewed twin0", &softmax, F16, &[21, 101], &dense, false),
+        ("chip skewed", &layer, F32, &[21, 43], &shifted, false),
+        ("chip dense twin0", &softmax, BF16, &[301, 3], &dense, false),
+        ("chip staged", &layer, BF16, &[301, 13], &dense, false),
+        ("chip staged", &softmax, F32, &[77, 21], &shifted, true),
+        ("map staged", &loss, F16, &[301, 21], &dense, true),
+        ("chip columns", &softmax, F16, &[2, 19, 66], &dense, true),
+        ("chip columns", &softmax, F32, &[1, 50, 4], &dense, false),
+        ("cache skewed", &softmax, BF16, &[5, 1531], &dense, false),
+        ("cache rows -skewed", &rms, F32, &[3, 1600], &dense, false),
+        ("cache columns", &softmax, F32, &[2, 700, 4], &dense, false),
+        ("map skewed", &batch, F16, &[2, 3, 1001], &dense, false),
+        ("map columns -masked", &group, F16, &[2, 15, 704], &last, false),
+        ("map columns -masked", &Operation::batch_norm_inference(options), BF16, &[3, 3, 2001], &last, false),
+        ("chip partials", &layer, BF16, &[301, 64], &dense, true),
+        ("chip partials", &rms, F32, &[7, 23, 40], &dense, true),
+        ("sums x6 x7", &group, F32, &[2, 6, 20], &dense, true),
+    ];
+    let plain = DeviceOptions::default();
+    let modes = [
+        DeviceOptions { wide: true, ..plain.clone() },
+        DeviceOptions { portable: true, ..plain.clone() },
+        DeviceOptions { chunk_bytes: Some(4096), ..plain.clone() },
+        plain.clone(),
+    ];
+    let mut tuning = Tuning::default();
+    (tuning.specialize_from, tuning.peeled_bytes, tuning.busy_invocations) = (0, 0, 1);
+    (tuning.workgroup, tuning.summed_lines) = (16, 5);
+    // Only Vulkan and CUDA can bind an output twice.
+    let has_twins = ["Vulkan", "CUDA"].iter().any(|name| crate::support::DEFAULT.info().name.contains(name));
+
+    for (route, operation, dtype, shape, arrangement, backward) in routes {
+        let by_channel = [&group, &batch].contains(&operation) || operation.inputs().contains(&"variance");
+        let weights = vec![if by_channel { shape[1] } else { shape[shape.len() - 1] }];
+        let (input, arrangement) = (Operand::new(dtype, shape, arrangement, 1, false), arrangement.clone());
+        let call = Call { operation: operation.clone(), input, weights, arrangement, wide_weights: false };
+        let pass = || call.pass(backward).unwrap();
+        let scale = if backward { Operand::LARGEST * (shape.iter().product::<u64>() as f64).sqrt() } else { 2.0 };
+        for options in modes.clone() {
+            let setup = Setup { options, tuning: tuning.clone() };
+            for into in [None, Some(&shifted)] {
+                call.check(pass(), setup.clone(), into, scale).unwrap_or_else(|error| panic!("{route}: {error}"));
+            }
+            let (actual, plan) = explain(|| pass().run_in_place(&setup.device()));
+            for (actual, expected) in actual.iter().zip(pass().run_in_place(&Device::cpu())) {
+                let difference = first_difference(actual, &expected, Match::Ranged { roundings: 128.0, scale });
+                assert_eq!(difference, None, "{route} in place:\n{plan}");
+            }
+            let words = if has_twins { route } else { route.trim_end_matches(" twin0") };
+            assert!(setup.options != plain || kernels_with(&plan, words) > 0, "no kernel is {route}:\n{plan}");
         }
     }
 }

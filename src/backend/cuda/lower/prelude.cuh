@@ -60,7 +60,12 @@ template <class T> INLINE T Floor(T x) { return floor(x); }
 template <class T> INLINE T Round(T x) { return rint(x); }
 template <class T> INLINE T Sqrt(T x) { return sqrt(x); }
 template <class T> INLINE T Fma(T a, T b, T c) { return fma(a, b, c); }
-INLINE f32 Exp(f32 x) { return __expf(x); }
+// `__expf` takes three more instructions to keep a subnormal result.
+INLINE f32 Exp(f32 x) {
+    f32 power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.442695041f));
+    return power;
+}
 INLINE f32 Log(f32 x) { return __logf(x); }
 INLINE u32 CountLeadingZeros(u32 x) { return __clz(x); }
 INLINE u32 CountTrailingZeros(u32 x) { return __clz(__brev(x)); }

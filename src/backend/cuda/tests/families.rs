@@ -9,6 +9,7 @@ use crate::backend::cuda::open::target;
 use crate::kernel::Kernel;
 use crate::kernel::tests::families::{dense, families, kernels};
 use crate::layout::View;
+use crate::plan::tests::workloads;
 use crate::runtime::Settings;
 use crate::{DType::*, Operation};
 
@@ -64,4 +65,21 @@ fn nvrtc_compiles_for_older_gpus_and_without_guards() {
     assert!(refusal.contains("error: expected a declaration"), "{refusal}");
     let too_new = Nvrtc::load(13_000, 990, false).err().unwrap().to_string();
     assert!(too_new.contains("capability 99.0; install"), "{too_new}");
+}
+
+/// Writes the machine code of the workloads in the file `$WORKLOADS` on an H100 to the folder `$DUMP`, for `nvdisasm`.
+#[test]
+#[ignore = "a tool"]
+fn dump_cubins() {
+    let [file, folder] = ["WORKLOADS", "DUMP"].map(|name| std::env::var(name).expect(name));
+    let nvrtc = Nvrtc::load(13_000, 90, false).unwrap_or_else(|error| panic!("{error}"));
+    let plans = workloads::plans(&std::fs::read_to_string(file).unwrap(), &target(Settings::default()));
+    assert!(!plans.is_empty(), "the file has no workloads");
+    std::fs::create_dir_all(&folder).unwrap();
+    plans.par_iter().for_each(|(id, plan)| {
+        for (number, kernel) in plan.distinct_kernels() {
+            let path = format!("{folder}/{}.{number}.cubin", id.replace('/', "."));
+            std::fs::write(path, nvrtc.compile(&code(kernel), "CUBIN").unwrap()).unwrap();
+        }
+    });
 }

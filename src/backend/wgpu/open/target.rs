@@ -54,6 +54,8 @@ pub(super) fn target(info: &AdapterInfo, offered: Offered, limits: Limits, setti
         workgroup_bytes: limits.max_compute_workgroup_storage_size,
         largest_workgroup: 1
             << sure.max_compute_invocations_per_workgroup.min(sure.max_compute_workgroup_size_x).ilog2(),
+        scarce_workgroup_memory: true,
+        twin_bindings: !settings.portable && info.backend == wgpu::Backend::Vulkan,
         features: Features {
             int64: offered.contains(Offered::SHADER_INT64),
             float64: offered.contains(Offered::SHADER_INT64 | Offered::SHADER_F64),

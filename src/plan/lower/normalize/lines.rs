@@ -14,6 +14,9 @@ use crate::plan::request::{Placed, Request};
 /// The most results of an operator, and the most values that one stage passes to the next.
 const MOST_VALUES: usize = 5;
 
+/// Results of fewer taps would take about as long to store and read as the taps to read again.
+const FEWEST_TAPS: u64 = 8;
+
 /// All expressions here are of the task's wide type, until they are stored.
 pub struct Lines<'a> {
     pub task: &'a Normalization,
@@ -31,6 +34,13 @@ pub struct Folded<'a> {
     pub stored: &'a [(Part, Expr)],
     /// What the next stage knows as [`Lines::passed`].
     pub passed: &'a [Expr],
+}
+
+impl<'a> Folded<'a> {
+    /// The sum of each term.
+    pub fn sums(terms: &'a [Expr], stored: &'a [(Part, Expr)], passed: &'a [Expr]) -> Self {
+        Self { kind: Kind::Sums, terms, results: terms.len(), stored, passed }
+    }
 }
 
 impl Lines<'_> {
@@ -145,7 +155,7 @@ impl Lines<'_> {
         let after = Some(Arc::new(Formula::of(&values, &results)));
         let operator = Operator {
             long: self.len() >= u64::from(u32::MAX) || self.target.force_wide,
-            formulas: Formulas { before: Some(before.clone()), after, apply: None },
+            formulas: Formulas { before: Some(before.clone()), after, ..Formulas::default() },
             ..Operator::new(kind, before.dtype(), results)
         };
         FirstStage { job: Job::new(operator, axes, operands), feeds }
@@ -167,6 +177,25 @@ impl FirstStage {
         let inputs = Vec::from_iter(job.operator.formulas.before.iter().flat_map(|formula| formula.inputs()));
         self.feeds.retain(|&(_, role)| inputs.iter().any(|&(number, _)| role == Role::Input(number)));
         Job { first_stage: Some(self.into()), ..job }
+    }
+
+    /// The fold as a job that keeps its values in scratch for all later jobs of the task, and those as their inputs.
+    /// That is only for values that are few beside the taps, and leave most of the scratch free.
+    pub(super) fn into_temporaries(self, target: &Target) -> Option<(Job, Vec<Operand>)> {
+        let bytes = self.job.results().saturating_mul(self.job.operator.state_bytes());
+        let is_small = self.job.taps_per_result() >= FEWEST_TAPS && bytes <= target.tuning.scratch_bytes / 2;
+        let mut slots = 0..;
+        is_small
+            .then(|| self.placed(&self.job, |output, axes| output.in_scratch(axes, slots.next().unwrap_or_default())))
+    }
+
+    /// This fold, for terms that are made of `partial` results. The dimensions that are `done` have been folded into those.
+    pub(super) fn continuing(mut self, partial: &[Operand], done: impl Fn(usize) -> bool) -> Self {
+        let before = self.job.operator.formulas.before.clone().unwrap_or_default();
+        let is_read = |input: &&Operand| before.inputs().any(|(number, _)| input.role == Role::Input(number));
+        self.job.operands.splice(0..0, partial.iter().filter(is_read).cloned());
+        self.job.axes.iter_mut().enumerate().filter(|(dim, _)| done(*dim)).for_each(|(_, axis)| axis.taps.end = 1);
+        self
     }
 
     /// The fold as a job by itself. It must pass nothing on.

@@ -10,7 +10,7 @@ pub fn forward(lines: &Lines, log: bool, scale: Option<f64>) -> Job {
     let logit = lines.plus(scaled(lines.argument().cast(lines.task.wide), scale), Part::Mask);
     let [peak, sum] = Expr::inputs();
     let passed = &[peak, if log { sum.log() } else { sum.reciprocal() }];
-    let kind = Kind::Softmax { targets: false };
+    let kind = Kind::Softmax { targets: None };
     let statistics = lines.fold(Folded { kind, terms: std::slice::from_ref(&logit), results: 2, stored: &[], passed });
 
     let [peak, of_sum] = lines.passed();
@@ -32,7 +32,7 @@ pub fn extreme_backward(lines: &Lines) -> Job {
 }
 
 fn sum_of(lines: &Lines, term: Expr) -> FirstStage {
-    lines.fold(Folded { kind: Kind::Sums, terms: &[term], results: 1, stored: &[], passed: &[Expr::input(0)] })
+    lines.fold(Folded::sums(&[term], &[], &[Expr::input(0)]))
 }
 
 fn scaled(value: Expr, scale: Option<f64>) -> Expr {

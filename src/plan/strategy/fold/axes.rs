@@ -6,6 +6,8 @@ use crate::plan::ir::{Clipped, Job, Operand, Side, len};
 pub struct Axes {
     pub results: Vec<ResultAxis>,
     pub taps: Vec<TapAxis>,
+    /// As [`Fold::skewed`](crate::kernel::Fold::skewed). The edges of a row do not count among its microtiles.
+    pub skewed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +32,7 @@ pub struct TapAxis {
 
 impl Axes {
     pub fn of(job: &Job) -> Self {
-        let mut axes = Self { results: Vec::new(), taps: Vec::new() };
+        let mut axes = Self { results: Vec::new(), taps: Vec::new(), skewed: false };
         for number in job.axes_by_stride() {
             let axis = &job.axes[number];
             let window = axis.clipped();
@@ -60,7 +62,8 @@ impl Axes {
 
     /// How many microtiles with such a `run` lie along each tap axis.
     pub fn microtiles(&self, run: u64) -> impl Iterator<Item = u64> {
-        [self.taps[0].len.div_ceil(run)].into_iter().chain(self.taps[1..].iter().map(|axis| axis.len))
+        let in_row = if self.skewed { self.taps[0].len / run } else { self.taps[0].len.div_ceil(run) };
+        [in_row].into_iter().chain(self.taps[1..].iter().map(|axis| axis.len))
     }
 }
 

@@ -6,12 +6,12 @@ use super::axes::{Axes, ResultAxis, TapAxis};
 use super::microtile::Microtile;
 use super::team::Teams;
 use crate::kernel::{Bits, CountDivisor, FastDivisor, Fold, FoldWindow, Loading, Operator, Rule, Strides, Traversal};
-use crate::kernel::{Role, Tapped, uniform, word, wrapping};
+use crate::kernel::{Role, Tapped, VEC4, uniform, word, wrapping};
 use crate::op::IndexForm;
 use crate::plan::device::Target;
 use crate::plan::ir::{Axis, Job, Operand, Side, Windows, len};
 use crate::plan::output::Dispatch;
-use crate::plan::tile::{Launch, Runs, Tile};
+use crate::plan::tile::{Bound, Launch, Runs, Tile};
 
 uniform! {
     /// Those that count invocations and microtiles are as [`Teams`] has them.
@@ -30,7 +30,8 @@ uniform! {
         pub vectors: u32,
         pub microtiles: u32,
         pub microtiles_per_split: u32,
-        pub splits: u32,
+        pub splits: FastDivisor,
+        pub vectors_per_team: u32,
         /// The distance in the output between the states of one split and those of the next.
         pub split_stride: u32,
     }
@@ -98,13 +99,21 @@ impl Folding {
         traversal: impl FnOnce(Fold) -> Traversal,
     ) -> Dispatch {
         let mut launch = Launch::new(job, target);
+        let needed =
+            bounds.iter().filter(|bound| bound.through.is_none()).map(|bound| bound.chunks.len()).sum::<usize>();
+        let mut spare = (target.storage_bindings as usize).saturating_sub(needed + usize::from(job.status.is_some()));
         for (operand, bound) in zip(&job.operands, bounds) {
             let overwrites = bounds.iter().any(|input| input.through == Some(operand.role));
             let bind = if overwrites { Launch::update } else { Launch::access };
-            bind(&mut launch, operand, bound, self.runs(job, operand));
+            let runs = self.runs(job, operand);
+            let adjacent = runs.stride == 1;
+            bind(&mut launch, operand, bound, runs);
+            if adjacent {
+                launch.add_twin(operand, bound, &mut spare);
+            }
         }
         let workgroups = self.teams.workgroups_per_split() * self.teams.splits;
-        launch.finish(traversal(self.key(job)), self.params(job), workgroups, self.work(job))
+        launch.finish(traversal(self.key(job, bounds)), self.params(job), workgroups, self.work(job))
     }
 
     /// The microtile suits the first operand. Any other is accessed along the side on which its elements are adjacent.
@@ -119,27 +128,43 @@ impl Folding {
         }
     }
 
-    fn tapped(&self, job: &Job, operand: &Operand) -> Tapped {
-        let Microtile { items, run, .. } = self.microtile;
+    fn tapped(&self, job: &Job, bounds: &[Bound], operand: &Operand) -> Tapped {
+        let Microtile { items, run, generic, .. } = self.microtile;
         let has_formula = job.operator.formulas.before.is_some();
         Tapped {
             name: operand.role,
             loading: self.loading(job, operand),
             repeats_items: has_formula && items > 1 && self.axes.results[0].stride(operand) == 0,
             repeats_taps: has_formula && run > 1 && self.axes.taps[0].stride(operand) == 0,
+            one_per_result: has_formula && !generic && self.axes.taps.iter().all(|axis| axis.stride(operand) == 0),
+            in_step: self.axes.skewed && self.is_in_step(job, bounds, operand),
         }
+    }
+
+    fn is_in_step(&self, job: &Job, bounds: &[Bound], operand: &Operand) -> bool {
+        let places = |operand: &Operand| {
+            let origin = operand.origin(&job.axes) - bounds[job.place_of(operand.role)].base;
+            let steps = self.axes.results.iter().map(|axis| axis.stride(operand)).chain([origin]);
+            Vec::from_iter(steps.map(|step| step.rem_euclid(self.microtile.run as i64)))
+        };
+        self.axes.taps[0].stride(operand) == 1 && places(operand) == places(job.operand(Role::Applied(0)))
     }
 
     /// The runs in which the kernel accesses `operand`.
     pub fn runs(&self, job: &Job, operand: &Operand) -> Runs {
         let Microtile { items, run, .. } = self.microtile;
-        let Axes { results, taps } = &self.axes;
+        let Axes { results, taps, skewed } = &self.axes;
+        if self.microtile.staged && operand.role == Role::Applied(0) {
+            let items = VEC4 / operand.size();
+            return Runs { items, stride: 1, ragged: !job.visits().is_multiple_of(items), steps: Vec::new() };
+        }
         let (item_stride, tap_stride) = (results[0].stride(operand), taps[0].stride(operand));
 
         // The distances between microtiles, along each axis that has several.
         let mut steps = Vec::new();
         steps.extend((results[0].len > items).then_some(items as i64 * item_stride));
         steps.extend((taps[0].len > run).then_some(run as i64 * tap_stride));
+        steps.extend(skewed.then_some(tap_stride));
         steps.extend(results[1..].iter().filter(|axis| axis.len > 1).map(|axis| axis.stride(operand)));
         steps.extend(taps[1..].iter().filter(|axis| axis.len > 1).map(|axis| axis.stride(operand)));
         steps.extend(taps.iter().filter(|axis| axis.window.is_some()).map(|axis| axis.pitch(operand)));
@@ -150,7 +175,7 @@ impl Folding {
             (Side::Taps, Loading::Dense) => (items * run, 1),
             (Side::Taps, Loading::Rows) => {
                 steps.extend((items > 1).then_some(item_stride));
-                ragged = !taps[0].len.is_multiple_of(run);
+                ragged = self.ragged_runs() || *skewed;
                 (run, tap_stride)
             }
             (Side::Taps, Loading::Columns) => {
@@ -165,10 +190,15 @@ impl Folding {
         !self.axes.results[0].len.is_multiple_of(self.microtile.items)
     }
 
-    fn key(&self, job: &Job) -> Fold {
-        let Microtile { loading, items, run, columns, adjacent_teammates, generic } = self.microtile;
+    pub fn ragged_runs(&self) -> bool {
+        let (row, run) = (self.axes.taps[0], self.microtile.run);
+        run > 1 && !self.axes.skewed && (row.window.is_some() || !row.len.is_multiple_of(run))
+    }
+
+    fn key(&self, job: &Job, bounds: &[Bound]) -> Fold {
+        let Microtile { loading, items, run, columns, adjacent_teammates, generic, staged } = self.microtile;
         let Teams { workgroup, teamwork, microtiles, .. } = self.teams;
-        let Axes { results, taps } = &self.axes;
+        let Axes { results, taps, skewed } = &self.axes;
         let window = |(tap_axis, tap): (usize, &TapAxis)| {
             let rule = tap.window?.rule;
             Some(FoldWindow::new(rule, tap_axis, results.iter().position(|result| result.axis == tap.axis)?))
@@ -176,14 +206,15 @@ impl Folding {
         let dense_items = if loading == Loading::Dense { 0..items } else { 0..0 };
         let dense_place = |item: u64, tap: u64| (item / columns * run + tap) * columns + item % columns;
         let windowed = taps.iter().any(|tap| tap.window.is_some());
-        let ragged_runs = run > 1 && (taps[0].window.is_some() || !taps[0].len.is_multiple_of(run));
+        let ragged_runs = self.ragged_runs();
         // Whole microtiles can be counted off only if no ragged one comes between them.
         let whole_first = !windowed && (!ragged_runs || taps.len() == 1);
         let whole_unroll = self.teams.whole_unroll(ragged_runs).filter(|_| whole_first);
-        let tapped = job.operands.iter().filter(|operand| matches!(operand.role, Role::Input(_) | Role::Applied(_)));
+        let is_tapped = |operand: &&Operand| matches!(operand.role, Role::Input(_) | Role::Partials | Role::Applied(_));
+        let tapped = job.operands.iter().filter(is_tapped);
         Fold {
             workgroup,
-            tapped: tapped.map(|operand| self.tapped(job, operand)).collect(),
+            tapped: tapped.map(|operand| self.tapped(job, bounds, operand)).collect(),
             items,
             run,
             dense_places: dense_items.map(|item| (0..run).map(|tap| dense_place(item, tap)).collect()).collect(),
@@ -195,6 +226,8 @@ impl Folding {
             windowed,
             ragged_items: self.ragged_items(),
             ragged_runs,
+            skewed: *skewed,
+            staged,
             one_microtile: microtiles == 1 && !(generic && teamwork),
             teamwork,
             adjacent_teammates: adjacent_teammates && teamwork,
@@ -217,7 +250,8 @@ impl Folding {
             vectors: word(teams.vectors),
             microtiles: word(teams.microtiles),
             microtiles_per_split: word(teams.per_split),
-            splits: word(teams.splits),
+            splits: FastDivisor(teams.splits),
+            vectors_per_team: word(teams.vectors_per_team),
             split_stride: word(job.results()),
         }
     }

@@ -9,7 +9,7 @@ use crate::plan::device::Target;
 use crate::plan::ir::{Job, Operand, Side};
 
 /// The most items, and the most rows of a dense microtile. More cost registers and compile time, and gain nothing.
-const WIDEST: u64 = 16;
+pub const WIDEST: u64 = 16;
 
 /// From this many runs in a row on, it does not matter that the last is partly empty.
 const LONG_ROW_RUNS: u64 = 8;
@@ -38,11 +38,21 @@ pub struct Microtile {
     pub adjacent_teammates: bool,
     /// Whether this is the one shape that all small tiles use, so that they share a kernel.
     pub generic: bool,
+    /// As [`Fold::staged`](crate::kernel::Fold::staged).
+    pub staged: bool,
 }
 
 impl Microtile {
-    fn new(loading: Loading, items: u64, run: u64) -> Self {
-        Self { loading, items, run, columns: 1, adjacent_teammates: loading == Loading::Rows, generic: false }
+    pub fn new(loading: Loading, items: u64, run: u64) -> Self {
+        Self {
+            loading,
+            items,
+            run,
+            columns: 1,
+            adjacent_teammates: loading == Loading::Rows,
+            generic: false,
+            staged: false,
+        }
     }
 
     /// Takes the first rule that applies. It may pad or join `axes` to suit the microtile.
@@ -87,6 +97,7 @@ struct Rules<'a> {
     applies: bool,
     /// The most taps in a microtile, as far as a formula is concerned.
     most_taps: u64,
+    most_held: u64,
     /// The fewest items that fill a word of every output. With fewer, stores are masked.
     fewest_items: u64,
     /// The most items whose stores are adjacent to those of the next invocation, or are too few to matter.
@@ -105,7 +116,8 @@ impl<'a> Rules<'a> {
         let dense_bytes = target.tuning.dense_bytes * size / job.tap_bytes();
         let formulas = &job.operator.formulas;
         let (applies, most_taps) = (formulas.apply.is_some(), target.most_taps_through(formulas));
-        Self { job, result, tap, size, dense_bytes, applies, most_taps, fewest_items, most_items }
+        let most_held = most_held(job, target);
+        Self { job, result, tap, size, dense_bytes, applies, most_taps, most_held, fewest_items, most_items }
     }
 
     /// If the input holds a matrix without gaps, with a row for each tap and a column for each result, its columns.
@@ -177,6 +189,9 @@ impl<'a> Rules<'a> {
         // A longer run dilutes the cost of shifting rows that are not aligned, and that of combining large states.
         let shifted = !row_bytes.is_multiple_of(VEC4);
         let combines_often = self.job.operator.bare_state_bytes() > WORD && row_bytes > 4 * VEC4;
+        // A formula is costly to check for missing taps.
+        let combines_often =
+            combines_often && (self.job.operator.formulas.before.is_none() || row_bytes.is_multiple_of(2 * VEC4));
         // Neighbours would write only parts of their sectors at once with such a run.
         let longest =
             if (shifted || combines_often) && !self.applies { 2 * VEC4 / self.size } else { VEC4 / self.size };
@@ -190,6 +205,12 @@ impl<'a> Rules<'a> {
     /// For results that lie closer together than taps, which includes every copy.
     fn columns(&self, axes: &Axes) -> Microtile {
         let (x, items) = (self.job.x(), self.column_items(axes));
+        // A formula is costly to check for missing taps, so a short line is one run, even if its vectors are then narrow.
+        let whole_lines = self.most_held / self.job.taps_per_result().max(1);
+        if self.job.operator.formulas.before.is_some() && whole_lines >= WORD.div_ceil(self.size).max(self.fewest_items)
+        {
+            return Microtile::new(Loading::Columns, items.min(1 << whole_lines.ilog2()), self.tap.len);
+        }
         // A run fills about as many registers whether its reads are narrow, whole or shifted.
         let mut longest = if items * self.size < VEC4 { 2 * COLUMN_RUN } else { COLUMN_RUN };
         if alignment(self.size, [x.origin(&self.job.axes), self.tap.stride(x)]) < items * self.size {
@@ -222,6 +243,12 @@ impl<'a> Rules<'a> {
         let can_halve = items * self.size == VEC4 && items > self.fewest_items;
         if can_halve && (misaligned || crowded) { items / 2 } else { items }
     }
+}
+
+/// The most taps that one invocation can hold. Each takes a register or two, however narrow it is.
+pub fn most_held(job: &Job, target: &Target) -> u64 {
+    let by_registers = target.tuning.held_bytes / job.tap_bytes().max(2);
+    by_registers.min(target.most_taps_through(&job.operator.formulas)).max(1)
 }
 
 /// The shortest step that covers `total` in as few steps as `longest` does.

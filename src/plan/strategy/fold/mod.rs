@@ -1,4 +1,4 @@
-//! The general kernel for copies, maps, reductions and pools. It takes any fold, and wins unless windows overlap or the input
+//! The general kernel for copies, reductions and pools. It takes any fold, and wins unless windows overlap or the input
 //! and the output run differently through memory.
 //!
 //! A *vector* is a few adjacent results, its *items*. An invocation loads a *microtile* at once: a *run* of adjacent
@@ -14,19 +14,24 @@
 //! ```
 //!
 //! `axes.rs` orders the axes, `microtile.rs` and `team.rs` make the choices, and `dispatch.rs` hands them to
-//! `fold.wgsl`. `on_chip.rs` makes a second strategy from the same parts.
+//! `fold.wgsl`. `map.rs` and `lines.rs` make further strategies from the same parts, which write an element for each tap.
 
+mod across;
 mod axes;
 mod cost;
 mod dispatch;
+mod lines;
+mod map;
 mod microtile;
-mod on_chip;
+mod stores;
 mod team;
 
+use self::axes::Axes;
 use self::dispatch::Folding;
 pub use self::dispatch::{WindowParams, window_params};
-pub use self::on_chip::offer as on_chip;
-use crate::kernel::{Traversal, VEC4, alignment};
+pub use self::lines::{in_cache, on_chip};
+pub use self::map::offer as map;
+use crate::kernel::{Kind, Traversal, VEC4, alignment};
 use crate::plan::device::Work;
 use crate::plan::ir::{Cut, Job, Side};
 use crate::plan::tile::{Offer, Tile};
@@ -37,7 +42,7 @@ const TRAFFIC_PER_PEELED_BYTE: u64 = 6;
 
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
-    if !job.is_fold() {
+    if !job.is_fold() || job.operator.kind == Kind::Map {
         return None;
     }
     if job.visits().max(job.results()) > tile.target.tuning.dispatch_visits {
@@ -45,7 +50,7 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     }
     let folding = Folding::choose(job, tile.target);
     let work = folding.work(job);
-    if let Some(cut) = folding.peel(tile) {
+    if let Some(cut) = peel(tile, &folding.axes, folding.microtile.items) {
         return Some(Offer::cut(work, cut));
     }
     Some(tile.offer_in_splits(folding.teams.splits, work, |tile| folding.dispatch(tile, Traversal::Fold)))
@@ -59,22 +64,22 @@ impl Folding {
             job.outputs().map(|y| (y, self.runs(job, y))),
         )
     }
+}
 
-    /// A cut that takes the unaligned start, or else the ragged end, off the output's rows, so that the rest of each
-    /// row is stored in whole vectors.
-    fn peel(&self, &Tile { job, bounds, target, .. }: &Tile) -> Option<Cut> {
-        let (y, items) = (job.y(), self.microtile.items);
-        let (row, outer) = self.axes.results.split_first()?;
-        let unit = (items * y.size()).min(VEC4);
+/// A cut that takes the unaligned start, or else the ragged end, off the output's rows, so that the rest of each
+/// row is stored in whole vectors.
+fn peel(&Tile { job, bounds, target, .. }: &Tile, axes: &Axes, items: u64) -> Option<Cut> {
+    let y = job.y();
+    let (row, outer) = axes.results.split_first()?;
+    let unit = (items * y.size()).min(VEC4);
 
-        let stores_matter = y.bytes(&job.axes) >= target.tuning.peeled_bytes.max(job.bytes() / TRAFFIC_PER_PEELED_BYTE);
-        let has_whole_vectors = items.is_power_of_two() && row.len > 2 * items && row.stride(y) == 1 && row.group == 1;
-        let rows_start_alike = outer.iter().all(|axis| axis.len <= 1 || alignment(y.size(), [axis.stride(y)]) >= unit);
-        let axis = row.axis.filter(|_| stores_matter && has_whole_vectors && rows_start_alike)?;
+    let stores_matter = y.bytes(&job.axes) >= target.tuning.peeled_bytes.max(job.bytes() / TRAFFIC_PER_PEELED_BYTE);
+    let has_whole_vectors = items.is_power_of_two() && row.len > 2 * items && row.stride(y) == 1 && row.group == 1;
+    let rows_start_alike = outer.iter().all(|axis| axis.len <= 1 || alignment(y.size(), [axis.stride(y)]) >= unit);
+    let axis = row.axis.filter(|_| stores_matter && has_whole_vectors && rows_start_alike)?;
 
-        let start = y.origin(&job.axes) - bounds[job.place_of(y.role)].base;
-        let unaligned = (-start).rem_euclid((unit / y.size()).max(1) as i64) as u64;
-        let at = if unaligned > 0 { unaligned } else { row.len / items * items };
-        (at < row.len).then(|| Cut { axis, side: Side::Results, at: job.axes[axis].results.start + at })
-    }
+    let start = y.origin(&job.axes) - bounds[job.place_of(y.role)].base;
+    let unaligned = (-start).rem_euclid((unit / y.size()).max(1) as i64) as u64;
+    let at = if unaligned > 0 { unaligned } else { row.len / items * items };
+    (at < row.len).then(|| Cut { axis, side: Side::Results, at: job.axes[axis].results.start + at })
 }

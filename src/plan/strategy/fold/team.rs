@@ -35,6 +35,12 @@ const COSTLY_WINDOW_ROWS: u64 = 8;
 /// The adjacent bytes that the teams of a workgroup should read between them.
 const ADJACENT_BYTES: u64 = 256;
 
+/// The most taps that an invocation holds of a small tile. It loads them one by one, which is slow to compile.
+const MOST_HELD_GENERIC: u64 = 16;
+
+/// A skewed row has so many edges, each of which takes a teammate.
+const EDGES: u64 = 2;
+
 pub struct Teams {
     pub workgroup: u64,
     /// Whether the kernel can merge the states of teammates. A generic one can even where `size` is 1.
@@ -44,6 +50,8 @@ pub struct Teams {
     pub per_workgroup: u64,
     /// The vectors of the tile, each of which has one team in each split.
     pub vectors: u64,
+    /// Those that a team takes in turn.
+    pub vectors_per_team: u64,
     /// The microtiles of a vector, those in a split, and those that an invocation loads in one iteration.
     pub microtiles: u64,
     pub per_split: u64,
@@ -60,7 +68,7 @@ impl Teams {
         let quota = Quota::new(job, microtile, vectors * microtiles, target);
 
         // A team is as large as the quota asks, as far as its workgroup has room.
-        let (merging_workgroup, largest) = room(job, axes, microtile, target);
+        let (merging_workgroup, largest) = room(job, axes, microtile, target.tuning.workgroup, target);
         let wanted = microtiles.div_ceil(quota.usual).max(smallest_team(job, axes, microtile, microtiles));
         let mut size = wanted.next_power_of_two().min(largest);
 
@@ -79,40 +87,82 @@ impl Teams {
         let per_split = if one_pass { microtiles.max(1) } else { size * quota.usual };
         let unroll = evened(per_split.div_ceil(size), quota.unroll);
         let splits = microtiles.div_ceil(per_split).max(1);
-        let most_unrolled = quota.unroll;
-        Self { workgroup, teamwork, size, per_workgroup, vectors, microtiles, per_split, unroll, most_unrolled, splits }
+        let whole = Self::filling(axes, microtile, workgroup, size, unroll);
+        Self { teamwork, per_workgroup, per_split, most_unrolled: quota.unroll, splits, ..whole }
     }
 
-    /// Teams that fill their workgroup and hold all microtiles of their vector at once, `unroll` in each invocation.
-    pub fn holding(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> Option<Self> {
-        let vectors: u64 = axes.vectors(microtile.items).product();
-        let microtiles: u64 = axes.microtiles(microtile.run).product();
-        let taps = microtile.items * microtile.run;
-        let by_registers = target.tuning.held_bytes / (taps * job.tap_bytes()).max(2 * WORD);
-        let most = by_registers.min(target.most_taps_through(&job.operator.formulas) / taps).max(1);
-
-        let (workgroup, largest) = room(job, axes, microtile, target);
-        let aim = if microtile.generic { 1 } else { most.div_ceil(2) };
-        let wanted = microtiles.div_ceil(aim).max(smallest_team(job, axes, microtile, microtiles));
-        let size = wanted.next_power_of_two().min(largest);
-        let needed = microtiles.div_ceil(size);
-        // Small tiles share a few kernels between all lengths.
-        let unroll = if microtile.generic { needed.next_power_of_two().min(most) } else { needed };
-        let (teamwork, per_workgroup) = (size > 1 || microtile.generic, workgroup / size);
-        let (per_split, most_unrolled, splits) = (microtiles, unroll, 1);
-        let teams = Self {
+    /// Teams of this `size` that fill a `workgroup`, with one split.
+    fn filling(axes: &Axes, microtile: &Microtile, workgroup: u64, size: u64, unroll: u64) -> Self {
+        let microtiles = axes.microtiles(microtile.run).product();
+        Self {
             workgroup,
-            teamwork,
+            teamwork: size > 1,
             size,
-            per_workgroup,
-            vectors,
+            per_workgroup: workgroup / size,
+            vectors: axes.vectors(microtile.items).product(),
+            vectors_per_team: 1,
             microtiles,
-            per_split,
+            per_split: microtiles,
             unroll,
-            most_unrolled,
-            splits,
+            most_unrolled: unroll,
+            splits: 1,
+        }
+    }
+
+    /// Teams that hold all microtiles of their vector at once: `unroll` in each invocation, and at most so many taps.
+    pub fn holding(job: &Job, axes: &Axes, microtile: &Microtile, most_taps: u64, target: &Target) -> Option<Self> {
+        let microtiles: u64 = axes.microtiles(microtile.run).product();
+        let most = (most_taps / (microtile.items * microtile.run)).max(1);
+        let (workgroup, largest) = room(job, axes, microtile, target.tuning.workgroup, target);
+        if microtile.generic {
+            // Small tiles share a few kernels between all lengths.
+            let size = microtiles.next_power_of_two().min(largest);
+            let held = microtiles.div_ceil(size).next_power_of_two();
+            let teams = Self { teamwork: true, ..Self::filling(axes, microtile, workgroup, size, held) };
+            return (held <= most.min(MOST_HELD_GENERIC)).then_some(teams);
+        }
+        let size = microtiles.div_ceil(most).max(row_team(axes, microtile)).next_power_of_two().min(largest);
+        let teams = if size == 1 { 1 } else { workgroup / largest };
+        let workgroup = (teams * size).max(small_workgroup(target)).min(workgroup);
+        let held = microtiles.div_ceil(size);
+        (held <= most).then(|| Self::filling(axes, microtile, workgroup, size, held)).filter(|it| it.has_edges_of(axes))
+    }
+
+    /// Teams so large that a GPU runs few at once, if there are enough of them to keep it busy.
+    pub fn revisiting(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> Option<Self> {
+        let microtiles: u64 = axes.microtiles(microtile.run).product();
+        let (workgroup, largest) = room(job, axes, microtile, target.large_workgroup(), target);
+        let most_unrolled = Quota::new(job, microtile, 0, target).unroll;
+        // The smaller workgroups are, the more of them overlap their two passes on one multiprocessor.
+        let microtile_bytes = microtile.items * microtile.run * job.tap_bytes();
+        let wanted = (microtiles * microtile_bytes).div_ceil(target.tuning.cached_bytes / 2);
+        let size = wanted.next_power_of_two().min(largest);
+        let own = microtiles.div_ceil(size);
+        let teams = Self::filling(axes, microtile, workgroup / largest * size, size, evened(own, most_unrolled));
+        let bytes = own * microtile_bytes;
+        let is_busy = 2 * teams.vectors * size >= target.tuning.busy_invocations;
+        (is_busy && !microtile.generic && bytes <= target.tuning.cached_bytes)
+            .then_some(teams)
+            .filter(|it| it.has_edges_of(axes))
+    }
+
+    fn has_edges_of(&self, axes: &Axes) -> bool {
+        !axes.skewed || self.size >= EDGES
+    }
+
+    /// For a map, in which each invocation takes `unroll` microtiles, with about so many taps, and has no loop.
+    pub fn mapping(axes: &Axes, microtile: &Microtile, taps: u64, target: &Target) -> Self {
+        let workgroup = if microtile.staged { small_workgroup(target) } else { target.tuning.workgroup };
+        let microtiles: u64 = axes.microtiles(microtile.run).product();
+        let most = (taps / (microtile.items * microtile.run)).max(1);
+        let size = if microtile.adjacent_teammates {
+            microtiles.div_ceil(most).max(row_team(axes, microtile)).next_power_of_two().min(workgroup)
+        } else {
+            (workgroup / axes.vectors(microtile.items).product::<u64>()).clamp(1, microtiles)
         };
-        (needed <= most).then_some(teams)
+        let unroll = evened(microtiles.div_ceil(size), most);
+        let splits = microtiles.div_ceil(size * unroll);
+        Self { per_split: size * unroll, splits, ..Self::filling(axes, microtile, workgroup, size, unroll) }
     }
 
     /// The microtiles in an iteration of a loop without checks, if one pays. Without such a loop, an argmax over a
@@ -129,14 +179,19 @@ impl Teams {
     }
 
     pub fn workgroups_per_split(&self) -> u64 {
-        self.vectors.div_ceil(self.per_workgroup)
+        self.vectors.div_ceil(self.per_workgroup * self.vectors_per_team)
     }
 }
 
-/// The largest workgroup whose states fit its memory, and the largest team that leaves room for enough others.
-fn room(job: &Job, axes: &Axes, microtile: &Microtile, target: &Target) -> (u64, u64) {
+/// Few invocations wait for each other in a workgroup of this size.
+pub fn small_workgroup(target: &Target) -> u64 {
+    target.tuning.workgroup / 2
+}
+
+/// The largest workgroup up to `most` whose states fit its memory, and the largest team that leaves room for enough others.
+fn room(job: &Job, axes: &Axes, microtile: &Microtile, most: u64, target: &Target) -> (u64, u64) {
     let states_that_fit = u64::from(target.workgroup_bytes) / (microtile.items * job.operator.state_bytes());
-    let workgroup = target.tuning.workgroup.min(1 << states_that_fit.ilog2());
+    let workgroup = most.min(1 << states_that_fit.ilog2());
     let teams = fewest_teams(job, axes, microtile).min(axes.vectors(microtile.items).product()).min(workgroup);
     (workgroup, workgroup / teams.next_power_of_two())
 }
@@ -185,6 +240,16 @@ fn smallest_team(job: &Job, axes: &Axes, microtile: &Microtile, microtiles: u64)
         return (microtiles / rows).clamp(1, ROW_TEAM);
     }
     1
+}
+
+/// The teammates that should access a row side by side if each does so only once: enough to cover a cache line.
+fn row_team(axes: &Axes, microtile: &Microtile) -> u64 {
+    match (axes.skewed, microtile.adjacent_teammates) {
+        // A warp takes as long over the edges of many rows as over those of one.
+        (true, _) => EDGES,
+        (_, true) => (axes.taps[0].len / microtile.run).min(ROW_TEAM),
+        _ => 1,
+    }
 }
 
 /// The teams that a workgroup needs to read enough adjacent bytes, since each continues the reads of the one before.

@@ -11,7 +11,8 @@ use crate::plan::tile::{Offer, Stages, Tile};
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job;
     let of_elements = job.operands.iter().all(|operand| matches!(operand.holds, Holds::Elements(_)));
-    if !job.is_fold() || job.first_stage.is_some() || !of_elements || tile.is_small() || job.visits() == 0 {
+    let is_alone = job.first_stage.is_none() && job.companion.is_none();
+    if !job.is_fold() || !is_alone || !of_elements || tile.is_small() || job.visits() == 0 {
         return None;
     }
     let operator = job.operator.describe();

@@ -84,7 +84,7 @@ pub struct Tuning {
     pub stretch: u64,
     /// The most bytes in a dense microtile; neighbours that are further apart strain the cache.
     pub dense_bytes: u64,
-    /// The most bytes of a line that one invocation holds.
+    /// The most bytes of a line that one invocation holds. The `normalize` workloads are no faster with 64, 96 or 256.
     pub held_bytes: u64,
     /// The most that it reads twice. With more, the lines of all running workgroups do not fit the cache.
     pub cached_bytes: u64,

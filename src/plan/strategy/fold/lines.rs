@@ -10,7 +10,6 @@
 //! `OnChip` holds a line in the registers of a team meanwhile, and wins wherever it fits. `InCache` reads it again, and
 //! wins if the lines of all running workgroups fit the cache, for which its workgroups are large.
 
-use super::across;
 use super::axes::Axes;
 use super::dispatch::Folding;
 use super::microtile::{Microtile, evened, most_held};
@@ -22,9 +21,6 @@ use crate::plan::ir::{Cut, Job, Operand, Side};
 use crate::plan::tile::{Bound, Misfit, Offer, Tile, bind};
 
 pub fn on_chip(tile: &Tile) -> Option<Offer> {
-    if tile.job.companion.is_some() {
-        return across::offer(tile);
-    }
     let lines = Lines::of(tile.job, Vec::new(), tile.target)?;
     let folding = lines.held(most_held(&lines.job, tile.target), tile.target)?;
     lines.offer(tile, &folding, |fold| lines.on_chip(&folding, fold))

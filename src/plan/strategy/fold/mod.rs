@@ -29,7 +29,7 @@ mod team;
 use self::axes::Axes;
 use self::dispatch::Folding;
 pub use self::dispatch::{WindowParams, window_params};
-pub use self::lines::{in_cache, on_chip};
+pub use self::lines::in_cache;
 pub use self::map::offer as map;
 use crate::kernel::{Kind, Traversal, VEC4, alignment};
 use crate::plan::device::Work;
@@ -54,6 +54,10 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
         return Some(Offer::cut(work, cut));
     }
     Some(tile.offer_in_splits(folding.teams.splits, work, |tile| folding.dispatch(tile, Traversal::Fold)))
+}
+
+pub fn on_chip(tile: &Tile) -> Option<Offer> {
+    if tile.job.companion.is_some() { across::offer(tile) } else { lines::on_chip(tile) }
 }
 
 impl Folding {

@@ -3,12 +3,13 @@
 use std::iter::zip;
 
 use super::axes::{Axes, ResultAxis, TapAxis};
+use super::cost;
 use super::microtile::Microtile;
 use super::team::Teams;
 use crate::kernel::{Bits, CountDivisor, FastDivisor, Fold, FoldWindow, Loading, Operator, Rule, Strides, Traversal};
 use crate::kernel::{Role, Tapped, VEC4, uniform, word, wrapping};
 use crate::op::IndexForm;
-use crate::plan::device::Target;
+use crate::plan::device::{Target, Work};
 use crate::plan::ir::{Axis, Job, Operand, Side, Windows, len};
 use crate::plan::output::Dispatch;
 use crate::plan::tile::{Bound, Launch, Runs, Tile};
@@ -91,6 +92,14 @@ impl Folding {
         let microtile = Microtile::choose(job, &mut axes, target);
         let teams = Teams::choose(job, &axes, &microtile, target);
         Self { axes, microtile, teams }
+    }
+
+    pub fn work(&self, job: &Job) -> Work {
+        cost::of_microtiles(
+            job,
+            self.microtile.items * self.microtile.run,
+            job.outputs().map(|y| (y, self.runs(job, y))),
+        )
     }
 
     pub fn dispatch(

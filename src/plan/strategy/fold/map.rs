@@ -9,11 +9,12 @@
 //! | the row | otherwise | a value for each row |
 
 use super::axes::{Axes, TapAxis};
+use super::cost;
 use super::dispatch::Folding;
 use super::microtile::{Microtile, evened};
+use super::peel::peel;
 use super::stores::row_alignment;
 use super::team::Teams;
-use super::{cost, peel};
 use crate::kernel::{Applying, Kind, Loading, Role, Traversal, VEC4, WORD};
 use crate::plan::device::Target;
 use crate::plan::ir::{Axis, Cut, Job, Operand};

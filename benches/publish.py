@@ -44,7 +44,9 @@ def tables(run: Run) -> Iterator[str]:
         return [str(count), *(cell(mean(row.speedup(who, [peer]) for row in rows)) for who in ours)] if count else []
 
     families = [name for name in groups if name.startswith("fresh-")]
-    summarised = [name for name in (*MAIN_GROUPS, "all", *sorted(families), "fresh", "small") if name in groups]
+    summarised = [
+        name for name in (*MAIN_GROUPS, "all", *sorted(families), "fresh", "small", "normalize", "map") if name in groups
+    ]
     summary = (
         [f"**{TITLES[name]}**" if name in TITLES else f"`{name}/`", str(len(groups[name])), *means(groups[name])]
         for name in summarised
@@ -62,6 +64,7 @@ def tables(run: Run) -> Iterator[str]:
     fresh.sort(key=lambda row: min(row.speedup(who) or 1 for who in ours))
     yield from each("Fresh workloads furthest behind a peer", [row for row in fresh[:SLOWEST] if row.best()])
     yield from each("Each fixed workload", groups.get("all", []) + groups.get("small", []))
+    yield from each("Each normalisation and map", groups.get("normalize", []) + groups.get("map", []))
     yield from (f"- {note}" for note in run.notes)
 
 

@@ -37,6 +37,11 @@ const UNROLLED_INSTRUCTIONS: u64 = 4096;
 const SLOW_COMPILER_TAPS: u64 = 24;
 
 impl Target {
+    /// Whether an operator needs a pair of u32 for so many positions.
+    pub(in crate::plan) fn counts_in_pairs(&self, positions: u64) -> bool {
+        positions >= u64::from(u32::MAX) || self.force_wide
+    }
+
     /// The most taps that a kernel should unroll, as far as its compiler is concerned.
     pub(in crate::plan) fn most_unrolled_taps(&self) -> u64 {
         if self.slow_compiler { self.tuning.slow_compiler_taps } else { u64::MAX }

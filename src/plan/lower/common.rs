@@ -64,7 +64,7 @@ pub fn zeros(placed: &Placed) -> Job {
 /// The operator from the first input to the outputs, with room for `positions` positions or as high a count.
 pub fn operator(kind: Kind, positions: u64, request: &Request, target: &Target) -> Operator {
     let outputs = request.outputs.iter().map(|output| output.view.dtype).collect();
-    let long = positions >= u64::from(u32::MAX) || target.force_wide;
+    let long = target.counts_in_pairs(positions);
     Operator { long, ..Operator::new(kind, request.inputs[0].view.dtype, outputs) }
 }
 

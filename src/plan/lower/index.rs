@@ -73,10 +73,9 @@ impl Indices<'_> {
         let dtype = table.dtype;
         let operator = match kind(update, dtype.is_integral()) {
             Kind::Cast => Operator::cast(dtype, dtype),
-            kind => Operator {
-                long: self.listed() >= u64::from(u32::MAX) || self.target.force_wide,
-                ..Operator::new(kind, dtype, vec![dtype])
-            },
+            kind => {
+                Operator { long: self.target.counts_in_pairs(self.listed()), ..Operator::new(kind, dtype, vec![dtype]) }
+            }
         };
         let mut job = Job::new(operator, self.axes(ranges), self.operands(update.is_some(), table, moved));
         if let Some(Update::Fill(scalar) | Update::AddScaled { alpha: scalar }) = update {

@@ -154,7 +154,7 @@ impl Lines<'_> {
         }
         let after = Some(Arc::new(Formula::of(&values, &results)));
         let operator = Operator {
-            long: self.len() >= u64::from(u32::MAX) || self.target.force_wide,
+            long: self.target.counts_in_pairs(self.len()),
             formulas: Formulas { before: Some(before.clone()), after, ..Formulas::default() },
             ..Operator::new(kind, before.dtype(), results)
         };

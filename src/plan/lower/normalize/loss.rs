@@ -80,7 +80,7 @@ fn backward(lines: &Lines, Class { ignored, share, .. }: Class, labels: &Indexin
     let map = |grad: Expr| {
         let mut job = lines.map(&[(Part::GradInput, ignored.select(0.0, &slope * grad))]);
         job.axes[labels.dims.start].position_stride = 1;
-        job.operator.long = labels.len >= u64::from(u32::MAX) || lines.target.force_wide;
+        job.operator.long = lines.target.counts_in_pairs(labels.len);
         job
     };
     let Some(total) = lines.optional(Part::Total) else { return map(lines.input(Part::Grad)).simplified() };

@@ -46,7 +46,7 @@ struct Backward<'a> {
 pub fn jobs(indexing: &Indexing, include_self: bool, request: &Request, target: &Target) -> Result<Vec<Job>> {
     let (dim, input) = (indexing.dims.start, |place: usize| request.inputs.get(place).map(Array::of));
     let [grad, grad_input, grad_source] = [&request.inputs[0], &request.outputs[0], &request.outputs[1]].map(Array::of);
-    let count_type = if grad_source.shape[dim] <= u32::MAX.into() { DType::U32 } else { DType::I64 };
+    let count_type = if grad_source.shape[dim] <= u64::from(u32::MAX) { DType::U32 } else { DType::I64 };
     let views = || request.inputs.iter().chain(&request.outputs).map(|placed| &placed.view);
     let widest_step = |dim: usize| views().map(|it| it.layout.strides[dim].unsigned_abs() * it.dtype.size()).max();
     let backward = Backward {

@@ -51,7 +51,7 @@ fn whole_rows(job: &Job, axes: &Axes, target: &Target) -> Option<Microtile> {
     // An output that is also read must be read in the runs in which it is written.
     let is_plain = job.operands.iter().all(|it| it.role != Role::Applied(1) && job.overwriter_of(it).is_none());
     let can_stage = is_plain && axes.results.len() == 1 && matches!(z.size(), 2 | WORD);
-    let fits = |items: &u64| can_stage && bytes(*items) * small_workgroup(target) <= target.workgroup_bytes.into();
+    let fits = |items: &u64| can_stage && bytes(*items) * small_workgroup(target) <= u64::from(target.workgroup_bytes);
     let staged = filling(WORD).filter(fits).map(|items| Microtile { staged: true, ..dense(items) });
     staged.or_else(|| filling(VEC4).map(dense))
 }

@@ -60,11 +60,16 @@ template <class T> INLINE T Floor(T x) { return floor(x); }
 template <class T> INLINE T Round(T x) { return rint(x); }
 template <class T> INLINE T Sqrt(T x) { return sqrt(x); }
 template <class T> INLINE T Fma(T a, T b, T c) { return fma(a, b, c); }
-// `__expf` takes three more instructions to keep a subnormal result.
 INLINE f32 Exp(f32 x) {
+#ifdef __CUDA_ARCH__
+    // `__expf` takes three more instructions to keep a subnormal result.
     f32 power;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.442695041f));
     return power;
+#else
+    // The check of fast-math compiles kernels for a CPU.
+    return __expf(x);
+#endif
 }
 INLINE f32 Log(f32 x) { return __logf(x); }
 INLINE u32 CountLeadingZeros(u32 x) { return __clz(x); }

@@ -276,6 +276,8 @@ fn each_route_of_a_normalization_matches() {
     (tuning.workgroup, tuning.summed_lines) = (16, 5);
     // Only Vulkan and CUDA can bind an output twice.
     let has_twins = ["Vulkan", "CUDA"].iter().any(|name| crate::support::DEFAULT.info().name.contains(name));
+    // FXC gets shorter kernels, so there some of these calls take other routes. Their results are still checked.
+    let takes_the_routes = !crate::support::DEFAULT.info().name.contains("FXC");
 
     for (route, operation, dtype, shape, arrangement, backward) in routes {
         let by_channel = [&group, &batch].contains(&operation) || operation.inputs().contains(&"variance");
@@ -295,7 +297,9 @@ fn each_route_of_a_normalization_matches() {
                 assert_eq!(difference, None, "{route} in place:\n{plan}");
             }
             let words = if has_twins { route } else { route.trim_end_matches(" twin0") };
-            assert!(setup.options != plain || kernels_with(&plan, words) > 0, "no kernel is {route}:\n{plan}");
+            if takes_the_routes && setup.options == plain {
+                assert!(kernels_with(&plan, words) > 0, "no kernel is {route}:\n{plan}");
+            }
         }
     }
 }

@@ -31,10 +31,15 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     for (var turn = 0u; turn < params.vectors_per_team; turn++) {
         let number = first + turn * teams;
         let busy = number < params.vectors;
+#if features.strict_math
         let held = next;
         // The next line is on its way while this one is merged.
         let is_last = turn + 1u == params.vectors_per_team;
         next = hold(vector_or_first(select(number + teams, number, is_last)), place.teammate);
+#else
+        // Loading a line ahead would rotate variables, which only NVIDIA's compilers are trusted with.
+        let held = hold(vector_or_first(number), place.teammate);
+#endif
         if busy {
 #for i in range(key.held)
 #for tap in range(run)

@@ -11,6 +11,7 @@ Values pass between steps as bits, so fast-math can neither join two steps nor a
 #endif
 #include "formula/typed.wgsl"
 #for name, formula in operator.formulas | items
+#set only_stored = name == "apply" or traversal.name == "map"
 
 struct {{ name | title }} {
 #for result in formula.results
@@ -36,6 +37,9 @@ fn {{ name }}_values(
     let {{ value }} = count_to_u64(position);
 #elif step.action == "cast" and step.type == "bf16" and step.of_arithmetic and features.strict_math
     let {{ value }} = bf16_from_result(v{{ step.arguments[0] }});
+#elif step.action == "cast" and step.type == "f16" and features.native_half and (step.is_argument or not only_stored)
+{# NVIDIA's Vulkan compiler drops a rounding to f16 if it can see that the value is widened again. #}
+    let {{ value }} = {{ convert(step.argument_type, step.type, "v" ~ step.arguments[0]) }} + params.zero;
 #elif step.action == "cast"
     let {{ value }} = {{ convert(step.argument_type, step.type, "v" ~ step.arguments[0]) }};
 #elif step.action == "select"

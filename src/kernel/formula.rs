@@ -84,7 +84,7 @@ impl Formulas {
 }
 
 fn describe(formula: &Formula) -> Value {
-    let steps = formula.steps.iter().map(|step| {
+    let steps = formula.steps.iter().enumerate().map(|(place, step)| {
         let (action, number) = match step.action {
             Action::Input(number) => ("input", number),
             Action::Constant(number) => ("constant", number),
@@ -100,6 +100,7 @@ fn describe(formula: &Formula) -> Value {
             type => step.dtype.name(),
             arguments => step.arguments[..],
             argument_type => argument.map(|it| it.dtype.name()),
+            is_argument => formula.steps.iter().any(|later| later.arguments.contains(&place)),
             of_arithmetic => argument.is_some_and(|it| it.dtype == DType::F32 && is_arithmetic(it)),
         }
     });

@@ -17,6 +17,8 @@ fn a_16_bit_expression_is_rounded_once() {
         assert_eq!(read(Tensor::map([&x], |[x]| (&x * 4.0 + 1.0) - &x * 4.0).unwrap()), [1.0, 1.0]);
         assert_eq!(read(Tensor::map([&x], |[x]| (&x + 1.0).cast(DType::F16) - &x).unwrap()), [0.0, 0.0]);
         let x0 = Expr::input(0);
+        let rounded = Operation::sum(Dims::ALL.dtype(DType::F32)).of((&x0 + 1.0).cast(DType::F16)).unwrap();
+        assert_eq!(read(rounded.run(&[&x]).unwrap().remove(0)), [2048.0 + 65504.0]);
         let squares = Operation::sum(Dims::ALL.dtype(DType::F32)).of(&x0 * &x0).unwrap();
         assert_eq!(read(squares.run(&[&x]).unwrap().remove(0)), [2048f32.powi(2) + 65504f32.powi(2)]);
     }

@@ -47,6 +47,34 @@ pub(crate) enum Task {
     /// The values that met in an element share its `grad` equally: all those of a mean, and of an extreme those that
     /// equal `output`. An element that no index names keeps its `grad`. Nothing is written if an index is bad.
     ScatterBackward { indexing: Indexing, include_self: bool },
+    /// `[input] -> [output]`, or `[output, indices]` for an extreme, all of one shape and of rank 1 or more.
+    Scan(Scan),
+    /// `[input] -> [output, indices]` or `[indices]`: the first elements of each line after a stable sort, as bits, and
+    /// their positions. The rank is 1 or more, and the outputs may be shorter than the input along the sorted dimension.
+    Sort(Sort),
+    /// `[input, offsets] -> [output]`, with `order` as a third input if there is one. Those two are vectors of `i32`, `u32`
+    /// or `i64`. Along `dim`, result `i` combines the elements `offsets[i]..offsets[i + 1]`, or those that the same
+    /// entries of `order` name. It is 0 if there are none. Nothing is written if an offset or an entry is bad.
+    Segments { dim: usize, combine: Combine },
+}
+
+/// The running result of an operator along a dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scan {
+    /// `Sum`, `Prod`, `LogSumExp`, `Max` or `Min`. Of equal extremes, and of NaNs, the one that is met last wins.
+    pub reduction: Reduction,
+    pub dim: usize,
+    /// Each result leaves out its own element. Never set for an extreme.
+    pub exclusive: bool,
+    /// It runs from the end. Positions still count from the start.
+    pub reverse: bool,
+}
+
+/// The order of a sort. NaN is above every number, and equal values keep their order, as do -0 and +0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sort {
+    pub dim: usize,
+    pub descending: bool,
 }
 
 impl Task {

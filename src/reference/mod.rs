@@ -84,6 +84,11 @@ pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Resul
         Task::PoolBackward(pool) => pool_backward::run(pool, inputs, outputs[0])?,
         Task::Gather(indexing) => index::gather(indexing, inputs[0], inputs[1], outputs[0])?,
         Task::Scatter(indexing, update) => index::scatter(indexing, *update, inputs, outputs[0])?,
+        Task::Scan(_) => todo!(),
+
+        Task::Sort(_) => todo!(),
+
+        Task::Segments { .. } => todo!(),
         Task::ScatterBackward { indexing, include_self } => {
             index_backward::run(indexing, *include_self, inputs, outputs)?
         }

@@ -31,10 +31,13 @@ pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
             vec![reduce::job(*reduction, reduced, terms.as_ref(), request, target)]
         }
         Task::Normalize(normalization) => normalize::jobs(normalization, request, target),
+        Task::Scan(_) => todo!(),
+        Task::Segments { .. } => todo!(),
         Task::Pool(pool) => pool::jobs(pool, request, target),
         Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
         Task::Gather(indexing) => index::jobs(indexing, None, request, target),
         Task::Scatter(indexing, update) => index::jobs(indexing, Some(*update), request, target),
+        Task::Sort(_) => todo!(),
         Task::ScatterBackward { indexing, include_self } => {
             index_backward::jobs(indexing, *include_self, request, target)?
         }

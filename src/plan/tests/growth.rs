@@ -14,10 +14,12 @@ pub fn size(request: &Request) -> u64 {
     match &request.task {
         Task::Copy | Task::Map(_) | Task::Reduce { .. } => one_pass,
         Task::Normalize(_) => 2 * one_pass,
+        Task::Scan(_) | Task::Segments { .. } => 4 * one_pass,
         Task::Pool(pool) if request.inputs.len() > 1 => one_pass + (taps(pool, &request.outputs[0]) >> 31),
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),
         Task::Gather(indexing) => one_pass * line_chunks(indexing, &request.inputs[1]),
+        Task::Sort(_) => 64 * one_pass,
         Task::ScatterBackward { indexing, .. } => {
             let line_chunks = operands().map(|placed| line_chunks(indexing, placed)).max().unwrap();
             one_pass * line_chunks.max(indexing.len >> 22)

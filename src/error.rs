@@ -106,6 +106,16 @@ pub enum Error {
         /// The values that an index may have.
         valid: std::ops::Range<i64>,
     },
+    /// An offset of a segment is below the one before it, or outside what the offsets cut. Nothing was written.
+    #[error("segment_reduce: offset {value} at position {position} {}", fault_of_offset(*value, *len))]
+    InvalidOffset {
+        /// The first bad offset.
+        value: i64,
+        /// Its position among the offsets.
+        position: u64,
+        /// The largest value that an offset may have: the length of the dimension, or of `order` if there is one.
+        len: u64,
+    },
     /// An index given to the backward pass of a max pool cannot have come from the forward pass.
     #[error("max pool backward: index {value} at position {position} names no input of its own window")]
     IndexOutsideWindow {
@@ -155,6 +165,14 @@ pub enum Error {
     /// browser there is only the message.
     #[error(transparent)]
     Driver(DriverError),
+}
+
+fn fault_of_offset(value: i64, len: u64) -> String {
+    if u64::try_from(value).is_ok_and(|value| value <= len) {
+        "is below the one before it".into()
+    } else {
+        format!("is outside the valid range 0..={len}")
+    }
 }
 
 impl Error {

@@ -106,6 +106,7 @@ pub use error::{DriverError, Error, Result};
 pub use layout::{MAX_ELEMENTS, MAX_RANK};
 pub use op::{Combine, Dims, Divisor, IndexDim, Indices, Operation, TensorSpec, Window};
 pub use op::{Expr, LossOptions, LossReduction, MAX_EXPR_INPUTS, MAX_EXPR_STEPS, NormOptions, SoftmaxOptions};
+pub use op::{ScanOptions, SegmentOptions, SortOptions, TopkOptions};
 pub use plan::Profile;
 #[cfg(feature = "tuning")]
 #[doc(hidden)]

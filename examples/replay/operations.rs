@@ -5,6 +5,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use anyhow::{Context, Result, bail};
 use longstride::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Scalar, Window};
 use longstride::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
+use longstride::{ScanOptions, SegmentOptions, SortOptions, TopkOptions};
 use num_complex::Complex64;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -14,7 +15,7 @@ pub type Object = Map<String, Value>;
 /// `type_of` gives the type of each of the case's inputs.
 pub fn parse(name: &str, args: &Object, type_of: impl Fn(&str) -> Option<DType>) -> Result<Operation> {
     let (args, input) = (Args(args), type_of("input"));
-    let [weight, bias, mask] = ["weight", "bias", "mask"].map(|name| type_of(name).is_some());
+    let [weight, bias, mask, order] = ["weight", "bias", "mask", "order"].map(|name| type_of(name).is_some());
     let norm = || anyhow::Ok(NormOptions::new(args.real("eps")?).weight(weight).bias(bias).statistics(args.saves()?));
     let [a, b] = Expr::inputs();
     let size = |name| args.get::<Vec<u64>>(name);
@@ -75,6 +76,16 @@ pub fn parse(name: &str, args: &Object, type_of: impl Fn(&str) -> Option<DType>)
         "group_norm" => Operation::group_norm(args.get("groups")?, norm()?),
         "batch_norm" => Operation::batch_norm(norm()?),
         "cross_entropy" => Operation::cross_entropy(args.loss()?.weight(weight)),
+
+        "cumsum" => Operation::cumsum(args.scan()?),
+        "cumprod" => Operation::cumprod(args.scan()?),
+        "logcumsumexp" => Operation::logcumsumexp(args.scan()?),
+        "cummax" => Operation::cummax(args.scan()?),
+        "cummin" => Operation::cummin(args.scan()?),
+        "sort" => Operation::sort(args.sort()?),
+        "argsort" => Operation::argsort(args.sort()?),
+        "topk" => Operation::topk(args.get("k")?, args.topk()?),
+        "segment_reduce" => Operation::segment_reduce(args.segments()?.order(order), args.combine()?),
         _ => bail!("there is no operation named {name}"),
     })
 }
@@ -147,8 +158,13 @@ impl Args<'_> {
         Ok(self.get::<Option<i64>>("divisor")?.map_or(taps, Divisor::Fixed))
     }
 
+    /// A missing flag is not set.
+    fn flag(&self, name: &str) -> Result<bool> {
+        Ok(self.get::<Option<bool>>(name)?.unwrap_or(false))
+    }
+
     fn saves(&self) -> Result<bool> {
-        Ok(self.get::<Option<bool>>("statistics")?.unwrap_or(false))
+        self.flag("statistics")
     }
 
     fn softmax(&self) -> Result<SoftmaxOptions> {
@@ -176,6 +192,26 @@ impl Args<'_> {
     fn index_dim(&self) -> Result<IndexDim> {
         let dim = IndexDim::from(self.get::<isize>("dim")?).wrap(self.get::<Option<bool>>("wrap")?.unwrap_or(true));
         Ok(self.get::<Option<i64>>("ignore")?.into_iter().fold(dim, IndexDim::ignore))
+    }
+
+    fn scan(&self) -> Result<ScanOptions> {
+        let options = ScanOptions::from(self.get::<isize>("dim")?);
+        let options = options.exclusive(self.flag("exclusive")?).reverse(self.flag("reverse")?);
+        Ok(self.dtype()?.into_iter().fold(options, ScanOptions::dtype))
+    }
+
+    fn sort(&self) -> Result<SortOptions> {
+        let options = SortOptions::from(self.get::<isize>("dim")?).descending(self.flag("descending")?);
+        Ok(self.dtype()?.into_iter().fold(options, SortOptions::dtype))
+    }
+
+    fn topk(&self) -> Result<TopkOptions> {
+        let options = TopkOptions::from(self.get::<isize>("dim")?).largest(self.get("largest")?);
+        Ok(self.dtype()?.into_iter().fold(options, TopkOptions::dtype))
+    }
+
+    fn segments(&self) -> Result<SegmentOptions> {
+        Ok(self.get::<isize>("dim")?.into())
     }
 
     fn combine(&self) -> Result<Combine> {

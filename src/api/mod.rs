@@ -16,6 +16,7 @@ mod normalize;
 mod open;
 mod operation;
 mod options;
+mod order;
 mod pool;
 mod prepared;
 mod reduce;

@@ -133,7 +133,7 @@ pub(super) fn address(
     if let Some(source) = views.get(2) {
         source.expect("source", inputs[0].dtype, &index.shape)?;
     }
-    check_addressable(len, index)?;
+    check_addressable("index", len, index)?;
     Ok((Indexing { operation, dims: dim..dim + 1, len, list, wrap, ignore }, views))
 }
 
@@ -150,9 +150,7 @@ pub(super) fn at_least_rank_1(view: &View) -> Result<View> {
 /// Lays the list `views[1]` along `dim`, and repeats it over the other dimensions of `views[0]`.
 fn spread_list(views: &mut [View], dim: usize) -> Result<()> {
     let (mut shape, list) = (views[0].layout.shape.clone(), &views[1].layout);
-    if list.rank() != 1 {
-        return Err(Error::invalid("index", format!("it has shape {:?}, but must be a list", list.shape)));
-    }
+    check_list("index", list)?;
     shape[dim] = list.len();
     let column: PerDim<u64> = (dim..shape.len()).map(|at| if at == dim { list.len() } else { 1 }).collect();
     views[1].layout = list.reshape(&column)?.broadcast(&shape)?;
@@ -175,9 +173,16 @@ fn trim_to_index(views: &mut [View], dim: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_addressable(len: u64, index: &Layout) -> Result<()> {
+pub(super) fn check_list(argument: &'static str, list: &Layout) -> Result<()> {
+    if list.rank() != 1 {
+        return Err(Error::invalid(argument, format!("it has shape {:?}, but must be a list", list.shape)));
+    }
+    Ok(())
+}
+
+pub(super) fn check_addressable(argument: &'static str, len: u64, index: &Layout) -> Result<()> {
     if len == 0 && !index.is_empty() {
-        return Err(Error::invalid("index", "it is not empty, but the dimension that it addresses is"));
+        return Err(Error::invalid(argument, "it is not empty, but the dimension that it addresses is"));
     }
     Ok(())
 }
@@ -189,7 +194,7 @@ fn lower_unpool(operation: &'static str, output_size: &[u64], inputs: &[&View]) 
     let len = output_size.iter().product();
     check_index_type("indices", indices.dtype, len)?;
     indices.expect("indices", indices.dtype, &input.shape)?;
-    check_addressable(len, input)?;
+    check_addressable("index", len, input)?;
     let indexing = Indexing { operation, dims: batch..input.rank(), len, list: false, wrap: false, ignore: None };
     Ok(Lowered::new(Task::Scatter(indexing, Update::Unpool), inputs, &layout, &[("output", inputs[0].dtype)]))
 }

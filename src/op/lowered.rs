@@ -21,6 +21,14 @@ impl Lowered {
         Self { task, inputs: inputs.iter().copied().cloned().collect(), outputs, task_shapes: Few::new() }
     }
 
+    /// Has the task see outputs of rank 0 in shape `[1]`.
+    pub(super) fn with_outputs_of_rank_1(mut self) -> Self {
+        if self.outputs[0].1.layout.rank() == 0 {
+            self.task_shapes.push(PerDim::from_iter([1]));
+        }
+        self
+    }
+
     pub fn task_shape(&self, output: usize) -> Option<&PerDim<u64>> {
         self.task_shapes.get(output).or(self.task_shapes.last())
     }

@@ -9,6 +9,9 @@ use super::normalize::options::{LossOptions, NormOptions, SoftmaxOptions};
 use super::pool::{BACKWARD, Indices, PoolOperation};
 use super::real::Real;
 use super::reduce::Dims;
+use super::scan::ScanOptions;
+use super::segments::{SEGMENT_REDUCE, SegmentOptions};
+use super::sort::{SortOperation, SortOptions, TopkOptions};
 use super::spec::TensorSpec;
 use super::task::{Combine, Divisor, IndexForm, Pooling, Reduction, Task, Update};
 use super::window::{Window, Windows};
@@ -48,6 +51,9 @@ enum Kind {
     PoolBackward(PoolOperation, TensorSpec),
     Index(IndexOperation),
     IndexBackward(IndexBackward),
+    Scan(Reduction, ScanOptions),
+    Sort(SortOperation),
+    Segments(Combine, SegmentOptions),
 }
 
 impl Operation {
@@ -60,13 +66,14 @@ impl Operation {
     #[must_use]
     pub fn inputs(&self) -> &'static [&'static str] {
         match &self.kind {
-            Kind::Cast(_) | Kind::Reduce(..) => &["input"],
+            Kind::Cast(_) | Kind::Reduce(..) | Kind::Scan(..) | Kind::Sort(_) => &["input"],
             Kind::Map(expression) | Kind::ReduceOf(.., expression) => &INPUT_NAMES[..expression.inputs()],
             Kind::Normalize(normalize) => normalize.lasting_input_names(),
             Kind::Pool(pool) => pool.inputs(),
             Kind::PoolBackward(pool, _) => pool.backward_inputs(),
             Kind::Index(index) => index.inputs(),
             Kind::IndexBackward(backward) => backward.inputs(),
+            Kind::Segments(_, options) => options.inputs(),
         }
     }
 
@@ -111,6 +118,9 @@ impl Operation {
             Kind::PoolBackward(pool, input) => pool.lower_backward(&input.0, inputs),
             Kind::Index(index) => index.lower(self.name, inputs),
             Kind::IndexBackward(backward) => backward.lower(self.name, inputs),
+            Kind::Scan(reduction, options) => options.lower(self.name, *reduction, inputs[0]),
+            Kind::Sort(sort) => sort.lower(self.name, inputs[0]),
+            Kind::Segments(combine, options) => options.lower(*combine, inputs),
         }
     }
 }
@@ -404,5 +414,58 @@ impl Operation {
     /// [`Tensor::max_unpool`](crate::Tensor::max_unpool) of `[input, indices]`.
     pub fn max_unpool(output_size: &[u64]) -> Self {
         Self { name: "max_unpool", kind: Kind::Index(IndexOperation::Unpool { output_size: output_size.into() }) }
+    }
+}
+
+impl Operation {
+    fn scan(name: &'static str, reduction: Reduction, options: impl Into<ScanOptions>) -> Self {
+        Self { name, kind: Kind::Scan(reduction, options.into()) }
+    }
+
+    /// [`Tensor::cumsum`](crate::Tensor::cumsum) of `[input]`.
+    pub fn cumsum(options: impl Into<ScanOptions>) -> Self {
+        Self::scan("cumsum", Reduction::Sum, options)
+    }
+
+    /// [`Tensor::cumprod`](crate::Tensor::cumprod) of `[input]`.
+    pub fn cumprod(options: impl Into<ScanOptions>) -> Self {
+        Self::scan("cumprod", Reduction::Prod, options)
+    }
+
+    /// [`Tensor::logcumsumexp`](crate::Tensor::logcumsumexp) of `[input]`.
+    pub fn logcumsumexp(options: impl Into<ScanOptions>) -> Self {
+        Self::scan("logcumsumexp", Reduction::LogSumExp, options)
+    }
+
+    /// [`Tensor::cummax`](crate::Tensor::cummax) of `[input]`, with the outputs `[output, indices]`.
+    pub fn cummax(options: impl Into<ScanOptions>) -> Self {
+        Self::scan("cummax", Reduction::Max, options)
+    }
+
+    /// [`Tensor::cummin`](crate::Tensor::cummin) of `[input]`, with the outputs `[output, indices]`.
+    pub fn cummin(options: impl Into<ScanOptions>) -> Self {
+        Self::scan("cummin", Reduction::Min, options)
+    }
+
+    /// [`Tensor::sort`](crate::Tensor::sort) of `[input]`, with the outputs `[output, indices]`.
+    pub fn sort(options: impl Into<SortOptions>) -> Self {
+        Self { name: "sort", kind: Kind::Sort(SortOperation { options: options.into(), k: None, values: true }) }
+    }
+
+    /// [`Tensor::argsort`](crate::Tensor::argsort) of `[input]`.
+    pub fn argsort(options: impl Into<SortOptions>) -> Self {
+        Self { name: "argsort", kind: Kind::Sort(SortOperation { options: options.into(), k: None, values: false }) }
+    }
+
+    /// [`Tensor::topk`](crate::Tensor::topk) of `[input]`, with the outputs `[output, indices]`.
+    pub fn topk(k: u64, options: impl Into<TopkOptions>) -> Self {
+        Self { name: "topk", kind: Kind::Sort(SortOperation { options: options.into().0, k: Some(k), values: true }) }
+    }
+
+    /// [`Tensor::segment_reduce`](crate::Tensor::segment_reduce) of `[input, offsets]`, or of `[input, offsets, order]`.
+    ///
+    /// Every entry of an [`order`](SegmentOptions::order) is checked like an index, also one that is in no segment.
+    pub fn segment_reduce(options: impl Into<SegmentOptions>, combine: Combine) -> Self {
+        Self { name: SEGMENT_REDUCE, kind: Kind::Segments(combine, options.into()) }
     }
 }

@@ -127,7 +127,7 @@ impl Reduction {
     }
 
     /// The name and type of each output, for `count` elements of type `input` per output.
-    fn outputs(
+    pub(super) fn outputs(
         self,
         name: &'static str,
         input: DType,

@@ -27,6 +27,13 @@ impl Extreme {
         Located { extreme: self, last_nan_wins: last_nan_wins && self.dtype.is_float() }
     }
 
+    /// The key of an element, where -0 equals +0.
+    #[inline]
+    pub fn key_with_one_zero(&self, bits: u64) -> i64 {
+        let negative_zero = self.float.is_some_and(|(sign, _)| bits == 1 << sign);
+        self.lift(if negative_zero { 0 } else { bits }, 0)
+    }
+
     /// The bits of an element that has this key, perhaps with others above them.
     #[inline]
     pub fn bits(&self, key: i64) -> u64 {
@@ -87,8 +94,7 @@ impl Fold for Located {
 
     #[inline]
     fn lift(&self, bits: u64, position: u64) -> Candidate {
-        let negative_zero = self.extreme.float.is_some_and(|(sign, _)| bits == 1 << sign);
-        Candidate { key: self.extreme.lift(if negative_zero { 0 } else { bits }, position), position, bits }
+        Candidate { key: self.extreme.key_with_one_zero(bits), position, bits }
     }
 
     #[inline]

@@ -3,13 +3,12 @@
 use rayon::prelude::*;
 
 use super::Operand;
-use super::extreme::Extreme;
-use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator};
+use super::fold::{Accumulator, BLOCK, Fold, Total, Totalling, with_accumulator, with_combining_fold};
 use super::groups::Groups;
 use super::walk::{LINES, Walk, shift};
 use crate::layout::Layout;
 use crate::op::{Indexing, Update};
-use crate::{Combine, Result, Scalar};
+use crate::{Result, Scalar};
 
 /// 2^64 over the golden ratio, whose multiples spread any stride evenly.
 const SPREADER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -95,16 +94,7 @@ pub(super) fn scatter(indexing: &Indexing, update: Update, inputs: &[Operand], d
             scatter.fold(&terms, |total, old| terms.finish(terms.sum.push(total, old, 0))[0])?
         }),
         Update::Combine { combine, include_self } => {
-            let extreme = |smallest| scatter.combine(Extreme::new(dtype, smallest), include_self);
-            let total =
-                |kind| with_accumulator!(dtype, |T| scatter.combine(Total::<T>::new(dtype, kind), include_self));
-            match combine {
-                Combine::Sum => total(Totalling::Sum),
-                Combine::Prod => total(Totalling::Product),
-                Combine::Mean => total(Totalling::Mean),
-                Combine::Amax => extreme(false),
-                Combine::Amin => extreme(true),
-            }?
+            with_combining_fold!(combine, dtype, |fold| scatter.combine(fold, include_self))?
         }
     }
     Ok(())

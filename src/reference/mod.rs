@@ -17,6 +17,9 @@ mod pool;
 mod pool_backward;
 mod reduce;
 mod region;
+mod scan;
+mod segments;
+mod sort;
 mod statistics;
 #[cfg(test)]
 mod tests;
@@ -84,11 +87,9 @@ pub(crate) fn run(task: &Task, inputs: &[Operand], outputs: &[Operand]) -> Resul
         Task::PoolBackward(pool) => pool_backward::run(pool, inputs, outputs[0])?,
         Task::Gather(indexing) => index::gather(indexing, inputs[0], inputs[1], outputs[0])?,
         Task::Scatter(indexing, update) => index::scatter(indexing, *update, inputs, outputs[0])?,
-        Task::Scan(_) => todo!(),
-
-        Task::Sort(_) => todo!(),
-
-        Task::Segments { .. } => todo!(),
+        Task::Scan(scan) => scan::run(*scan, inputs[0], outputs)?,
+        Task::Sort(sort) => sort::run(*sort, inputs[0], outputs)?,
+        Task::Segments { dim, combine } => segments::run(*dim, *combine, inputs, outputs[0])?,
         Task::ScatterBackward { indexing, include_self } => {
             index_backward::run(indexing, *include_self, inputs, outputs)?
         }

@@ -119,6 +119,14 @@ fn scatter_gradients() -> Vec<Call> {
     scatters().into_iter().filter_map(backward).collect()
 }
 
+/// Lines whose entries are more than the scratch, and ones that only a selection fits into it.
+fn sorts() -> Vec<Call> {
+    let calls = [[5, 3000], [1, 40_000]]
+        .into_iter()
+        .flat_map(|shape| [Operation::sort(1), Operation::topk(7, 1)].map(|operation| (operation, vec![data(&shape)])));
+    calls.collect()
+}
+
 /// Scratch is refused at each allocation in turn, until the call succeeds.
 fn check(case: &Call, scratch_bytes: u64) {
     let (operation, inputs) = case;
@@ -154,4 +162,12 @@ fn gradients_by_index_need_little_scratch_and_write_nothing_without_it() {
     let cases = scatter_gradients();
     assert_eq!(cases.len(), 6);
     rayon::scope(|_| cases.iter().for_each(|case| check(case, 4 << 10)));
+}
+
+#[test]
+fn sorts_take_scratch_for_one_line_at_least_and_write_nothing_without_it() {
+    for case in sorts() {
+        assert!(matches!(call(&case, PLENTY, 0).1, Err(Error::OutOfMemory { .. })));
+        check(&case, 20 << 10);
+    }
 }

@@ -154,6 +154,33 @@ macro_rules! with_accumulator {
 }
 pub(super) use with_accumulator;
 
+/// Evaluates `$body` with `$name` as the [`Fold`] that does `$combine` to elements of type `$dtype`.
+macro_rules! with_combining_fold {
+    ($combine:expr, $dtype:expr, |$name:ident| $body:expr) => {{
+        use $crate::Combine;
+        use $crate::reference::extreme::Extreme;
+        use $crate::reference::fold::{Total, Totalling, with_accumulator};
+        let extreme = |smallest| {
+            let $name = Extreme::new($dtype, smallest);
+            $body
+        };
+        let total = |kind| {
+            with_accumulator!($dtype, |T| {
+                let $name = Total::<T>::new($dtype, kind);
+                $body
+            })
+        };
+        match $combine {
+            Combine::Sum => total(Totalling::Sum),
+            Combine::Prod => total(Totalling::Product),
+            Combine::Mean => total(Totalling::Mean),
+            Combine::Amax => extreme(false),
+            Combine::Amin => extreme(true),
+        }
+    }};
+}
+pub(super) use with_combining_fold;
+
 /// A sum, mean or product.
 pub(super) struct Total<T> {
     dtype: DType,

@@ -14,6 +14,9 @@ ITEM_BYTES = {
 }  # fmt: skip
 # Elementwise operations, and the number of inputs of each.
 MAPS = {"add": 2, "gelu": 1, "swiglu": 2}
+# Each scan, and the reduction whose types it has.
+SCANS = {"cumsum": "sum", "cumprod": "prod", "logcumsumexp": "logsumexp", "cummax": "max", "cummin": "min"}
+SORTS = ("sort", "argsort", "topk")
 # A multiple of a prime, so that an offset that wraps at a power of two finds another value.
 PERIOD = 16 * 65521
 
@@ -51,8 +54,15 @@ def case(name: str, op: str, args: Json, **inputs: Json) -> Json:
     return {"id": name, "op": op, "args": args, "inputs": seeded, "sample": []}
 
 
+def awkward_values(dtype: str, length: int) -> dict[str, Json]:
+    """Patterns that are hard for a selection from lines of this length, which lie along the innermost dimension."""
+    distinct = {"u8": 256, "i8": 128, "f16": 60000}.get(dtype, length)
+    patterns: dict[str, Json] = {"equal": {"modulo": 1}, "sorted": {"modulo": distinct, "ramp": length}}
+    return patterns | ({"crowded": {"crowded": True}} if "f" in dtype else {})
+
+
 def with_repeating_values(case: Json) -> Json:
-    """The workload with inputs that are quick to make. Indices are left alone, since their values affect the time."""
+    """The workload with inputs that are quick to make. Indices and sorted values are left alone, since they affect the time."""
     repeating = {role: x | {"pattern": x["pattern"] | {"period": PERIOD}} for role, x in case["inputs"].items()}
     return case | {"inputs": {role: x if "modulo" in x["pattern"] else repeating[role] for role, x in case["inputs"].items()}}
 
@@ -101,6 +111,10 @@ def output_shape(case: Json) -> list[int]:
     shape: list[int] = inputs["index" if op == "gather" else "input"]["shape"]
     if op == "index_select":
         return replaced(shape, args["dim"], elements(inputs["index"]))
+    if op in SCANS or op in SORTS:
+        return replaced(shape, args["dim"] % len(shape), args["k"]) if op == "topk" else shape
+    if op == "segment_reduce":
+        return replaced(shape, args["dim"], elements(inputs["offsets"]) - 1)
     if op == "cross_entropy":
         return inputs["target"]["shape"] if args["reduction"] == "none" else []
     if op == "contiguous" or op in MAPS or normalizes(op) or "index" in inputs or "grad" in inputs:

@@ -40,11 +40,13 @@ def with_sample(case: Json) -> tuple[Json, Json]:
     """The workload with a sample to report, and a smaller one that must report the same."""
     rng, x, part, starts = random.Random(case["id"]), case["inputs"]["input"], case, {}
     shape = output_shape(case)
+    # All lines have the same list of indices or offsets.
+    shared = "index" if case["op"].startswith("index") else "offsets"
     for dim in sorted(batch_dims(case), key=lambda dim: -abs(x["strides"][dim])):
         size = math.ceil(shape[dim] * min(SLICE_ELEMENTS / elements(part["inputs"]["input"]), 1))
         # Mistakes gather at the far end, where offsets are largest and tiles are ragged.
         starts[dim] = rng.choice((rng.randint(0, shape[dim] - size), shape[dim] - size))
-        views = {role: view for role, view in part["inputs"].items() if role != "index" or not case["op"].startswith("index")}
+        views = {role: view for role, view in part["inputs"].items() if role != shared}
         part = part | {"inputs": part["inputs"] | {role: sliced(view, dim, starts[dim], size) for role, view in views.items()}}
     part_shape = output_shape(part)
     picks = [[rng.randrange(size) for size in part_shape] for _ in range(SAMPLES - 1)] + [[size - 1 for size in part_shape]]
@@ -72,13 +74,14 @@ def agree(actual: Json, expected: Json, *, long_sums: bool = False) -> bool:
     )
 
 
-def checked(result: Json, expected: Json) -> Json:
+def checked(result: Json, expected: Json, case: Json) -> Json:
     """A result that the CPU device does not confirm has no time."""
     if "error" in result:
         return result
     if "error" in expected:
         return {"id": result["id"], "error": f"the CPU device: {expected['error']}"}
+    sums_lines = case["op"] == "cumsum" or (case["op"] == "segment_reduce" and case["args"]["reduce"] == "sum")
     for name, output in expected["outputs"].items():
-        if not agree(result["outputs"][name], output, long_sums=name in ("weight", "bias")):
+        if not agree(result["outputs"][name], output, long_sums=sums_lines or name in ("weight", "bias")):
             return {"id": result["id"], "error": f"WRONG {name}", "outputs": result["outputs"], "expected": expected["outputs"]}
     return {key: value for key, value in result.items() if key != "outputs"} | {"checked": True}

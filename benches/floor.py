@@ -2,7 +2,7 @@
 
 import math
 
-from cases import ITEM_BYTES, MAPS, Json, elements, normalizes, output_shape
+from cases import ITEM_BYTES, MAPS, SCANS, Json, elements, normalizes, output_shape
 
 SECTOR = 32
 INDEX_BYTES = ITEM_BYTES["i64"]
@@ -98,6 +98,9 @@ def written_item_bytes(op: str, args: Json, dtype: str) -> int:
     if "pool" in op:
         with_indices: bool = args.get("indices", op == "fractional_max_pool")
         return ITEM_BYTES[dtype] + ITEM_BYTES[args.get("index_dtype", "i64")] * with_indices
+    if op in ("sort", "topk", "cummax", "cummin", "argsort"):
+        return ITEM_BYTES[dtype] * (op != "argsort") + ITEM_BYTES[args.get("dtype") or "i64"]
+    op = SCANS.get(op, op)
     return ITEM_BYTES[args.get("dtype") or dtype] if op == "contiguous" or args.get("dtype") else reduced_item_bytes(op, dtype)
 
 

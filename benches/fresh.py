@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import TypeVar
 
-from cases import ITEM_BYTES, MAPS, Json, case, pooled_shape, replaced, sliced, stored_bytes, tensor
+from cases import ITEM_BYTES, MAPS, SCANS, SORTS, Json, awkward_values, case, pooled_shape, replaced, sliced, stored_bytes, tensor
 from floor import least_bytes
 
 T = TypeVar("T")
@@ -41,6 +41,12 @@ NORMALIZING = {
     "softmax_backward": 2, "log_softmax_backward": 1, "layer_norm_backward": 2, "rms_norm_backward": 2,
     "group_norm_backward": 1, "batch_norm_backward": 1, "cross_entropy_backward": 2, "add": 1, "gelu": 1, "swiglu": 1,
 }  # fmt: skip
+# Stands for `index_add` or `scatter_add` of single elements, mostly of 16 bits, which the other draws seldom give.
+LONG_TABLE = "sum into a long table"
+ORDERING = {
+    "cumsum": 6, "cumprod": 1, "logcumsumexp": 1, "cummax": 1, "cummin": 1, "topk": 8, "sort": 3, "argsort": 2,
+    "segment_reduce": 5, LONG_TABLE: 4,
+}  # fmt: skip
 
 VIEWS = {"whole": 78, "offset": 4, "cropped": 9, "stepped": 4, "flipped": 2, "broadcast": 3}
 # Kernel, stride, padding and dilation.
@@ -56,6 +62,8 @@ SIDES = {
 }
 CHANNELS = (1, 3, 16, 24, 32, 58, 64, 64, 96, 128, 128, 192, 256, 256, 384, 512, 768, 1024, 2048)
 WIDTHS = (2, 3, 4, 8, 10, 12, 16, 21, 32, 64, 80, 100, 128, 197, 256, 512, 768, 1000, 1024, 2048, 4096, 8192, 32000, 50257)
+LINE_LENGTHS = (*WIDTHS, 128256, 1 << 18, 1 << 20)
+TOP_COUNTS = (1, 2, 4, 5, 8, 10, 20, 40, 50, 64, 100, 256, 1000, 2048, 10000)
 # A view may leave out most of its storage, and a lookup most of its table, but all of it has to be uploaded.
 STORAGE_OVER_TRAFFIC = 4
 
@@ -206,10 +214,10 @@ class Draw(random.Random):
             x["pattern"]["unit"] = True
         return case(f"fresh-reduce/{name}-{'d' + joined(dims, '') if dims else 'all'}-{spelled}", op, args, input=x)
 
-    def indexing(self, op: str) -> Json:
+    def indexing(self, op: str, types: Mapping[str, int] | None = None, ranks: Mapping[int, int] | None = None) -> Json:
         reads, accumulates = op in ("index_select", "gather"), op.endswith(("add", "reduce"))
-        dtype = self.pick(FLOATS | {"i32": 4, "i64": 4} if accumulates else ANY_TYPE)
-        shape = self.shape(dtype, {1: 14, 2: 56, 3: 22, 4: 8})
+        dtype = self.pick(types or (FLOATS | {"i32": 4, "i64": 4} if accumulates else ANY_TYPE))
+        shape = self.shape(dtype, ranks or {1: 14, 2: 56, 3: 22, 4: 8})
         rank, by_slice = len(shape), op.startswith("index")
         dim = self.pick({0: 3, rank - 1: 1} if by_slice else {0: 2, rank - 1: 3}) if self.chance(0.8) else self.randrange(rank)
         count = math.ceil(shape[dim] * (self.between(0.5, 32) if accumulates else self.between(0.1, 2 if reads else 1)))
@@ -269,7 +277,63 @@ class Draw(random.Random):
             inputs["input1"] = tensor(dtype, shape, order)
         return case(f"fresh-normalize/{op}-{spelled}", op, args, **inputs, **({"grad": grad} if op != forward else {}))
 
+    def lines(self, dtype: str) -> tuple[Json, int, str]:
+        """A tensor, the dimension of its lines, and their part of the id."""
+        if self.chance(0.45):
+            shape, dim = self.filled(dtype, [self.length(LINE_LENGTHS)]), 1
+        else:
+            shape = self.shape(dtype, {1: 25, 2: 30, 3: 35, 4: 10})
+            dim = len(shape) - 1 if self.chance(0.4) else self.randrange(len(shape))
+        x, spelled = self.view(dtype, shape, self.permutation(len(shape), 0.08))
+        return x, dim, f"d{dim}-{spelled}"
+
+    def scan(self, op: str) -> Json:
+        dtype = self.pick({"cumsum": ANY_TYPE | {"bool": 8, "i32": 8}, "cummax": REALS, "cummin": REALS}.get(op, FLOATS))
+        x, dim, spelled = self.lines(dtype)
+        x["pattern"] |= {"unit": True} if op == "cumprod" else {"bell": dtype in FLOATS}
+        args: Json = {"dim": dim, "exclusive": op not in ("cummax", "cummin") and self.chance(0.1), "reverse": self.chance(0.1)}
+        name = [op, *(flag for flag in ("exclusive", "reverse") if args[flag])]
+        if op == "cumsum" and dtype in ("bool", "i32") and self.chance(0.4):
+            args["dtype"] = "i32"
+            name.append("to-i32")
+        return case(f"fresh-scan/{joined([*name, spelled], '-')}", op, args, input=x)
+
+    def sort(self, op: str) -> Json:
+        dtype = self.pick(REALS)
+        x, dim, spelled = self.lines(dtype)
+        length = x["shape"][dim]
+        usual = {"bell": True} if dtype in FLOATS else {"modulo": 1 << min(8 * ITEM_BYTES[dtype] - 1, self.choice((10, 20, 40)))}
+        awkward = awkward_values(dtype, length) if x["strides"][dim] == 1 and x["offset"] == 0 else {}
+        kind = self.choice(list(awkward)) if awkward and self.chance(0.3) else ""
+        x["pattern"] |= awkward.get(kind, usual)
+        args: Json = {"dim": dim}
+        if op == "topk":
+            counts = [k for k in TOP_COUNTS if 2 * k <= length] or [1]
+            args |= {"k": self.length(counts), "largest": self.chance(0.8)}
+            name = f"topk/k{args['k']}" + "-smallest" * (not args["largest"])
+        else:
+            args["descending"] = self.chance(0.5)
+            name = f"sort/{op}" + "-descending" * args["descending"]
+        return case(f"fresh-{name}-{spelled}{kind and '-'}{kind}", op, args, input=x)
+
+    def segments(self, op: str) -> Json:
+        dtype = self.pick(FLOATS | {"i32": 4, "i64": 2})
+        shape = self.shape(dtype, {1: 25, 2: 60, 3: 15})
+        dim = shape.index(max(shape))
+        x, spelled = self.view(dtype, shape, self.permutation(len(shape), 0.08))
+        count, skew = math.ceil(shape[dim] / self.between(2, 2000)), self.pick({1: 5, 3: 2, 8: 2, 64: 1})
+        offset_type = self.pick({"i64": 70, "i32": 27, "u32": 3}) if shape[dim] < 2**31 else "i64"
+        offsets = tensor(offset_type, [count + 1], modulo=shape[dim] + 1, ramp=count + 1, skew=skew)
+        offsets["pattern"]["poke"] = [[0, 0], [count, shape[dim]]]
+        args = {"dim": dim, "reduce": self.pick({"sum": 5, "mean": 3, "amax": 3, "amin": 1})}
+        name = f"{args['reduce']}-d{dim}-{spelled}-into-{count}-{f'skewed{skew}' if skew > 1 else 'even'}-{offset_type}"
+        return case(f"fresh-segments/{name}", op, args, input=x, offsets=offsets)
+
     def workload(self, op: str) -> Json:
+        if op == LONG_TABLE:
+            return self.indexing(self.choice(("index_add", "scatter_add")), {"f16": 2, "bf16": 2, "f32": 1}, {1: 1})
+        if op in ORDERING:
+            return (self.scan if op in SCANS else self.sort if op in SORTS else self.segments)(op)
         if op in NORMALIZING:
             return self.normalization(op)
         family = (

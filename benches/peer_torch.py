@@ -7,7 +7,7 @@ import torch
 import torch._functorch.config
 import torch.nn.functional as F
 
-from cases import MAPS, Json, normalizes
+from cases import MAPS, SCANS, SORTS, Json, normalizes
 
 aten = torch.ops.aten
 # A backward pass is run many times, so it must not free what was saved.
@@ -95,6 +95,29 @@ def reduction(op: str, args: Json, x: torch.Tensor) -> Prepared:
     return lambda x: function(x, **options), (x,)
 
 
+def scan(op: str, args: Json, x: torch.Tensor) -> Prepared:
+    if args.get("exclusive") or args.get("reverse"):
+        raise NotImplementedError("no exclusive or reversed scan")
+    options = {"dtype": DTYPES[args["dtype"]]} if args.get("dtype") else {}
+    function = getattr(torch, op)
+    return lambda x: function(x, args["dim"], **options), (x,)
+
+
+def sort(op: str, args: Json, x: torch.Tensor) -> Prepared:
+    if op == "topk":
+        return lambda x: x.topk(args["k"], args["dim"], args["largest"]), (x,)
+    function = getattr(torch, op)
+    return lambda x: function(x, dim=args["dim"], descending=args["descending"], stable=True), (x,)
+
+
+def segments(args: Json, x: torch.Tensor, offsets: torch.Tensor) -> Prepared:
+    """It wants offsets for each position of the earlier dimensions. Checking them would wait for the device."""
+    offsets = offsets.long() if offsets.dtype == torch.uint32 else offsets
+    offsets = offsets.expand(*x.shape[: args["dim"]], -1).contiguous()
+    reduce = args["reduce"].removeprefix("a")
+    return lambda x, offsets: torch.segment_reduce(x, reduce, offsets=offsets, axis=args["dim"], unsafe=True), (x, offsets)
+
+
 def line_function(op: str, args: Json) -> Callable[..., Any]:
     """A map or a normalisation, as a function of the workload's inputs in their order."""
     functions: dict[str, Callable[..., Any]] = {
@@ -135,6 +158,10 @@ def prepare(case: Json, storages: Tensors) -> Prepared:
         return line_function(op, args), tuple(tensors.values())
     if "index" in tensors:
         return by_index(op, args, tensors)
+    if op in SCANS or op in SORTS:
+        return (scan if op in SCANS else sort)(op, args, tensors["input"])
+    if op == "segment_reduce":
+        return segments(args, tensors["input"], tensors["offsets"])
     if op == "contiguous":
         dtype = DTYPES[args.get("dtype") or case["inputs"]["input"]["dtype"]]
         return lambda x: x.to(dtype, memory_format=torch.contiguous_format, copy=True), (tensors["input"],)

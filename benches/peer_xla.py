@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import torch
 
-from cases import MAPS, Json, normalizes, output_shape, reach, reduced_dims
+from cases import MAPS, SCANS, SORTS, Json, normalizes, output_shape, reach, reduced_dims
 from peer_torch import by_autograd
 
 jax.config.update("jax_enable_x64", True)
@@ -174,6 +174,42 @@ def line_function(op: str, args: Json, order: list[int]) -> Function:
     return lambda *xs: function(*(x if x.dtype == "int64" else widened(x) for x in xs)).astype(xs[0].dtype)
 
 
+def scan(op: str, args: Json, axis: int) -> Function:
+    """It computes in f32 or i64, as PyTorch does."""
+    if op in ("cummax", "cummin") or args.get("exclusive"):
+        raise NotImplementedError("no equal operation")
+    function = {"cumsum": jax.lax.cumsum, "cumprod": jax.lax.cumprod, "logcumsumexp": jax.lax.cumlogsumexp}[op]
+
+    def apply(x: jax.Array) -> jax.Array:
+        if jnp.issubdtype(x.dtype, jnp.inexact):
+            return function(widened(x), axis, args.get("reverse", False)).astype(x.dtype)
+        return function(x.astype(DTYPES[args.get("dtype") or "i64"]), axis, args.get("reverse", False))
+
+    return apply
+
+
+def sort(op: str, args: Json, axis: int) -> Function:
+    """It has one direction of each, and is timed in that."""
+    if op == "topk":
+        return lambda x: [jnp.moveaxis(y, -1, axis) for y in jax.lax.top_k(jnp.moveaxis(x, axis, -1), args["k"])]
+    wanted = slice(None) if op == "sort" else 1
+    return lambda x: jax.lax.sort((x, jax.lax.broadcasted_iota("int32", x.shape, axis)), axis, is_stable=True)[wanted]
+
+
+def segments(combine: str, axis: int) -> Function:
+    """It takes the segment of each slice instead of offsets."""
+    function = {"amax": jax.ops.segment_max, "amin": jax.ops.segment_min}.get(combine, jax.ops.segment_sum)
+
+    def apply(x: jax.Array, offsets: jax.Array) -> jax.Array:
+        slices, sizes = jnp.moveaxis(x, axis, 0), jnp.diff(offsets).astype("int64")
+        owners = jnp.repeat(jnp.arange(len(sizes)), sizes, total_repeat_length=len(slices))
+        y = function(slices, owners, len(sizes), indices_are_sorted=True)
+        y = y / sizes.clip(1).reshape(-1, *[1] * (x.ndim - 1)) if combine == "mean" else y
+        return jnp.moveaxis(y, 0, axis).astype(x.dtype)
+
+    return apply
+
+
 def gradients(forward: Function, count: int) -> Function:
     """The gradients of the first `count` inputs. That of the output follows all of them."""
     return lambda *xs: jax.vjp(lambda *first: forward(*first, *xs[count:-1]), *xs[:count])[1](xs[-1])
@@ -191,6 +227,10 @@ def operation(case: Json, order: list[int]) -> Function:
         return line_function(op, args, order)
     if "index" in inputs:
         return by_index(case, order)
+    if op in SCANS or op in SORTS:
+        return (scan if op in SCANS else sort)(op, args, order.index(args["dim"] % len(order)))
+    if op == "segment_reduce":
+        return segments(args["reduce"], order.index(args["dim"]))
     if op == "contiguous":
         logical = [order.index(dim) for dim in range(len(order))]
         return lambda x: jnp.array(x.transpose(logical), DTYPES[args.get("dtype") or inputs["input"]["dtype"]])

@@ -33,10 +33,20 @@ def storage(spec: Json, device: str) -> torch.Tensor:
     dtype, pattern = peer_torch.DTYPES[spec["dtype"]], spec["pattern"]
     length = pattern["len"]
     if "modulo" in pattern:
-        fractions = torch.rand(length, dtype=torch.float64, device=device).pow_(pattern.get("skew", 1))
+        fractions = torch.rand(length, dtype=torch.float64, device=device)
         if "ramp" in pattern:
             fractions.add_(torch.arange(length, device=device).remainder_(pattern["ramp"])).div_(pattern["ramp"])
-        return fractions.mul_(pattern["modulo"]).clamp_(max=pattern["modulo"] - 1).to(dtype)
+        values = fractions.pow_(pattern.get("skew", 1)).mul_(pattern["modulo"]).clamp_(max=pattern["modulo"] - 1).floor_()
+        for at, value in pattern.get("poke", ()):
+            values[at] = value
+        return values.to(dtype)
+    if pattern.get("bell"):
+        total = torch.zeros(length, device=device)
+        for _ in range(4):
+            total.add_(torch.rand_like(total))
+        return total.sub_(2).mul_(4).to(dtype)
+    if pattern.get("crowded"):
+        return torch.rand(length, device=device).div_(64).add_(1).to(dtype)
     raw = torch.randint(-128, 128, (length * (1 + dtype.is_complex),), dtype=torch.int8, device=device)
     if not (dtype.is_complex or dtype.is_floating_point):
         return (raw & {torch.bool: 1, torch.uint8: 127, torch.uint32: 127}.get(dtype, -1)).to(dtype)

@@ -44,9 +44,8 @@ def tables(run: Run) -> Iterator[str]:
         return [str(count), *(cell(mean(row.speedup(who, [peer]) for row in rows)) for who in ours)] if count else []
 
     families = [name for name in groups if name.startswith("fresh-")]
-    summarised = [
-        name for name in (*MAIN_GROUPS, "all", *sorted(families), "fresh", "small", "normalize", "map") if name in groups
-    ]
+    others = ("small", "normalize", "map", "order", "scatter")
+    summarised = [name for name in (*MAIN_GROUPS, "all", *sorted(families), "fresh", *others) if name in groups]
     summary = (
         [f"**{TITLES[name]}**" if name in TITLES else f"`{name}/`", str(len(groups[name])), *means(groups[name])]
         for name in summarised
@@ -65,6 +64,7 @@ def tables(run: Run) -> Iterator[str]:
     yield from each("Fresh workloads furthest behind a peer", [row for row in fresh[:SLOWEST] if row.best()])
     yield from each("Each fixed workload", groups.get("all", []) + groups.get("small", []))
     yield from each("Each normalisation and map", groups.get("normalize", []) + groups.get("map", []))
+    yield from each("Each scan, top-k, sort and sum of single elements", groups.get("order", []) + groups.get("scatter", []))
     yield from (f"- {note}" for note in run.notes)
 
 

@@ -18,7 +18,7 @@ import results
 import suites
 from cases import Json, read_lines, with_repeating_values
 from floor import is_random_access, least_bytes
-from fresh import NORMALIZING, fresh_workloads
+from fresh import NORMALIZING, OPERATIONS, ORDERING, fresh_workloads
 from results import PEERS
 from targets import BURN
 
@@ -66,7 +66,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "--suite",
         nargs="+",
-        choices=["default", "fresh", "steps", "normalize", "fresh-normalize", "lengths"],
+        choices=["default", "fresh", "steps", "normalize", "fresh-normalize", "lengths", "order", "fresh-order", "awkward"],
         default=["default"],
     )
     add("--seed", type=int, default=0, help="of the fresh workloads (default: %(default)s)")
@@ -100,14 +100,17 @@ def build_runner() -> list[str]:
 
 
 def workloads(options: argparse.Namespace) -> list[Json]:
+    def fresh(operations: dict[str, int]) -> list[Json]:
+        return fresh_workloads(options.seed, options.count, min(options.bytes), max(options.bytes), operations)
+
     cases = suites.fixed_workloads() if "default" in options.suite else []
     cases += list(suites.with_i32_indices(cases)) if options.burn else []
-    cases += fresh_workloads(options.seed, options.count, *sorted(options.bytes)) if "fresh" in options.suite else []
-    if "normalize" in options.suite:
-        cases += suites.normalizing_workloads()
-    if "fresh-normalize" in options.suite:
-        low, high = sorted(options.bytes)
-        cases += fresh_workloads(options.seed, options.count, low, high, NORMALIZING)
+    cases += fresh(OPERATIONS) if "fresh" in options.suite else []
+    cases += suites.normalizing_workloads() if "normalize" in options.suite else []
+    cases += fresh(NORMALIZING) if "fresh-normalize" in options.suite else []
+    cases += suites.ordering_workloads() if "order" in options.suite else []
+    cases += fresh(ORDERING) if "fresh-order" in options.suite else []
+    cases += suites.awkward_topk() if "awkward" in options.suite else []
     cases += suites.lengths() if "lengths" in options.suite else []
     cases += suites.steps() if "steps" in options.suite else []
     return [with_repeating_values(case) for case in cases if options.only.search(case["id"])]
@@ -139,12 +142,12 @@ def time_ours(cases: list[Json], folder: Path, options: argparse.Namespace) -> N
         expected = list(run(["--backend", "cpu"], parts))
     for who, flags in our_flags(options).items():
         timed = run(flags, [case | {"variants": options.variants} for case in cases] if options.variants else cases)
-        results.save(map(check.checked, timed, expected) if expected else timed, folder, who)
+        results.save(map(check.checked, timed, expected, cases) if expected else timed, folder, who)
 
 
 def time_peer(peer: str, cases: list[Json], options: argparse.Namespace) -> Iterator[Json]:
     # torch.compile takes seconds for each workload, and only XLA gains from batches.
-    skipped = ("i32/", "steps/", "fresh", "lengths") if peer == "compile" else ("i32/", "steps/")
+    skipped = ("i32/", "steps/", "awkward/", *(("fresh", "lengths") if peer == "compile" else ()))
     wanted = [case for case in cases if not case["id"].startswith(skipped)]
     command = [*PEERS_COMMAND, peer, "--round", options.round]
     return process.results(command, wanted, options.timeout, options.batch_bytes if peer == "xla" else 0)

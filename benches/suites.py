@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cases import MAPS, Json, case, read_lines, tensor
+from cases import MAPS, Json, awkward_values, case, read_lines, tensor
 
 # Elements below 2^31, between that and 2^32, and above.
 STEP_SIZES = {"below": 15 << 27, "between": 17 << 27, "above": 33 << 27}
@@ -18,6 +18,21 @@ def normalizing_workloads() -> list[Json]:
     x = tensor("bf16", [32768, 4096], bell=True)
     maps = [case(f"map/{op}", op, {}, **dict.fromkeys(("input", "input1")[:count], x)) for op, count in MAPS.items()]
     return read_lines(Path(__file__).with_name("normalize.jsonl")) + maps
+
+
+def ordering_workloads() -> list[Json]:
+    """Scans, top-k, sorts and sums of single elements by index, and the small calls that sample one token."""
+    return read_lines(Path(__file__).with_name("order.jsonl"))
+
+
+def awkward_topk() -> Iterator[Json]:
+    """Each large top-k with its usual values, and with those that are hard for a selection."""
+    for each in ordering_workloads():
+        if each["id"].startswith("order/topk"):
+            x, name = each["inputs"]["input"], each["id"].removeprefix("order/")
+            patterns: dict[str, Json] = {"usual": {"bell": True}} | awkward_values(x["dtype"], x["shape"][-1])
+            for kind, pattern in patterns.items():
+                yield case(f"awkward/{name}-{kind}", "topk", each["args"], input=tensor(x["dtype"], x["shape"], (), **pattern))
 
 
 def lengths() -> Iterator[Json]:

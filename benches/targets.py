@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from results import Figure, Row, Run, cell, mean, ratio
-from suites import STEP_SIZES
+from results import PEERS, Figure, Row, Run, cell, mean, ratio
+from suites import STEP_SIZES, ordering_workloads
 
 LARGE_BYTES = 64e6
 BURN = ("burn", "burn-cuda")
+TOKEN_CALLS = [each["id"] for each in ordering_workloads() if each["id"].startswith("small/")]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,35 @@ def size_steps(rows: dict[str, Row], who: str) -> dict[str, Figure]:
     }
 
 
+def awkward_slowdowns(rows: dict[str, Row], who: str) -> dict[str, Figure]:
+    """The time of a top-k on each kind of values, over that on the usual ones."""
+    return {
+        name: ratio(row.seconds(who), rows[usual].seconds(who))
+        for name, row in rows.items()
+        if row.group == "awkward" and (usual := f"{name.rpartition('-')[0]}-usual") in rows and usual != name
+    }
+
+
+def ordering_verdicts(rows: dict[str, Row], who: str) -> Iterator[Verdict]:
+    def floors(*prefixes: str) -> dict[str, Figure]:
+        return {name: row.over_floor(who) for name, row in rows.items() if name.startswith(prefixes)}
+
+    def speedups(*prefixes: str, peers: Iterable[str] = PEERS) -> dict[str, Figure]:
+        return {name: row.speedup(who, peers) for name, row in rows.items() if name.startswith(prefixes)}
+
+    yield from on_average("Top-k, over the floor", floors("order/topk"), "at most", 2)
+    yield from for_each("Top-k, speed-up over the best peer", speedups("order/topk"), "at least", 3)
+    yield from for_each("Top-k of awkward values, over that of usual ones", awkward_slowdowns(rows, who), "at most", 3)
+    yield from on_average("Scans, over the floor", floors("order/cum", "order/logcum"), "at most", 1.25)
+    yield from on_average("Sorts, speed-up over the best peer", speedups("order/sort"), "at least", 1.2)
+    yield from for_each("Sorts, speed-up over the best peer", speedups("order/sort"), "at least", 0.8)
+    sums = speedups("scatter/", peers=["eager"])
+    yield from on_average("Sums of single elements by index, speed-up over PyTorch", sums, "at least", 1)
+    yield from for_each("Sums of single elements by index, speed-up over PyTorch", sums, "at least", 0.5)
+    yield from on_average("Calls for one token, speed-up over the best peer", speedups(*TOKEN_CALLS), "at least", 2)
+    yield from for_each("Fresh by index, speed-up over PyTorch", speedups("fresh-index/", peers=["eager"]), "at least", 0.6)
+
+
 def verdicts(run: Run, who: str) -> Iterator[Verdict]:
     """For a back end with default settings."""
     groups, rows = run.groups(), {row.name: row for row in run.rows}
@@ -64,13 +94,15 @@ def verdicts(run: Run, who: str) -> Iterator[Verdict]:
     yield from on_average("Fixed, over the floor", floors(main), "at most", 1.2)
     over_burn = by_name(main, lambda row: ratio(row.seconds(row.best(BURN)), rows.get(f"i32/{row.name}", row).seconds(who)))
     yield from for_each("Fixed, speed-up over burn", over_burn, "at least", 0.9)
-    yield from on_average("Fresh, over the floor", floors(fresh), "at most", 1.5)
+    # A sort must move its elements several times, so only its peers can judge it.
+    streaming = [row for row in fresh if row.group != "fresh-sort"]
+    yield from on_average("Fresh, over the floor", floors(streaming), "at most", 1.5)
     yield from for_each(
-        "Fresh but not random access, over the floor", floors(row for row in fresh if not row.random), "at most", 4
+        "Fresh but not random access, over the floor", floors(row for row in streaming if not row.random), "at most", 4
     )
     over_peers = by_name(fresh, lambda row: row.speedup(who, ("eager", "xla")))
     yield from for_each("Fresh, speed-up over PyTorch and XLA", over_peers, "at least", 0.8)
-    small = by_name(groups.get("small", []), lambda row: row.speedup(who))
+    small = by_name((row for row in groups.get("small", []) if row.name not in TOKEN_CALLS), lambda row: row.speedup(who))
     yield from on_average("Small, speed-up over the best peer", small, "at least", 2)
     copies = floors(row for row in fresh if row.group == "fresh-copy")
     yield from on_average("Copies and casts, over the floor", copies, "at most", 1.3)
@@ -81,6 +113,7 @@ def verdicts(run: Run, who: str) -> Iterator[Verdict]:
     over_best = by_name(lines, lambda row: row.speedup(who))
     yield from for_each("Normalisations, speed-up over the best peer", over_best, "at least", 0.85)
     yield from for_each("Maps, over the floor", floors(groups.get("map", [])), "at most", 1.1)
+    yield from ordering_verdicts(rows, who)
     yield from on_average("Wide over narrow", slowdowns("wide"), "at most", 1.15)
     yield from for_each("Wide over narrow", slowdowns("wide"), "at most", 1.15)
     yield from on_average("Portable over default", slowdowns("portable"), "at most", 1.3)

@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 import struct
 import subprocess
 import sys
@@ -13,10 +14,10 @@ import check
 import report
 from cases import ITEM_BYTES, Json, case, output_shape, pooled_shape, reach, read_lines, sliced, stored_bytes, tensor
 from floor import dense_bytes, is_random_access, least_bytes, read_bytes
-from fresh import NORMALIZING, OPERATIONS, fresh_workloads
+from fresh import LONG_TABLE, NORMALIZING, OPERATIONS, ORDERING, fresh_workloads
 from results import Row, Run, load
 from run import HERE, variant_list
-from suites import fixed_workloads, lengths, normalizing_workloads, steps
+from suites import awkward_topk, fixed_workloads, lengths, normalizing_workloads, ordering_workloads, steps
 from targets import verdicts
 
 MOCK_RUNNER = """
@@ -56,6 +57,13 @@ class Floor(unittest.TestCase):
             x = tensor(dtype, [3, 5])
             self.assertEqual(least_bytes(case("", op, {"dims": [-1]}, input=x)), dense_bytes(x) + 3 * written)
 
+    def test_scans_sorts_and_segments_write_their_own_shapes(self) -> None:
+        x, args = tensor("u8", [3, 5]), {"dim": -1, "k": 2}
+        for op, written in (("cumsum", 15 * 8), ("cummax", 15 * 9), ("sort", 15 * 9), ("argsort", 15 * 8), ("topk", 6 * 9)):
+            self.assertEqual(least_bytes(case("", op, args, input=x)), 15 + written, op)
+        segments = case("", "segment_reduce", {"dim": 1}, input=x, offsets=tensor("i32", [3]))
+        self.assertEqual(least_bytes(segments), 15 + 12 + 6)
+
     def test_a_row_that_is_named_again_counts_once(self) -> None:
         def rows(**pattern: float) -> float:
             return (least_bytes(lookup(64, **pattern)) - 10**5 * (8 + 256)) / 256
@@ -80,6 +88,7 @@ class Suites(unittest.TestCase):
     def test_ids_are_unique_and_views_fit_their_storage(self) -> None:
         cases = [*fixed_workloads(), *steps(), *fresh_workloads(1, 500, 4e3, 16e9)]
         cases += [*normalizing_workloads(), *lengths(), *fresh_workloads(1, 100, 4e3, 16e9, NORMALIZING)]
+        cases += [*ordering_workloads(), *awkward_topk(), *fresh_workloads(1, 200, 4e3, 16e9, ORDERING)]
         self.assertEqual(len({each["id"] for each in cases}), len(cases))
         for each in cases:
             self.assertGreater(least_bytes(each), 0, each["id"])
@@ -94,6 +103,14 @@ class Suites(unittest.TestCase):
         self.assertEqual({each["op"] for each in cases[:100]}, set(OPERATIONS))
         self.assertEqual({each["inputs"]["input"]["dtype"] for each in cases}, set(ITEM_BYTES))
         self.assertTrue(all(64e6 <= least_bytes(each) <= 2e9 for each in cases))
+
+    def test_fresh_orders_have_awkward_values_and_long_tables_of_16_bits(self) -> None:
+        cases = fresh_workloads(2, 200, 64e6, 2e9, ORDERING)
+        self.assertEqual({each["op"] for each in cases}, set(ORDERING) - {LONG_TABLE} | {"index_add", "scatter_add"})
+        for wanted in ("topk/.*-equal", "topk/.*-sorted", "topk/.*-crowded", "segments/.*-even", "segments/.*-skewed"):
+            self.assertTrue(any(re.search(wanted, each["id"]) for each in cases), wanted)
+        tables = [each["inputs"]["input"] for each in cases if "index" in each["inputs"]]
+        self.assertTrue(any(ITEM_BYTES[x["dtype"]] == 2 and x["shape"][0] > 10**6 for x in tables))
 
 
 class Check(unittest.TestCase):
@@ -165,6 +182,27 @@ class Report(unittest.TestCase):
             "Portable over default: mean at most 1.3": ("1.50 over 1", False),
         }
         self.assertEqual({target: found[target] for target in expected}, expected)
+
+    def test_each_family_of_orders_has_its_own_target(self) -> None:
+        rows = [
+            row("order/topk-a", {"wgpu": 2, "eager": 5}),
+            row("order/logcumsumexp", {"wgpu": 1.5}),
+            row("scatter/a", {"wgpu": 4, "eager": 5, "xla": 1}),
+            row("small/topk-token", {"wgpu": 1, "eager": 3}),
+            row("fresh-sort/a", {"wgpu": 9}),
+            *(row(f"awkward/topk-a-{kind}", {"wgpu": time}) for kind, time in (("usual", 2), ("equal", 7))),
+        ]
+        found = {each.target: each.met for each in verdicts(Run(rows, ["wgpu"], []), "wgpu")}
+        expected = {
+            "Top-k, over the floor: mean at most 2": True,
+            "Top-k, speed-up over the best peer: each at least 3": False,
+            "Top-k of awkward values, over that of usual ones: each at most 3": False,
+            "Scans, over the floor: mean at most 1.25": False,
+            "Sums of single elements by index, speed-up over PyTorch: mean at least 1": True,
+            "Sums of single elements by index, speed-up over PyTorch: each at least 0.5": True,
+            "Calls for one token, speed-up over the best peer: mean at least 2": True,
+        }
+        self.assertEqual(found, expected)
 
 
 class Command(unittest.TestCase):

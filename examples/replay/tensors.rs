@@ -28,7 +28,7 @@ struct Pattern {
     len: u64,
     seed: u64,
     modulo: Option<NonZeroU64>,
-    /// With `modulo`: a uniform fraction is raised to this power, so that low values are frequent.
+    /// With `modulo`: a uniform or rising fraction is raised to this power, so that low values are frequent.
     skew: Option<i32>,
     /// With `modulo`: values rise, with jitter, in each run of this many elements.
     ramp: Option<NonZeroU64>,
@@ -38,6 +38,9 @@ struct Pattern {
     /// Values lie on a bell curve, from -8 to 8.
     #[serde(default)]
     bell: bool,
+    /// Values lie within 1/64 above 1, so they differ only in their low bits.
+    #[serde(default)]
+    crowded: bool,
     /// Only this many elements are generated. The device repeats them, which is far quicker than an upload.
     period: Option<NonZeroU64>,
     /// Single elements to overwrite.
@@ -62,12 +65,12 @@ impl Input {
 
 impl Pattern {
     fn below(&self, modulo: u64, at: u64, hash: u64) -> u64 {
-        let fraction = (hash >> 11) as f64 / (1u64 << 53) as f64;
-        let fraction = match (self.skew, self.ramp) {
-            (Some(skew), _) => fraction.powi(skew),
-            (_, Some(ramp)) => ((at % ramp) as f64 + fraction) / ramp.get() as f64,
-            _ => return hash % modulo,
-        };
+        if self.skew.is_none() && self.ramp.is_none() {
+            return hash % modulo;
+        }
+        let fraction = as_fraction(hash);
+        let fraction = self.ramp.map_or(fraction, |ramp| ((at % ramp) as f64 + fraction) / ramp.get() as f64);
+        let fraction = fraction.powi(self.skew.unwrap_or(1));
         ((fraction * modulo as f64) as u64).min(modulo - 1)
     }
 
@@ -81,6 +84,7 @@ impl Pattern {
             match self.modulo {
                 Some(modulo) => encode(dtype, Scalar::Integer(self.below(modulo.get(), at, hash) as i64)),
                 None if self.bell => encode(dtype, on_bell_curve(hash).into()),
+                None if self.crowded => encode(dtype, (1.0 + as_fraction(hash) / 64.0).into()),
                 None if self.unit => encode(dtype, ((hash >> 56) as f64 / 256.0).into()),
                 None if dtype.is_complex() => part(56) | part(48) << (4 * dtype.size()),
                 None => part(56),
@@ -126,6 +130,11 @@ pub fn splitmix(counter: u64) -> u64 {
     let z = (z ^ z >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
     z ^ z >> 31
+}
+
+/// A number in `0..1`.
+fn as_fraction(hash: u64) -> f64 {
+    (hash >> 11) as f64 / (1u64 << 53) as f64
 }
 
 /// The centred sum of the hash's four quarters.

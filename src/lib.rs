@@ -1,4 +1,4 @@
-//! Pooling, reduction, normalisation and index kernels that stay right past 2^32 elements, on wgpu and CUDA.
+//! Pooling, reduction, normalisation, scan, sort and index kernels that stay right past 2^32 elements, on wgpu and CUDA.
 //!
 //! longstride is for authors of portable ML engines. Its kernels are WGSL on [wgpu] (Vulkan, Metal, DX12, WebGPU) and,
 //! lowered from the same WGSL, on CUDA, beside a threaded CPU reference. They take strided tensors of any size that fits
@@ -73,6 +73,7 @@
 //! | [Index operations](manual::indexing) | gather and scatter, index types, when errors surface |
 //! | [Expressions](manual::expressions) | elementwise steps, by themselves or fused; type rules |
 //! | [Softmax, norms and cross-entropy](manual::normalizations) | statistics, backward passes, measured error |
+//! | [Scans, sorts and segments](manual::order) | scans, top-k, sorts, CSR segments, grouping an index once |
 //! | [burn and candle](manual::engines) | two worked integrations, and their times |
 //! | [CUDA](manual::cuda) | requirements, an engine's own stream and memory, graphs |
 //! | [Guarantees](manual::guarantees) | the evidence on each back end, and a check of your own GPU |
@@ -99,7 +100,7 @@ mod scalar;
 
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 pub use api::CudaHandles;
-pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Prepared, Tensor, explain};
+pub use api::{Backend, Device, DeviceInfo, DeviceKind, DeviceOptions, Groups, Prepared, Tensor, explain};
 pub use backend::wgpu::BufferRange;
 pub use dtype::{DType, DTypes, Element};
 pub use error::{DriverError, Error, Result};

@@ -8,6 +8,7 @@ mod display;
 mod download;
 mod engine;
 mod execute;
+mod groups;
 mod index;
 mod map;
 #[cfg(feature = "ndarray")]
@@ -29,6 +30,7 @@ pub use cuda::CudaHandles;
 pub use device::Device;
 pub(crate) use execute::execute;
 pub use execute::explain;
+pub use groups::Groups;
 pub use options::{Backend, DeviceInfo, DeviceKind, DeviceOptions};
 pub use prepared::Prepared;
 pub use tensor::Tensor;

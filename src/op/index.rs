@@ -173,7 +173,7 @@ fn trim_to_index(views: &mut [View], dim: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_list(argument: &'static str, list: &Layout) -> Result<()> {
+pub(crate) fn check_list(argument: &'static str, list: &Layout) -> Result<()> {
     if list.rank() != 1 {
         return Err(Error::invalid(argument, format!("it has shape {:?}, but must be a list", list.shape)));
     }

@@ -26,6 +26,7 @@ pub use expr::{Expr, MAX_EXPR_INPUTS, MAX_EXPR_STEPS};
 pub(crate) use formula::{Action, Formula, Function, Step};
 pub(crate) use geometry::*;
 pub use index::IndexDim;
+pub(crate) use index::check_list;
 pub(crate) use indexing::Indexing;
 pub(crate) use lowered::Lowered;
 pub(crate) use modular::gcd;

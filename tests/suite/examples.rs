@@ -48,6 +48,18 @@ fn embedding() {
 }
 
 #[test]
+fn graph_messages() {
+    insta::assert_snapshot!(run("graph_messages", &["--nodes", "700", "--edges", "5000", "--width", "12"]));
+}
+
+#[test]
+fn sample_tokens() {
+    let sample = |options: &[&str]| run("sample_tokens", &[&["--vocabulary", "20011"], options].concat());
+    let printed = [sample(&[]), sample(&["--top-k", "1"]), sample(&["--top-k", "20012"])];
+    insta::assert_snapshot!(printed.join("\n"));
+}
+
+#[test]
 fn language_model_loss() {
     insta::assert_snapshot!(run("language_model_loss", &["--tokens", "40", "--vocabulary", "5003"]));
 }
@@ -160,5 +172,5 @@ fn replay() {
 
 #[test]
 fn self_check() {
-    insta::assert_snapshot!(run("self_check", &["--memory", "2", "--cases", "60"]));
+    insta::assert_snapshot!(run("self_check", &["--memory", "2", "--cases", "70"]));
 }

@@ -12,7 +12,8 @@ const WITH_BACKWARD: &str = "max_pool avg_pool lp_pool adaptive_max_pool adaptiv
     layer_norm rms_norm group_norm batch_norm cross_entropy";
 const OTHERS: &str = "sum nansum mean nanmean prod amax amin aminmax max min argmax argmin var nanvar std nanstd \
     var_mean norm logsumexp any all count_nonzero contiguous max_unpool index_select index_fill index_copy index_add \
-    index_reduce gather scatter scatter_add scatter_reduce log_softmax gelu";
+    index_reduce gather scatter scatter_add scatter_reduce log_softmax gelu cumsum cumprod logcumsumexp cummax \
+    cummin sort argsort topk segment_reduce";
 
 struct Random(u64);
 
@@ -54,11 +55,11 @@ pub fn draw(seed: u64, number: u64) -> Result<Value> {
     let random = &mut Random(splitmix(seed) ^ number);
 
     let (floats, integers) = (["f16", "bf16", "f32"], ["u8", "i32", "i64"]);
-    let only_floats = ["pool", "mean", "var", "std", "norm", "logsumexp", "softmax", "entropy", "gelu"]
+    let only_floats = ["pool", "mean", "var", "std", "norm", "sumexp", "softmax", "entropy", "gelu"]
         .iter()
         .any(|part| op.contains(part));
     // Whether a product of floats overflows depends on the order of its factors.
-    let integral = op == "prod" || !only_floats && random.below(3) == 0;
+    let integral = op.ends_with("prod") || !only_floats && random.below(3) == 0;
     let dtype = random.pick(if integral { &integers } else { &floats });
     let shape = [1 + random.below(3), random.pick(&[1, 3, 8, 32]), 9 + random.below(90), 9 + random.below(90)];
     let order = random.pick(&[[3, 2, 1, 0], [1, 3, 2, 0]]);
@@ -73,6 +74,13 @@ pub fn draw(seed: u64, number: u64) -> Result<Value> {
         "include_self": random.below(2) == 0, "eps": 0.25, "normalized": 1, "groups": 1, "reduction": "mean",
         "ignore_index": 0, "label_smoothing": 0.125,
     });
+    for flag in ["exclusive", "reverse", "descending", "largest"] {
+        args[flag] = (random.below(2) == 0).into();
+    }
+    if matches!(op, "cummax" | "cummin") {
+        args["exclusive"] = false.into();
+    }
+    args["k"] = (1 + random.below(shape[dim])).into();
 
     let mut inputs = json!({ "input": random.tensor(dtype, &shape, order) });
     // Whether such a gradient is infinite or NaN depends on the order of its terms.
@@ -96,6 +104,11 @@ pub fn draw(seed: u64, number: u64) -> Result<Value> {
         inputs["source"] = random.tensor(dtype, &listed, order);
     } else if op.starts_with("cross_entropy") {
         indices(random, "target", &[shape[0], shape[2], shape[3]], shape[1]);
+    } else if op == "segment_reduce" {
+        let count = 1 + random.below(shape[dim]);
+        indices(random, "offsets", &[count + 1], shape[dim] + 1);
+        // They rise over the whole storage, of which they may be only the end.
+        inputs["offsets"]["pattern"]["ramp"] = inputs["offsets"]["pattern"]["len"].clone();
     } else if op.starts_with("fractional") {
         inputs["samples"] = random.tensor("f32", &[shape[0], shape[1], 2], order);
         inputs["samples"]["pattern"]["unit"] = true.into();
@@ -115,13 +128,14 @@ fn run(device: &Device, case: &Value) -> Result<Vec<Tensor>> {
     outputs
 }
 
-/// The device must give the reference's result or its error for a bad index, and the same bits twice.
+/// The device must give the reference's result or its error for a bad index or offset, and the same bits twice.
 pub fn check(device: &Device, case: &Value) -> Result<()> {
     let (actual, expected) = match (run(device, case), run(&Device::cpu(), case)) {
         (actual, Ok(expected)) => (actual?, expected),
         (Ok(_), Err(expected)) => bail!("there was no error, but the reference says: {expected}"),
         (Err(actual), Err(expected)) => {
-            let bad_index = matches!(expected.downcast_ref(), Some(Error::IndexOutOfRange { .. }));
+            let bad_index =
+                matches!(expected.downcast_ref(), Some(Error::IndexOutOfRange { .. } | Error::InvalidOffset { .. }));
             ensure!(
                 bad_index && actual.to_string() == expected.to_string(),
                 "{actual}; the reference says: {expected}"

@@ -21,6 +21,7 @@ mod memory;
 mod ndarray;
 mod normalizations;
 mod oracle;
+mod order;
 mod overlap;
 mod plans;
 mod prepared;

@@ -5,6 +5,7 @@ use longstride::DType::{C64, F16, F32, F64, I32, I64, U8, U32};
 use longstride::{
     Combine, DType, Device, Dims, Divisor, IndexDim, Indices, Operation, Result, Tensor, TensorSpec, Window,
 };
+use longstride::{ScanOptions, SegmentOptions, SortOptions, TopkOptions};
 
 fn refusal(operation: Operation, inputs: &[(DType, &[u64])]) -> String {
     let inputs: Vec<_> = inputs.iter().map(|&(dtype, shape)| TensorSpec::new(dtype, shape).unwrap()).collect();
@@ -52,6 +53,47 @@ fn pools() -> Result<()> {
     ];
     assert_snapshot!(messages.join("\n"));
     Ok(())
+}
+
+#[test]
+fn scans_and_sorts() {
+    let long: &[u64] = &[(1 << 32) + 1];
+    let messages = [
+        refusal(Operation::cumsum(2), &[(F32, &[2, 3])]),
+        refusal(Operation::cumprod(ScanOptions::from(0).dtype(F32)), &[(C64, &[2])]),
+        refusal(Operation::logcumsumexp(0), &[(C64, &[2])]),
+        refusal(Operation::logcumsumexp(ScanOptions::from(0).dtype(I32)), &[(F32, &[2])]),
+        refusal(Operation::cummax(0), &[(C64, &[2])]),
+        refusal(Operation::cummin(ScanOptions::from(0).exclusive(true)), &[(F32, &[2])]),
+        refusal(Operation::cummax(ScanOptions::from(0).dtype(U32)), &[(U8, long)]),
+        refusal(Operation::sort(-3), &[(F32, &[2, 3])]),
+        refusal(Operation::argsort(0), &[(C64, &[2])]),
+        refusal(Operation::sort(SortOptions::from(0).dtype(F32)), &[(F32, &[2])]),
+        refusal(Operation::sort(SortOptions::from(0).dtype(I32)), &[(U8, &[(1 << 31) + 1])]),
+        refusal(Operation::topk(1, TopkOptions::from(0).dtype(U32)), &[(U8, long)]),
+        refusal(Operation::topk(4, -1), &[(F32, &[5, 3])]),
+        refusal(Operation::topk(2, 0), &[(F32, &[])]),
+    ];
+    assert_snapshot!(messages.join("\n"));
+}
+
+#[test]
+fn segments() {
+    let [plain, listed] = [false, true].map(|order| SegmentOptions::from(0).order(order));
+    let of = |options, inputs: &[(DType, &[u64])]| refusal(Operation::segment_reduce(options, Combine::Amax), inputs);
+    let messages = [
+        of(plain, &[(C64, &[4]), (I64, &[2])]),
+        of(plain, &[(F32, &[4]), (F32, &[2])]),
+        of(plain, &[(F32, &[4]), (I64, &[0])]),
+        of(plain, &[(F32, &[4]), (I64, &[2, 2])]),
+        of(plain, &[(F32, &[1 << 31]), (I32, &[2])]),
+        of(listed, &[(F32, &[4]), (I64, &[2])]),
+        of(listed, &[(F32, &[4]), (I64, &[2]), (I64, &[])]),
+        of(listed, &[(F32, &[4]), (I64, &[2]), (U8, &[3])]),
+        of(listed, &[(F32, &[0]), (I64, &[2]), (I64, &[3])]),
+        of(listed, &[(F32, &[4]), (U32, &[2]), (I32, &[1 << 32])]),
+    ];
+    assert_snapshot!(messages.join("\n"));
 }
 
 #[test]

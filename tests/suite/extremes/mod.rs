@@ -5,6 +5,7 @@
 
 mod indices;
 mod long_windows;
+mod order;
 mod pools;
 mod reductions;
 mod tensors;

@@ -185,7 +185,7 @@ impl Gradients {
 }
 
 /// Returns the plan. `run` gives a tensor and the outcome of the call that wrote it. The reference has its errors at once.
-fn compare(
+pub fn compare(
     setup: &Setup,
     nearness: Match,
     in_place: bool,
@@ -202,7 +202,7 @@ fn compare(
     Ok(plan)
 }
 
-fn guarded(dtype: DType, shape: &[u64], arrangement: &Arrangement, device: &Device) -> (Tensor, Tensor) {
+pub fn guarded(dtype: DType, shape: &[u64], arrangement: &Arrangement, device: &Device) -> (Tensor, Tensor) {
     Operand::new(dtype, shape, arrangement, 7, false).upload_with_storage(device)
 }
 

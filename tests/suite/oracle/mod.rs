@@ -8,9 +8,11 @@ mod expressions;
 mod indices;
 mod normalizations;
 mod operand;
+mod order;
 mod pools;
 mod range;
 mod reductions;
+mod segments;
 mod values;
 mod windows;
 

@@ -31,6 +31,7 @@ macro_rules! pages {
         /// [limits]: crate#limits
         /// [memory-and-time]: crate::manual::indexing#memory-and-time
         /// [memory-limits]: crate::manual::platforms#memory-limits
+        /// [order]: crate::manual::order
         /// [pooling]: crate::manual::pooling
         /// [prepared-operations]: crate::manual::integration#prepared-operations
         /// [reductions]: crate::manual::reductions
@@ -52,6 +53,7 @@ pages!(
     indexing,
     expressions,
     normalizations,
+    order,
     engines,
     cuda,
     guarantees

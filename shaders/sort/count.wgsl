@@ -1,16 +1,18 @@
 {# Counts how often each digit occurs in each box. #}
 const WORDS = WORKGROUP;
+#include "sort/source.wgsl"
 #include "sort/digit.wgsl"
 
-fn visit(box: u32, invocation: u32) {
-#for i in range(key.rounds)
-    let entry{{ i }} = entry_at(box, {{ i }}u * WORKGROUP + invocation);
-#endfor
+fn visit(number: u32, invocation: u32) {
+    let box = divide(number, params.boxes);
+    let held = load_held(line_of(box.quotient), box.remainder * (WORKGROUP * HELD / RUN) + invocation, WORKGROUP);
     atomicStore(&words[invocation], 0u);
     workgroupBarrier();
-#for i in range(key.rounds)
-    atomicAdd(&words[digit_of(entry{{ i }}, params.shift)], 1u);
+#for i in range(key.held)
+    atomicAdd(&words[digit_of(held[{{ i }}], params.digit)], 1u);
 #endfor
     workgroupBarrier();
-    if invocation <= params.mask { histogram[row_of(invocation) + box] = atomicLoad(&words[invocation]); }
+    if invocation < params.values {
+        histogram[counter_of(box.quotient, invocation, box.remainder)] = atomicLoad(&words[invocation]);
+    }
 }

@@ -1,33 +1,35 @@
-{# What the steps that work on a digit have in common. Each says how many WORDS of workgroup memory it needs. #}
+{#
+What the steps of a partition have in common. Each says how many WORDS of workgroup memory it needs.
+
+Each workgroup has a box of consecutive entries of one line. Workgroups `count` the digits in their boxes, the counts get
+a `scan`, and the workgroups `place` their entries. For each line and each value of the digit, `histogram` has a count for
+each box, and then their total. A workgroup has an invocation for each value.
+#}
 var<workgroup> words: array<atomic<u32>, WORDS>;
 
-// The sum of the values of the invocations before this one.
+// The sum of the values of the invocations before this one: of the groups before its own, and then within that.
 fn sum_before(value: u32, invocation: u32) -> u32 {
-    var sum = value;
-    for (var reach = 1u; reach < WORKGROUP; reach *= 2u) {
-        atomicStore(&words[invocation], sum);
-        workgroupBarrier();
-        if invocation >= reach { sum += atomicLoad(&words[invocation - reach]); }
-        workgroupBarrier();
+    const GROUP = 16u;
+    let first = invocation / GROUP * GROUP;
+    atomicStore(&words[invocation], value);
+    workgroupBarrier();
+    var in_group = 0u;
+    for (var other = 0u; other < GROUP - 1u; other++) {
+        in_group += select(0u, atomicLoad(&words[first + other]), first + other < invocation);
     }
-    return subtract(sum, value);
+    workgroupBarrier();
+    if invocation == first + GROUP - 1u { atomicStore(&words[invocation / GROUP], in_group + value); }
+    workgroupBarrier();
+    var sum = in_group;
+    for (var group = 0u; group < WORKGROUP / GROUP - 1u; group++) {
+        sum += select(0u, atomicLoad(&words[group]), group < invocation / GROUP);
+    }
+    workgroupBarrier();
+    return sum;
 }
+#if key.step != "local"
 
-// Where the counts of a digit start in `histogram`.
-fn row_of(digit: u32) -> u32 {
-    return digit * (params.boxes + 1u);
+fn counter_of(line: u32, digit: u32, box: u32) -> u32 {
+    return line * params.line_counters + digit * params.digit_stride + box * params.box_stride;
 }
-
-fn box_len(box: u32) -> u32 {
-    return min(params.box_entries, params.entries - box * params.box_entries);
-}
-
-// Keys count from the first of the box. A short box is filled up with entries that sort to its very end.
-fn entry_at(box: u32, at: u32) -> vec2<u32> {
-    let entry = entries[box * params.box_entries + min(at, box_len(box) - 1u)];
-    return select(vec2(0xffffffffu), entry - vec2(box * params.box_keys, 0u), at < box_len(box));
-}
-
-fn digit_of(entry: vec2<u32>, shift: u32) -> u32 {
-    return (entry.x >> shift) & params.mask;
-}
+#endif

@@ -5,22 +5,44 @@ fn kept_at(invocation: u32, round: u32) -> u32 {
     return round * WORKGROUP + invocation;
 }
 
-fn store_entry(box: u32, at: u32, entry: vec2<u32>) {
-    if at < box_len(box) { sorted[atomicLoad(&words[digit_of(entry, params.shift)]) + at] = entry; }
+// How often a digit occurs in the boxes before this one, and in its whole line.
+fn counts_of(line: u32, digit: u32, box: u32) -> vec2<u32> {
+#if key.scanned
+    return vec2(histogram[counter_of(line, digit, box)], histogram[counter_of(line, digit, params.boxes.value)]);
+#else
+    var counts = vec2(0u);
+    for (var first = 0u; first < params.boxes.value; first += 8u) {
+#for i in range(8)
+        let count{{ i }} = histogram[counter_of(line, digit, min(first + {{ i }}u, params.boxes.value - 1u))];
+        counts += select(vec2(0u), vec2(count{{ i }}), vec2(first + {{ i }}u) < vec2(box, params.boxes.value));
+#endfor
+    }
+    return counts;
+#endif
 }
 
-fn visit(box: u32, invocation: u32) {
-    let brought = load_box(box, invocation);
-    let row = row_of(min(invocation, params.mask));
-    let total = histogram[row + params.boxes];
-    let in_earlier_boxes = histogram[row + box];
-    let held = sort_box(brought, params.shift, invocation);
+// Padding gets the places after the last.
+fn store_entry(line: Line, at: u32, entry: Entry) {
+    let rank = atomicLoad(&words[digit_of(entry, params.digit)]) + at;
+#if operands | selectattr("name", "eq", "sorted") | list
+    if rank < params.entries { sorted[line.number * params.entries + rank] = entry; }
+#else
+    if rank < params.lines.kept { store_result(line, rank, entry); }
+#endif
+}
 
-    // How far the entries of each digit move, from their places in the box to those among all entries.
-    let distance = subtract(sum_before(total, invocation) + in_earlier_boxes, held.digit_start);
+fn visit(number: u32, invocation: u32) {
+    let box = divide(number, params.boxes);
+    let line = line_of(box.quotient);
+    let brought = load_box(line, box.remainder * WORKGROUP * HELD, invocation);
+    let counts = counts_of(line.number, min(invocation, params.values - 1u), box.remainder);
+    let held = sort_box(brought, params.digit, invocation);
+
+    // How far the entries of each digit move, from their places in the box to those in the line.
+    let distance = subtract(sum_before(counts.y, invocation) + counts.x, held.digit_start);
     atomicStore(&words[invocation], distance);
     workgroupBarrier();
-#for i in range(key.rounds)
-    store_entry(box, kept_at(invocation, {{ i }}u), held.entries[{{ i }}]);
+#for i in range(key.held)
+    store_entry(line, kept_at(invocation, {{ i }}u), held.entries[{{ i }}]);
 #endfor
 }

@@ -30,12 +30,12 @@ fn note(at: u32, keys: vec3<u32>, failed: bool) {
 
 fn visit(number: u32, invocation: u32) {
     let failed = check_failed();
-#for i in range(key.rounds)
-    let at{{ i }} = (number * ROUNDS + {{ i }}u) * WORKGROUP + invocation;
+#for i in range(key.held)
+    let at{{ i }} = (number * HELD + {{ i }}u) * WORKGROUP + invocation;
     let near{{ i }} = min(vec3(max(at{{ i }}, 1u) - 1u, at{{ i }}, at{{ i }} + 1u), vec3(params.entries - 1u));
     let keys{{ i }} = vec3(entries[near{{ i }}.x].x, entries[near{{ i }}.y].x, entries[near{{ i }}.z].x);
 #endfor
-#for i in range(key.rounds)
+#for i in range(key.held)
     note(at{{ i }}, keys{{ i }}, failed);
 #endfor
 }

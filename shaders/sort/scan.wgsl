@@ -2,16 +2,17 @@
 const WORDS = WORKGROUP;
 #include "sort/digit.wgsl"
 
-fn visit(digit: u32, invocation: u32) {
-    let each = params.boxes / WORKGROUP + 1u;
-    let row = row_of(digit);
+fn visit(number: u32, invocation: u32) {
+    let boxes = params.boxes.value;
+    let each = boxes / WORKGROUP + 1u;
+    let row = counter_of(number / params.values, number % params.values, 0u);
     let start = invocation * each;
     var sum = 0u;
-    for (var box = start; box < min(start + each, params.boxes); box++) {
+    for (var box = start; box < min(start + each, boxes); box++) {
         sum += histogram[row + box];
     }
     sum = sum_before(sum, invocation);
-    for (var box = start; box < min(start + each, params.boxes + 1u); box++) {
+    for (var box = start; box < min(start + each, boxes + 1u); box++) {
         let count = histogram[row + box];
         histogram[row + box] = sum;
         sum += count;

@@ -1,16 +1,22 @@
 {#
-A stable radix sort of entries (key, payload) in which no workgroup waits for another. Each step is a file in `sort/`.
+The steps of sorts and of top-k. Each is a file in `sort/`, and none waits for another workgroup.
 
-Each workgroup has a box of consecutive entries. For each digit, workgroups `count` their boxes, the counts get a
-`scan`, and the workgroups `place` their entries. `histogram` has a row for each value of the digit, with a column for
-each box and a last one for the total. Boxes that have ranges of keys to themselves need only a `local` sort.
+All work on entries, which `sort/entry.wgsl` defines, and take them from one of the sources in `sort/source.wgsl`.
+
+| Steps | Do |
+| --- | --- |
+| `merge_sort` | sorts short lines in workgroup memory, or keeps the first few entries of long ones |
+| `select` | drops most of the entries that cannot be among the first |
+| `count`, `scan`, `place` | partition lines by one digit, stably; a radix sort does that for each digit |
+| `local`, `ranges` | sort short lists of indices, and find the segments of equal ones |
+| `merge` | merges two sorted pieces of a line |
 #}
 #set key = traversal
-// It is also the most values that a digit has.
-const WORKGROUP = 256u;
-// The entries of an invocation.
-const ROUNDS = {{ key.rounds }}u;
+const WORKGROUP = {{ key.workgroup }}u;
+// The entries that an invocation holds at once.
+const HELD = {{ key.held }}u;
 
+#include "sort/entry.wgsl"
 #include "sort/" ~ key.step ~ ".wgsl"
 
 @compute @workgroup_size(WORKGROUP)

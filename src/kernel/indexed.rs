@@ -181,27 +181,6 @@ pub(crate) struct Updating {
     pub mean: bool,
 }
 
-/// The key of `traversal/sort.wgsl`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-pub(crate) struct Sort {
-    pub step: SortStep,
-    /// The entries of an invocation.
-    pub rounds: u64,
-}
-
-/// Each is a file in `shaders/sort`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum SortStep {
-    Count,
-    Scan,
-    Place,
-    /// Sorts each box by itself on all digits, in the place of the three steps above.
-    Local,
-    /// Finds the range of each segment.
-    Ranges,
-}
-
 impl Indexed {
     /// The most elements that the operator is given at once.
     pub(super) fn run(&self) -> u64 {

@@ -10,6 +10,7 @@ mod params;
 mod pool_grad;
 mod render;
 mod role;
+mod sort;
 mod state;
 mod stencil;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub(crate) use operator::*;
 pub(crate) use params::*;
 pub(crate) use pool_grad::*;
 pub(crate) use role::Role;
+pub(crate) use sort::*;
 pub(crate) use stencil::*;
 pub(crate) use transpose::*;
 pub(crate) use traversal::*;

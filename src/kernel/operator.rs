@@ -53,6 +53,8 @@ pub(crate) enum Kind {
         smallest: bool,
         magnitudes: bool,
     },
+    /// The smallest value, which is NaN only if all are.
+    NanMin,
     /// The largest magnitude, and how many elements have it, both in the accumulator's type.
     Peak,
     /// The largest f16, on a device with `native_half`.
@@ -287,6 +289,7 @@ impl Operator {
                     ..of("extreme", &[("best", Some(key)), ("worst", two_outputs.then_some(key))])
                 }
             }
+            Kind::NanMin => Description { idempotent: true, ..of("nan_min", &[("least", Some(key(self.input)))]) },
             Kind::Peak => of("peak", &[("key", Some(key(accumulator))), ("ties", Some(count))]),
             Kind::HalfMax => Description {
                 idempotent: true,
@@ -328,7 +331,7 @@ impl Operator {
     pub(super) fn own_accumulator(&self) -> Option<DType> {
         match self.kind {
             Kind::Cast | Kind::Map | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
-            Kind::Extreme { magnitudes: false, .. } | Kind::HalfMax => None,
+            Kind::Extreme { magnitudes: false, .. } | Kind::NanMin | Kind::HalfMax => None,
             Kind::Sum { term: Term::Value | Term::Number | Term::Halved(_), .. } | Kind::Product => {
                 Some(self.input.accumulator(self.outputs[0]))
             }

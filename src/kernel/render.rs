@@ -6,7 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::access::bits_type;
-use super::{Holds, Kernel, Operator, Role};
+use super::{Holds, Kernel, Operator, Role, Traversal};
 use crate::{DType, Error, Result};
 
 macro_rules! shaders {
@@ -74,6 +74,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "operator/integer.wgsl",
     "operator/lift_each.wgsl",
     "operator/moments.wgsl",
+    "operator/nan_min.wgsl",
     "operator/operator.wgsl",
     "operator/peak.wgsl",
     "operator/power_sum.wgsl",
@@ -89,10 +90,15 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "sort/box.wgsl",
     "sort/count.wgsl",
     "sort/digit.wgsl",
+    "sort/entry.wgsl",
     "sort/local.wgsl",
+    "sort/merge.wgsl",
+    "sort/merge_sort.wgsl",
     "sort/place.wgsl",
     "sort/ranges.wgsl",
     "sort/scan.wgsl",
+    "sort/select.wgsl",
+    "sort/source.wgsl",
     "stencil/average.wgsl",
     "stencil/fold.wgsl",
     "stencil/microtile.wgsl",
@@ -155,6 +161,7 @@ impl Kernel {
             operands, outputs, operator, merges,
             traversal => self.traversal,
             run => self.traversal.run(),
+            networks => if let Traversal::Sort(sort) = &self.traversal { sort.networks() } else { Value::UNDEFINED },
             reports => reports,
             guarded => self.guarded,
             params => self.params,

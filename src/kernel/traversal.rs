@@ -44,7 +44,7 @@ impl fmt::Display for Traversal {
             Self::OnChip(OnChip { fold, held, .. }) => write!(f, "on chip {fold} held {held}"),
             Self::Transpose(transpose) => transpose.fmt(f),
             Self::Indexed(indexed) => indexed.fmt(f),
-            Self::Sort(Sort { step, .. }) => write!(f, "Sort {step:?}"),
+            Self::Sort(sort) => sort.fmt(f),
             Self::GradScatter(_) => write!(f, "grad scatter"),
             Self::GradGather(GradGather { widths, .. }) => {
                 write!(f, "grad gather {}", Vec::from_iter(widths.iter().map(u64::to_string)).join("x"))

@@ -27,7 +27,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
     let mut tiler = Tiler {
         target,
         plan: Plan { check, ..Plan::default() },
-        scratch: Scratch::new(target),
+        scratch: Scratch::new(target, &request.task),
         budget: Budget::of(request),
         kernels: Default::default(),
     };
@@ -216,7 +216,7 @@ fn through_scratch(tile: &Tile, original: &Operand) -> Stages {
 /// A cut at a seam, where that is faster than running wide across it.
 fn cut_to_run_narrow(tile: &Tile) -> Option<Cut> {
     let job = tile.job;
-    let cut = Cut::at_middle_seam(job).filter(|_| job.by_index().is_none())?;
+    let cut = Cut::at_middle_seam(job).filter(|_| job.by_index().is_none() && job.as_sort().is_none())?;
     let states = if cut.side == Side::Taps { job.results().saturating_mul(job.operator.state_bytes()) } else { 0 };
     // Each load chooses its chunk, so windows that overlap pay more often.
     let loaded = job.bytes().max(job.visits().saturating_mul(job.x().size()));
@@ -236,6 +236,7 @@ fn cut_for_arithmetic(job: &Job, most: u64) -> Option<Cut> {
             let too_many = matches!(job.pattern, Pattern::PoolGrad(_)) && job.visits() > most;
             unfit.map(|axis| Cut::middle(job, axis, job.x().side)).or_else(|| too_many.then(|| Cut::smaller(job)))
         }
+        Pattern::Sort(_) => Cut::shorter(job).filter(|_| job.taps() > most),
         Pattern::Indexed(_) => Cut::shorter(job).filter(|_| job.results() > most),
     }
 }

@@ -46,6 +46,16 @@ pub enum Strategy {
     ScatterSorted,
     /// A gather, or one pass of a write by index.
     IndexPass,
+    /// Sorts lines in workgroup memory, or keeps the first few of each in registers.
+    MergeSort,
+    /// The general way to sort: a partition by each digit.
+    RadixSort,
+    /// Top-k that counts digits until few entries are left to sort.
+    RadixSelect,
+    /// Top-k that reads again only the blocks with the best maxima.
+    BestBlocks,
+    /// Splits a sort that cannot be bound.
+    SortPieces,
 }
 
 /// The thresholds that tests and benchmarks vary. Not part of the stable interface.
@@ -101,6 +111,14 @@ pub struct Tuning {
     /// The most lower bounds on the cells of an extreme by index. They should stay in the nearest cache.
     /// Without them, `index/scatter-amax` takes 1.3 times as long.
     pub bounds: u64,
+    /// The entries that an invocation of a merge sort usually holds, a power of two up to 16.
+    pub sorted_entries: u64,
+    /// The longest line that is sorted in one piece. A pass over it then takes about a millisecond on an H100.
+    pub sorted_line: u64,
+    /// A partition with more boxes in a line has a step that adds up their counts.
+    pub unscanned_boxes: u64,
+    /// A radix select may list this share of what is kept. With more to sort, it less often reads its lines again.
+    pub selected_percent: u64,
     /// The most elements that an invocation owns when it gathers the gradient of a pool.
     pub grad_elements: u64,
     /// The most windows that it reads, which are all unrolled.
@@ -140,6 +158,10 @@ impl Default for Tuning {
             line_list: 1 << 13,
             shared_sums: 2048,
             bounds: 1 << 13,
+            sorted_entries: 8,
+            sorted_line: 1 << 27,
+            unscanned_boxes: 32,
+            selected_percent: 150,
             grad_elements: 32,
             grad_windows: 128,
             stencil_loads: 96,

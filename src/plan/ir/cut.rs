@@ -7,6 +7,7 @@ use super::index_job::IndexJob;
 use super::job::Job;
 use super::operand::Operand;
 use super::pattern::IndexAxis;
+use super::sort_job::SortJob;
 use super::window::{Clipped, len};
 use crate::kernel::{Pass, VEC4, alignment};
 
@@ -46,6 +47,9 @@ impl Cut {
 
     /// Halves a tile that takes too long for one dispatch, if it can be halved.
     pub fn shorter(job: &Job) -> Option<Self> {
+        if let Some(job) = job.as_sort() {
+            return Self::fewer_lines(job);
+        }
         if let Some(stage) = &job.companion.as_deref().unwrap_or(job).first_stage {
             return Self::between_lines(job, &stage.for_tile(job));
         }
@@ -57,6 +61,12 @@ impl Cut {
         let is_free = |axis: usize| !folds_list || job.kind_of(axis) != IndexAxis::List;
         let long = (0..job.axes.len()).filter(|&axis| len(&job.axes[axis].results) > 1);
         let axis = long.max_by_key(|&axis| (is_free(axis), len(&job.axes[axis].results)))?;
+        Some(Self::middle(&job, axis, Side::Results))
+    }
+
+    /// Halves the lines of a sort, if it has several.
+    pub fn fewer_lines(job: SortJob) -> Option<Self> {
+        let axis = job.axes_by_span(job.x()).into_iter().find(|&axis| axis != job.along())?;
         Some(Self::middle(&job, axis, Side::Results))
     }
 

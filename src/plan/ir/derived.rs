@@ -4,6 +4,7 @@ use super::axis::Axis;
 use super::job::{Job, Status};
 use super::operand::{Operand, Storage};
 use super::pattern::Pattern;
+use crate::DType;
 use crate::kernel::{Holds, Operator};
 
 impl Job {
@@ -70,13 +71,17 @@ impl Job {
         self.status.filter(|&status| status == Status::Guards)
     }
 
-    /// The job that copies this tile of an operand from one storage to another.
+    /// The job that copies this tile of an operand from one storage to another. Positions may get narrower.
     pub fn copying(&self, from: &Operand, to: &Operand) -> Self {
         let axes = self.axes.iter().zip(&to.strides).map(|(axis, &stride)| {
             let range = axis.range(from.side);
             Axis::kept(range.start..if stride == 0 { range.start + 1 } else { range.end })
         });
-        let copy = Self::new(Operator::moving(from.size()), axes.collect(), vec![from.as_input(), to.as_output(0)]);
+        let operator = match (from.size(), to.size()) {
+            (8, 4) => Operator::cast(DType::I64, DType::U32),
+            (size, _) => Operator::moving(size),
+        };
+        let copy = Self::new(operator, axes.collect(), vec![from.as_input(), to.as_output(0)]);
         Self { status: self.guard(), ..copy }.simplified()
     }
 }

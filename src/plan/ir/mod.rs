@@ -8,6 +8,7 @@ mod job;
 mod operand;
 mod pattern;
 mod simplify;
+mod sort_job;
 mod staged;
 mod window;
 
@@ -16,5 +17,6 @@ pub(super) use cut::Cut;
 pub(super) use index_job::IndexJob;
 pub(super) use job::{FirstStage, Job, Status};
 pub(super) use operand::{Operand, Storage};
-pub(super) use pattern::{Bounds, Gradient, IndexAxis, Indexed, Pattern, WindowCheck};
+pub(super) use pattern::{Bounds, Gradient, IndexAxis, Indexed, Pattern, Sorting, WindowCheck};
+pub(super) use sort_job::SortJob;
 pub(super) use window::{Clipped, Windows, len};

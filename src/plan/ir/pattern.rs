@@ -14,6 +14,8 @@ pub enum Pattern {
     WindowCheck(WindowCheck),
     /// Indices choose the taps, which are the elements of a table.
     Indexed(Indexed),
+    /// The results are the first taps of each line, in order.
+    Sort(Sorting),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +25,14 @@ pub struct Gradient {
     pub indices: Option<SavedIndices>,
     /// The taps that [`Share::ByCount`] counts.
     pub counted: Divisor,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sorting {
+    pub dtype: DType,
+    pub descending: bool,
+    /// The results are known to lie in the blocks of this length that `index` names, or after the last whole block.
+    pub block: Option<u64>,
 }
 
 /// One round of the search for the first bad index. `lib/status.wgsl` says why there can be two.

@@ -8,6 +8,7 @@ mod normalize;
 mod pool;
 mod pool_grad;
 mod reduce;
+mod sort;
 
 use std::sync::Arc;
 
@@ -37,7 +38,7 @@ pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
         Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
         Task::Gather(indexing) => index::jobs(indexing, None, request, target),
         Task::Scatter(indexing, update) => index::jobs(indexing, Some(*update), request, target),
-        Task::Sort(_) => todo!(),
+        Task::Sort(order) => vec![sort::job(*order, request)],
         Task::ScatterBackward { indexing, include_self } => {
             index_backward::jobs(indexing, *include_self, request, target)?
         }

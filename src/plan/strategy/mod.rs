@@ -9,6 +9,7 @@ mod index;
 mod pool_grad;
 mod rewrite;
 mod selector;
+mod sort;
 mod stencil;
 mod transpose;
 

@@ -1,6 +1,6 @@
 //! Asks each strategy for its offer, and takes the cheapest.
 
-use super::{fold, index, pool_grad, rewrite, stencil, transpose};
+use super::{fold, index, pool_grad, rewrite, sort, stencil, transpose};
 use crate::plan::device::Strategy;
 use crate::plan::ir::Cut;
 use crate::plan::tile::{Offer, Step, Tile};
@@ -19,6 +19,7 @@ const REWRITES: &[Offering] = &[
     (Strategy::ScatterAtomic, index::atomic),
     (Strategy::ScatterFill, index::fill),
     (Strategy::ScatterSorted, index::sorted),
+    (Strategy::SortPieces, sort::pieces),
 ];
 
 /// These are asked about a tile that is bound.
@@ -32,6 +33,10 @@ const KERNELS: &[Offering] = &[
     (Strategy::GradScatter, pool_grad::scatter),
     (Strategy::WindowCheck, pool_grad::check),
     (Strategy::IndexPass, index::pass),
+    (Strategy::MergeSort, sort::merge_sort),
+    (Strategy::RadixSelect, sort::select),
+    (Strategy::BestBlocks, sort::blocks),
+    (Strategy::RadixSort, sort::radix),
 ];
 
 /// Between them, these take every job.
@@ -43,6 +48,8 @@ const GENERAL: &[Strategy] = &[
     Strategy::ScatterFill,
     Strategy::ScatterSorted,
     Strategy::IndexPass,
+    Strategy::SortPieces,
+    Strategy::RadixSort,
 ];
 
 pub struct Selection {

@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use crate::kernel::{Holds, Role, VEC4};
 use crate::plan::device::Target;
-use crate::plan::ir::{Job, Operand, Storage, len};
+use crate::plan::ir::{Job, Operand, Pattern, Storage, len};
 use crate::plan::output::{Binding, Slot};
 use crate::plan::request::Chunk;
 
 /// The most bindings that the pass of an index operation has beside the operands of its job.
 const INDEX_PASS_BINDINGS: usize = 3;
+
+/// The same for a step of a sort.
+const SORT_STEP_BINDINGS: usize = 2;
 
 /// The most chunks that a wide accessor chooses among; each costs a comparison per access.
 const WIDE_CHUNKS: usize = 4;
@@ -75,7 +78,12 @@ pub fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
         .filter(|(_, bound)| bound.through.is_none())
         .flat_map(|(operand, bound)| bound.chunks.iter().map(move |chunk| (operand, chunk.binding.clone())))
         .collect();
-    let further = if job.by_index().is_some() { INDEX_PASS_BINDINGS } else { usize::from(job.status.is_some()) };
+    let further = match job.pattern {
+        Pattern::Indexed(_) => INDEX_PASS_BINDINGS,
+        // A sort that can be bound can also be given a list of blocks.
+        Pattern::Sort(_) => SORT_STEP_BINDINGS + usize::from(!job.has(Role::Index)),
+        _ => usize::from(job.status.is_some()),
+    };
     if bindings.len() + further > target.storage_bindings as usize {
         return Err(Misfit::TooManyChunks);
     }

@@ -184,7 +184,8 @@ impl<'a> Launch<'a> {
         if let Some(status) = status {
             self.status(status == Status::Reports);
         }
-        let (mut operator, mut members) = (job.map(|job| job.operator.clone()), params.param().into_members());
+        let mut operator = job.filter(|job| job.as_sort().is_none()).map(|job| job.operator.clone());
+        let mut members = params.param().into_members();
         if let Some(Operator { formulas, .. }) = &mut operator {
             let (bare, constants) = formulas.split_off_constants();
             *formulas = bare;

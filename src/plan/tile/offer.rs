@@ -81,6 +81,13 @@ impl Stages {
         self.stages.push(Stage::Dispatch(dispatch));
     }
 
+    /// What the dispatches take, without the jobs.
+    pub fn work(&self) -> Work {
+        let each =
+            self.stages.iter().filter_map(|stage| if let Stage::Dispatch(it) = stage { Some(it.work) } else { None });
+        each.fold(Work::default(), |all, work| all + work)
+    }
+
     /// Each of `pieces` folds some of the taps of `job` into its states in the next scratch buffer. Then those are merged.
     pub fn merging(scratch: &Scratch, job: &Job, mut pieces: Vec<Job>) -> Self {
         let (mut stages, count) = (Self::new(scratch), pieces.len() as u64);

@@ -1,5 +1,6 @@
 //! The one budget for scratch memory.
 
+use crate::op::Task;
 use crate::plan::device::Target;
 
 /// A plan has less scratch than this many buffers of the usual size: 256 MiB, as the manual promises.
@@ -19,17 +20,16 @@ pub struct Scratch {
     in_use: usize,
     usual_bytes: u64,
     binding_bytes: u64,
+    budget: u64,
 }
 
 impl Scratch {
-    pub fn new(target: &Target) -> Self {
-        let binding_bytes = target.binding_bytes;
-        Self {
-            sizes: Vec::new(),
-            in_use: 0,
-            usual_bytes: target.tuning.scratch_bytes.min(binding_bytes),
-            binding_bytes,
-        }
+    pub fn new(target: &Target, task: &Task) -> Self {
+        let (binding_bytes, usual_bytes) =
+            (target.binding_bytes, target.tuning.scratch_bytes.min(target.binding_bytes));
+        // A sort has to hold a whole line.
+        let budget = if let Task::Sort(_) = task { u64::MAX } else { USUAL_BUFFERS * usual_bytes };
+        Self { sizes: Vec::new(), in_use: 0, usual_bytes, binding_bytes, budget }
     }
 
     /// The slot of the next buffer.
@@ -52,6 +52,11 @@ impl Scratch {
         self.room_up_to(if self.in_use == 0 { 2 * self.usual_bytes } else { self.usual_bytes })
     }
 
+    /// The same for a sort of several lines, which takes up to a dozen dispatches each time.
+    pub fn room_for_lines(&self) -> u64 {
+        self.room_up_to(4 * self.usual_bytes)
+    }
+
     fn room_up_to(&self, wanted: u64) -> u64 {
         (self.size_of(self.in_use) + self.growth()).min(wanted).min(self.binding_bytes).max(LEAST_BYTES)
     }
@@ -68,7 +73,7 @@ impl Scratch {
     }
 
     fn growth(&self) -> u64 {
-        (USUAL_BUFFERS * self.usual_bytes).saturating_sub(self.sizes.iter().sum()) / 3 * 2
+        self.budget.saturating_sub(self.sizes.iter().sum()) / 3 * 2
     }
 
     /// Takes the next buffers, until they are given back.

@@ -6,12 +6,12 @@
 //!
 //! It wins over a sort as long as the table is not much larger than the list.
 
-use super::sort::WORDS;
 use super::stages::{CELLS_PER_INDEX, LONG_ROW, dispatches, unplanned, visiting_sources};
 use crate::DType;
 use crate::kernel::{Atomic, Holds, Kind, Operator, Pass, Role, SECTOR, Updating, WORD};
 use crate::plan::device::Tuning;
 use crate::plan::ir::{Axis, Bounds, Cut, IndexAxis, IndexJob, Job, Operand, Side, Storage};
+use crate::plan::strategy::sort::partition::WORDS;
 use crate::plan::tile::{Offer, Stages, Tile};
 
 /// An invocation of a large dispatch moves about this many elements. For less, a further dispatch does not pay.

@@ -1,11 +1,11 @@
 //! The dispatches of the passes that visit each result of their tile directly, with no sort or box in between.
 
-use super::sort::WORDS;
 use super::walk::{FOLDED_ITEMS, UNROLLED, Walk, singly};
 use super::walker::Walker;
 use crate::kernel::{Collected, Offset, Param, Role, Visit, WORD, uniform, word, wrapping};
 use crate::plan::ir::{IndexAxis, IndexJob, len};
 use crate::plan::output::{Dispatch, Slot};
+use crate::plan::strategy::sort::partition::WORDS;
 use crate::plan::tile::{Runs, Tile};
 
 /// The turns of a pass that has nothing to do unless a check has failed, and so should start few workgroups.

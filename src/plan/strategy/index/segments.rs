@@ -9,10 +9,9 @@ use super::walk::{self, FOLDED_ITEMS, UNROLLED, Walk};
 use super::walker::Walker;
 use crate::kernel::{FastDivisor, Holds, Offset, Operator, Role, SegmentFold, VEC4, Visit, WORD};
 use crate::kernel::{uniform, word, wrapping};
-use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Job, len};
 use crate::plan::output::{Dispatch, Slot};
-use crate::plan::tile::{Offer, Stage, Stages, Tile};
+use crate::plan::tile::{Offer, Stages, Tile};
 
 /// The children of a node of partial results, and the same where nodes with fewer would not fit in scratch. Tuned on an
 /// H100, against sums by index in which a few elements get most of the sources.
@@ -99,16 +98,14 @@ pub fn sort_and_reduce(tile: &Tile, job: IndexJob) -> Offer {
     let interleaved = job.axes_of(IndexAxis::Batch).into_iter().any(|axis| axis > list_axis && job.extent(axis) > 1);
     let count = if interleaved { 1 } else { lines };
     let lists = Lists { count, entries: entries(job) / count, keys: lines / count * keys_per_line(job) };
-    let sorted = sort::sort(&mut stages, tile.target, slots, lists);
+    let sorted = sort::sort(tile, &mut stages, slots, lists);
 
     let tree = Tree::of(tile, job);
     let partials = (tree.levels > 0).then(|| Slot::Scratch(stages.buffer(tree.bytes())));
     let reduction = Reduction { tile: *tile, job, sorted, tree, partials };
     (0..tree.levels).for_each(|level| stages.dispatch(reduction.partials(level)));
     stages.dispatch(reduction.segments());
-    let counts =
-        stages.stages.iter().filter_map(|stage| if let Stage::Dispatch(it) = stage { Some(it.work) } else { None });
-    Offer::stages(counts.fold(Work::default(), |all, work| all + work), stages)
+    Offer::stages(stages.work(), stages)
 }
 
 /// Writes an entry for each index into `slot`, in row-major order.

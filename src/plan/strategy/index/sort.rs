@@ -1,38 +1,31 @@
-//! The dispatches of a stable radix sort. `traversal/sort.wgsl` explains its steps.
+//! Sorts the entries of a write by index, stably, and finds the segments of equal keys.
 
-use crate::kernel::{Holds, Role, Sort, SortStep, Traversal, WORD, uniform, word};
-use crate::plan::device::{Target, Work};
-use crate::plan::output::{Dispatch, Slot};
-use crate::plan::tile::{Launch, Stages};
+use crate::kernel::{Holds, Role, SortStep, WORD, uniform, word};
+use crate::plan::output::Slot;
+use crate::plan::strategy::sort::partition::{BOX_ENTRIES, DIGIT_BITS, HELD, WORDS, WORKGROUP};
+use crate::plan::strategy::sort::partition::{histogram_bytes, partition};
+use crate::plan::strategy::sort::steps::{Digit, Entries, Step, work};
+use crate::plan::tile::{Stages, Tile};
 
 /// A key, and a source or its offset; or else the two ends of a range.
 pub const ENTRY: Holds = Holds::Plain("vec2<u32>", 2 * WORD);
 
-pub const WORDS: Holds = Holds::Plain("u32", WORD);
-
-/// As in the shader. It is also the most values that a digit has.
-const WORKGROUP: u64 = 256;
-
-/// The entries of an invocation. The keys of a box then fill the workgroup memory that every device has.
-const ROUNDS: u64 = 16;
-pub const BOX_ENTRIES: u64 = ROUNDS * WORKGROUP;
-
 /// The entries of an invocation that looks for the ends of segments: enough to hide the wait for their keys on an H100.
-const RANGE_ROUNDS: u64 = 4;
+const RANGE_ENTRIES: u64 = 4;
 
 uniform! {
-    struct SortParams {
-        pub entries: u32,
-        pub workgroups: u32,
-        pub boxes: u32,
+    struct LocalParams {
+        /// The entries of a box, and the keys that it has to itself.
         pub box_entries: u32,
-        /// The keys that each box has to itself, or 0 if boxes share their keys.
         pub box_keys: u32,
-        /// The bits of a key.
-        pub bits: u32,
-        /// The digit of a key is `(key >> shift) & mask`.
-        pub shift: u32,
-        pub mask: u32,
+        /// The digits of such a key, and the values of each.
+        pub rounds: u32,
+        pub values: u32,
+    }
+}
+
+uniform! {
+    struct RangeParams {
         pub by_entry: bool,
     }
 }
@@ -52,87 +45,49 @@ pub struct Sorted {
     pub by_entry: bool,
 }
 
+/// All lists are sorted as one line.
+fn one_line(each: u64, slot: Option<Slot>) -> Entries {
+    Entries { lines: 1, each, words: 2, slot }
+}
+
 /// The bytes of the three scratch buffers of a sort: the entries, as many spare ones, and the histograms.
 pub fn buffers(entries: u64) -> [u64; 3] {
-    let boxes = entries.div_ceil(BOX_ENTRIES);
-    let histograms = if boxes > 1 { (boxes + 1) * WORKGROUP } else { 0 };
-    [entries * ENTRY.size(), entries * ENTRY.size(), histograms * WORD]
+    let all = one_line(entries, None);
+    [all.bytes(), all.bytes(), if entries > BOX_ENTRIES { histogram_bytes(all) } else { 0 }]
 }
 
 /// Sorts the entries in the first of its [`buffers`], and finds the ranges of their segments.
-pub fn sort(stages: &mut Stages, target: &Target, [full, spare, histogram]: [Slot; 3], lists: Lists) -> Sorted {
+pub fn sort(tile: &Tile, stages: &mut Stages, [mut full, mut spare, histogram]: [Slot; 3], lists: Lists) -> Sorted {
     let (entries, keys) = (lists.count * lists.entries, lists.count * lists.keys);
+    let step = |step, full, digit, workgroups: u64, held, accesses: u64| {
+        let source = one_line(entries, Some(full));
+        let work = work(accesses * source.bytes(), 0, workgroups * WORKGROUP);
+        Step { step, source, digit, stores: false, workgroups, workgroup: WORKGROUP, held, run: 1, work }
+    };
     // A box that holds whole lists is sorted by itself.
     let box_lists = (BOX_ENTRIES / lists.entries).min(lists.count);
-    let local = box_lists > 0;
-    let box_keys = box_lists * lists.keys;
-    let box_entries = if local { box_lists * lists.entries } else { BOX_ENTRIES };
-    let bits = if local { box_keys } else { keys }.next_power_of_two().ilog2();
-    let digits = bits.div_ceil(WORKGROUP.ilog2());
-    let digit_bits = bits.div_ceil(digits.max(1)).max(1);
-    let mut sorter = Sorter { target, full, spare, histogram, entries, keys, box_entries, box_keys, bits, digit_bits };
-
-    let (passes, steps): (_, &[_]) = match local {
-        true => (digits.min(1), &[SortStep::Local]),
-        false => (digits, &[SortStep::Count, SortStep::Scan, SortStep::Place]),
-    };
-    for digit in 0..passes {
-        steps.iter().for_each(|&step| stages.dispatch(sorter.dispatch(step, digit)));
-        (sorter.full, sorter.spare) = (sorter.spare, sorter.full);
+    let bits = if box_lists > 0 { box_lists * lists.keys } else { keys }.next_power_of_two().ilog2();
+    if box_lists == 0 {
+        for digit in Digit::split(0, 0..bits, DIGIT_BITS) {
+            partition(tile, stages, one_line(entries, Some(full)), digit, histogram, Some(spare));
+            (full, spare) = (spare, full);
+        }
+    } else if bits > 0 {
+        let (rounds, box_entries) = (bits.div_ceil(DIGIT_BITS), box_lists * lists.entries);
+        let values = 1 << bits.div_ceil(rounds);
+        let params =
+            LocalParams { box_entries: word(box_entries), box_keys: word(box_lists * lists.keys), rounds, values };
+        let lowest = Digit { x: values - 1, ..Digit::default() };
+        let local = step(SortStep::Local, full, lowest, entries.div_ceil(box_entries), HELD, 2);
+        stages
+            .dispatch(local.dispatch(tile, params, |launch| one_line(entries, Some(spare)).bind(launch, Role::Sorted)));
+        (full, spare) = (spare, full);
     }
-    stages.dispatch(sorter.dispatch(SortStep::Ranges, 0));
-    Sorted { entries: sorter.full, ranges: sorter.spare, by_entry: entries < keys }
-}
-
-/// A sort in progress. The entries are in `full`, and the next pass writes to `spare`.
-struct Sorter<'a> {
-    target: &'a Target,
-    full: Slot,
-    spare: Slot,
-    histogram: Slot,
-    entries: u64,
-    keys: u64,
-    box_entries: u64,
-    box_keys: u64,
-    bits: u32,
-    digit_bits: u32,
-}
-
-impl Sorter<'_> {
-    fn dispatch(&self, step: SortStep, digit: u32) -> Dispatch {
-        use SortStep::{Count, Local, Place, Ranges, Scan};
-        let (entries, boxes) = (self.entries, self.entries.div_ceil(self.box_entries));
-        let mut launch = Launch::without_job(self.target);
-        launch.array(Role::Entries, ENTRY, self.full, entries, false);
-        if matches!(step, Count | Scan | Place) {
-            launch.array(Role::Histogram, WORDS, self.histogram, (boxes + 1) << self.digit_bits, step != Place);
-        }
-        if matches!(step, Place | Local) {
-            launch.array(Role::Sorted, ENTRY, self.spare, entries, true);
-        }
-        if step == Ranges {
-            launch.array(Role::Ranges, WORDS, self.spare, 2 * entries.min(self.keys), true);
-            launch.status(false);
-        }
-        // Placing reads and writes each entry, counting only reads it, and the scan has next to nothing to do.
-        let (workgroups, rounds, accesses) = match step {
-            Count => (boxes, ROUNDS, 1),
-            Scan => (1 << self.digit_bits, ROUNDS, 0),
-            Place | Local => (boxes, ROUNDS, 2),
-            Ranges => (entries.div_ceil(RANGE_ROUNDS * WORKGROUP), RANGE_ROUNDS, 1),
-        };
-        let params = SortParams {
-            entries: word(entries),
-            workgroups: word(workgroups),
-            boxes: word(boxes),
-            box_entries: word(self.box_entries),
-            box_keys: word(self.box_keys),
-            bits: self.bits,
-            shift: digit * self.digit_bits,
-            mask: (1 << self.digit_bits) - 1,
-            by_entry: entries < self.keys,
-        };
-        let work = Work::streaming(accesses * entries * ENTRY.size());
-        launch.finish(Traversal::Sort(Sort { step, rounds }), params, workgroups, work)
-    }
+    let (by_entry, workgroups) = (entries < keys, entries.div_ceil(RANGE_ENTRIES * WORKGROUP));
+    let ranges = step(SortStep::Ranges, full, Digit::default(), workgroups, RANGE_ENTRIES, 1);
+    stages.dispatch(ranges.dispatch(tile, RangeParams { by_entry }, |launch| {
+        launch.array(Role::Ranges, WORDS, spare, 2 * entries.min(keys), true);
+        launch.status(false);
+    }));
+    Sorted { entries: full, ranges: spare, by_entry }
 }

@@ -8,11 +8,12 @@
 //! otherwise carry states in scratch, so that each element is rounded once.
 
 use super::segments::{Tree, entries, keys_per_line};
-use super::sort::{self, BOX_ENTRIES, ENTRY, WORDS};
+use super::sort::{self, ENTRY};
 use super::stages::{dispatches, unplanned, visiting_sources};
 use crate::kernel::{Holds, Pass, Role, WORD};
 use crate::plan::device::Work;
 use crate::plan::ir::{Cut, IndexAxis, IndexJob, Job, Operand};
+use crate::plan::strategy::sort::partition::{BOX_ENTRIES, WORDS};
 use crate::plan::tile::{Offer, Stages, Tile};
 
 /// Keys are divided, which is exact below this.

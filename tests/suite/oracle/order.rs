@@ -1,3 +1,4 @@
+use longstride::Strategy::{BestBlocks, MergeSort, RadixSelect, RadixSort};
 use longstride::{ScanOptions, SortOptions, TopkOptions};
 
 use super::reductions::outputs;
@@ -67,6 +68,19 @@ impl Keys {
         let storage = Tensor::from_bytes(device, dtype, &shape, &storage.to_bytes().unwrap()).unwrap();
         storage.as_strided(&input.shape, &input.strides, input.offset).unwrap()
     }
+}
+
+/// Setups under which short lines take each route of long ones.
+fn sort_setups() -> impl Strategy<Value = Setup> {
+    let force = prop::sample::select(vec![MergeSort, RadixSort, RadixSelect, RadixSelect, BestBlocks, BestBlocks]);
+    let longest = prop_oneof![3 => Just(Tuning::default().sorted_line), 1 => 3000..9000u64];
+    (setups(), force, longest, any::<bool>(), any::<bool>()).prop_map(|(mut setup, force, longest, scanned, exact)| {
+        let tuning = &mut setup.tuning;
+        (tuning.force, tuning.sorted_line) = (vec![force], longest);
+        tuning.unscanned_boxes *= u64::from(!scanned);
+        tuning.selected_percent = if exact { 100 } else { tuning.selected_percent };
+        setup
+    })
 }
 
 pub fn position_types() -> impl Strategy<Value = DType> {
@@ -156,7 +170,7 @@ proptest! {
 
     #[test]
     fn sorts_match(
-        setup in setups(),
+        setup in sort_setups(),
         (input, dim) in lines(|dtype| !dtype.is_complex()),
         keys in keys(),
         with_values: bool,
@@ -171,7 +185,7 @@ proptest! {
 
     #[test]
     fn top_k_matches(
-        setup in setups(),
+        setup in sort_setups(),
         (input, dim) in lines(|dtype| !dtype.is_complex()),
         keys in keys(),
         k in prop_oneof![3 => 0..10u64, 3 => 10..300u64, 2 => 300..5000u64, 1 => 5000..60_000u64],

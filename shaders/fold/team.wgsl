@@ -1,28 +1,8 @@
 {# The states of a vector, how teammates pass them on, and how their results are stored. -#}
-fn identities() -> array<State, ITEMS> {
-    return array<State, ITEMS>({% for item in range(key.items) %}identity(), {% endfor %});
-}
-
-fn combine_items(a: array<State, ITEMS>, b: array<State, ITEMS>) -> array<State, ITEMS> {
-    return array<State, ITEMS>(
-#for item in range(key.items)
-        combine(a[{{ item }}], b[{{ item }}]),
-#endfor
-    );
-}
+#include "fold/states.wgsl"
 
 #if key.teamwork
-var<workgroup> passed: array<State, WORKGROUP * ITEMS>;
-
-fn pass_on(place: u32, states: array<State, ITEMS>) {
-#for item in range(key.items)
-    passed[{{ item }}u * WORKGROUP + place] = states[{{ item }}];
-#endfor
-}
-
-fn passed_by(place: u32) -> array<State, ITEMS> {
-    return array<State, ITEMS>({% for item in range(key.items) %}passed[{{ item }}u * WORKGROUP + place], {% endfor %});
-}
+#include "fold/passing.wgsl"
 #endif
 
 fn store_vector(vector: Vector, split: u32, states: array<State, ITEMS>) {

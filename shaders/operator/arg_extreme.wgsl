@@ -1,4 +1,4 @@
-{# Where the largest or smallest value is, and with two outputs the value too. Of equal values the first wins. #}
+{# Where the largest or smallest value is, and with two outputs the value too. #}
 #from "lib/convert.wgsl" import convert
 #from "lib/order.wgsl" import order
 #set input = types[operator.input]
@@ -11,7 +11,9 @@ fn identity() -> State {
 }
 
 fn later_wins(key: Key) -> bool {
-#if operator.kind.last_nan and input.float
+#if operator.kind.ties == "last"
+    return true;
+#elif operator.kind.ties == "last_nan" and input.float
     return key_equal(key, TIED_NAN);
 #else
     return false;
@@ -27,7 +29,9 @@ struct Winner {
 #if input.size <= 2
 // The low half of the key is free to break ties, so one maximum finds both the key and its place in the run.
 fn with_index(key: Key, index: u32) -> u32 {
-#if input.float
+#if operator.kind.ties == "last"
+    return {{ "min(key, TIED_NAN)" if input.float else "key" }} | index;
+#elif input.float
     let earlier_first = 0xffffu - index;
     return min(key + earlier_first, TIED_NAN + select(earlier_first, index, later_wins(TIED_NAN)));
 #else
@@ -57,7 +61,11 @@ fn winner_of(run: {{ Run }}, count: u32) -> Winner {
 }
 #else
 fn better(winner: Winner, later: Winner, present: bool) -> Winner {
+#if operator.kind.ties == "last"
+    if present & !key_less(later.key, winner.key) { return later; }
+#else
     if present & (key_less(winner.key, later.key) | later_wins(later.key)) { return later; }
+#endif
     return winner;
 }
 
@@ -85,7 +93,12 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 }
 
 fn combine(a: State, b: State) -> State {
+#if operator.kind.ties == "last"
+    // The identity's position wraps round to come before all others.
+    let b_wins_tie = count_less(count_add(a.position, count_from(1u)), count_add(b.position, count_from(1u)));
+#else
     let b_wins_tie = count_less(b.position, a.position) != later_wins(a.key);
+#endif
     let b_wins = key_less(a.key, b.key) | (key_equal(a.key, b.key) & b_wins_tie);
     var state: State;
     state.key = key_max(a.key, b.key);

@@ -62,7 +62,7 @@ pub(crate) enum Kind {
     /// The last output is the position.
     ArgExtreme {
         smallest: bool,
-        last_nan: bool,
+        ties: Ties,
     },
     /// Divides by the constant `divisor`. A second output is the mean.
     Moments {
@@ -79,6 +79,16 @@ pub(crate) enum Kind {
     ScaledSum {
         curve: Curve,
     },
+}
+
+/// Which of several equal extremes wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ties {
+    First,
+    /// The first of equal numbers, and the last of several NaNs.
+    LastNan,
+    Last,
 }
 
 /// What the formula of a cross-entropy gives after each term.

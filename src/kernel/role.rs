@@ -25,6 +25,14 @@ pub(crate) enum Role {
     /// For an infinite `p`, how many taps of each window have the largest magnitude.
     Ties,
 
+    /// For each line of a scan, the state of all that is met before the tile, and of all up to its end.
+    CarryIn,
+    CarryOut,
+    /// The two offsets of each segment, and the list of positions that they cut.
+    Starts,
+    Ends,
+    Order,
+
     /// The tensor that indices address.
     Table,
     /// What a scatter writes into the table.
@@ -73,6 +81,11 @@ impl fmt::Display for Role {
             Self::PoolInput => "input",
             Self::Norms => "norm",
             Self::Ties => "ties",
+            Self::CarryIn => "carry_in",
+            Self::CarryOut => "carry_out",
+            Self::Starts => "starts",
+            Self::Ends => "ends",
+            Self::Order => "order",
             Self::Table => "table",
             Self::Source => "source",
             Self::Cells => "cells",

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Applying, Fold, GradGather, GradScatter, Indexed, OnChip, Sort, Stencil, Transpose, WindowCheck};
+use super::{OffsetCheck, Scan, Segments};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -13,6 +14,9 @@ pub(crate) enum Traversal {
     Map(Applying),
     OnChip(OnChip),
     InCache(Applying),
+    Scan(Scan),
+    Segments(Segments),
+    OffsetCheck(OffsetCheck),
     Transpose(Transpose),
     Indexed(Indexed),
     Sort(Sort),
@@ -28,7 +32,9 @@ impl Traversal {
         match self {
             Self::Fold(fold) | Self::OnChip(OnChip { fold, .. }) => fold.run,
             Self::Map(applying) | Self::InCache(applying) => applying.fold.run,
-            Self::Transpose(_) => 1,
+            Self::Scan(scan) => scan.run,
+            Self::Segments(segments) => segments.run,
+            Self::Transpose(_) | Self::OffsetCheck(_) => 1,
             Self::Indexed(indexed) => indexed.run(),
             Self::Sort(_) | Self::GradScatter(_) | Self::GradGather(_) | Self::WindowCheck(_) | Self::Stencil(_) => 1,
         }
@@ -42,6 +48,9 @@ impl fmt::Display for Traversal {
             Self::Map(Applying { fold, applied_together, .. }) => write!(f, "{fold} held {applied_together}"),
             Self::InCache(Applying { fold, .. }) => write!(f, "in cache {fold}"),
             Self::OnChip(OnChip { fold, held, .. }) => write!(f, "on chip {fold} held {held}"),
+            Self::Scan(scan) => scan.fmt(f),
+            Self::Segments(segments) => segments.fmt(f),
+            Self::OffsetCheck(_) => write!(f, "offset check"),
             Self::Transpose(transpose) => transpose.fmt(f),
             Self::Indexed(indexed) => indexed.fmt(f),
             Self::Sort(sort) => sort.fmt(f),

@@ -1,7 +1,7 @@
 //! Turns the status words that a plan's checks leave behind into an error.
 
 use crate::Error;
-use crate::op::Indexing;
+use crate::op::{Indexing, bad_offset};
 
 pub(crate) const STATUS_WORDS: usize = 64;
 
@@ -39,6 +39,26 @@ impl Check for RangeCheck {
 
     fn wipes_outputs(&self) -> bool {
         self.wipes
+    }
+}
+
+/// The entries of an order are reported from this position on, so that a bad offset comes before all of them.
+pub(super) const FIRST_ENTRY: u64 = 1 << 60;
+
+/// For a reduction over segments: an entry of the order names no position, or an offset is bad.
+#[derive(Debug)]
+pub(super) struct SegmentsCheck {
+    pub order: Indexing,
+    /// The length of what the offsets cut.
+    pub list_len: u64,
+}
+
+impl Check for SegmentsCheck {
+    fn error(&self, status: [u32; STATUS_WORDS]) -> Option<Error> {
+        first_bad_index(status).map(|(value, position)| match position.checked_sub(FIRST_ENTRY) {
+            Some(position) => self.order.out_of_range(value, position),
+            None => bad_offset(value, position, self.list_len),
+        })
     }
 }
 

@@ -216,7 +216,8 @@ fn through_scratch(tile: &Tile, original: &Operand) -> Stages {
 /// A cut at a seam, where that is faster than running wide across it.
 fn cut_to_run_narrow(tile: &Tile) -> Option<Cut> {
     let job = tile.job;
-    let cut = Cut::at_middle_seam(job).filter(|_| job.by_index().is_none() && job.as_sort().is_none())?;
+    let suits = !matches!(job.pattern, Pattern::Indexed(_) | Pattern::Sort(_) | Pattern::Segments(_));
+    let cut = Cut::at_middle_seam(job).filter(|_| suits)?;
     let states = if cut.side == Side::Taps { job.results().saturating_mul(job.operator.state_bytes()) } else { 0 };
     // Each load chooses its chunk, so windows that overlap pay more often.
     let loaded = job.bytes().max(job.visits().saturating_mul(job.x().size()));
@@ -236,6 +237,9 @@ fn cut_for_arithmetic(job: &Job, most: u64) -> Option<Cut> {
             let too_many = matches!(job.pattern, Pattern::PoolGrad(_)) && job.visits() > most;
             unfit.map(|axis| Cut::middle(job, axis, job.x().side)).or_else(|| too_many.then(|| Cut::smaller(job)))
         }
+        Pattern::Scan(_) | Pattern::Segments(_) | Pattern::OffsetCheck(_) => {
+            Cut::shorter(job).filter(|_| job.visits() > most)
+        }
         Pattern::Sort(_) => Cut::shorter(job).filter(|_| job.taps() > most),
         Pattern::Indexed(_) => Cut::shorter(job).filter(|_| job.results() > most),
     }
@@ -244,6 +248,11 @@ fn cut_for_arithmetic(job: &Job, most: u64) -> Option<Cut> {
 fn stages_of_cut(tile: &Tile, cut: Cut) -> Stages {
     if let Some(job) = tile.job.by_index() {
         return strategy::cut_by_index(tile, job, cut);
+    }
+    match tile.job.pattern {
+        Pattern::Scan(scanning) => return strategy::cut_scan(tile, scanning, cut),
+        Pattern::Segments(segmenting) => return strategy::cut_segments(tile, segmenting, cut),
+        _ => {}
     }
     if cut.side == Side::Taps
         && let Some(stages) = merge_of_cut(tile, cut)

@@ -8,7 +8,7 @@ use crate::layout::{Layout, View};
 use crate::plan::tests::pretend_request;
 use crate::plan::{Plan, Request, Target, plan};
 use crate::{Combine, DType, DType::*, Dims, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
-use crate::{Expr, LossOptions, LossReduction, NormOptions, SoftmaxOptions};
+use crate::{Expr, LossOptions, LossReduction, NormOptions, ScanOptions, SegmentOptions, SoftmaxOptions};
 
 pub(crate) const EVERY_FEATURE: Features =
     Features { int64: true, float64: true, native_half: true, strict_math: true };
@@ -116,7 +116,24 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::scatter(0), vec![matrix(F16), matrix(I64), matrix(F16)]),
         (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
     ];
-    plain.into_iter().chain(fused()).collect()
+    plain.into_iter().chain(fused()).chain(scans_and_segments()).collect()
+}
+
+/// Scans with and without teams, splits and carries, and segments of rows, of single elements and through an order.
+fn scans_and_segments() -> Vec<(Operation, Vec<View>)> {
+    let ordered = Operation::segment_reduce(SegmentOptions::from(0).order(true), Combine::Amax);
+    vec![
+        (Operation::cumsum(0), vec![dense(F32, &[1 << 24])]),
+        (Operation::cumsum(ScanOptions::from(1).exclusive(true).reverse(true)), vec![dense(BF16, &[4096, 1001])]),
+        (Operation::cumsum(0), vec![dense(Bool, &[5 << 30])]),
+        (Operation::cumprod(0), vec![dense(C64, &[8, 1 << 26])]),
+        (Operation::logcumsumexp(1), vec![dense(F16, &[32, 4096, 1024])]),
+        (Operation::cummax(1), vec![dense(F16, &[512, 10_000])]),
+        (Operation::cummin(0), vec![dense(I64, &[100, 3])]),
+        (Operation::segment_reduce(0, Combine::Mean), vec![dense(BF16, &[1 << 20, 64]), dense(I64, &[1001])]),
+        (Operation::segment_reduce(0, Combine::Mean), vec![dense(I32, &[5 << 29]), dense(U32, &[1 << 20])]),
+        (ordered, vec![dense(F32, &[1 << 20, 3]), dense(I32, &[1 << 18]), dense(I64, &[1 << 20])]),
+    ]
 }
 
 /// Expressions with every function, and normalisations on the chip and in two stages.
@@ -232,6 +249,9 @@ pub(super) fn highest_rank_plans(target: &Target) -> Vec<Plan> {
             (Operation::cast(dtype), vec![reversed]),
             (Operation::sum([0, 2, 4, 6]), vec![x.clone()]),
             (Operation::argmax([0, 1, 2, 3, 4, 5, 6, 7]), vec![x.clone()]),
+            (Operation::cumsum(7), vec![x.clone()]),
+            (Operation::cummax(0), vec![x.clone()]),
+            (Operation::segment_reduce(6, Combine::Mean), vec![x.clone(), dense(I64, &[3])]),
             (Operation::gather(7), vec![x.clone(), index.clone()]),
             (Operation::index_select(0), vec![x.clone(), dense(I64, &[9])]),
         ]);

@@ -28,6 +28,12 @@ pub enum Strategy {
     LongRows,
     /// The kernel for maps.
     Map,
+    /// The kernel for scans.
+    Scan,
+    /// The kernel for reductions over segments.
+    Segments,
+    /// Checks the offsets of segments.
+    OffsetCheck,
     /// The gradient of an average, in two passes.
     SeparableGrad,
     /// A pool's gradient, in which each input gathers from its windows.

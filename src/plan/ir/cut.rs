@@ -6,7 +6,7 @@ use super::axis::{Axis, AxisKind, Side};
 use super::index_job::IndexJob;
 use super::job::Job;
 use super::operand::Operand;
-use super::pattern::IndexAxis;
+use super::pattern::{IndexAxis, Pattern, Segmenting};
 use super::sort_job::SortJob;
 use super::window::{Clipped, len};
 use crate::kernel::{Pass, VEC4, alignment};
@@ -53,6 +53,9 @@ impl Cut {
         if let Some(stage) = &job.companion.as_deref().unwrap_or(job).first_stage {
             return Self::between_lines(job, &stage.for_tile(job));
         }
+        if let Pattern::Segments(segmenting) = job.pattern {
+            return (job.visits() > 1).then(|| Self::fewer_visits(job, segmenting));
+        }
         let Some(job) = job.by_index() else {
             return (job.visits() > 1).then(|| Self::between_windows(job).unwrap_or_else(|| Self::smaller(job)));
         };
@@ -68,6 +71,19 @@ impl Cut {
     pub fn fewer_lines(job: SortJob) -> Option<Self> {
         let axis = job.axes_by_span(job.x()).into_iter().find(|&axis| axis != job.along())?;
         Some(Self::middle(&job, axis, Side::Results))
+    }
+
+    /// Halves a reduction over segments. Fewer segments may have just as many taps, so that is for when they outnumber those.
+    fn fewer_visits(job: &Job, Segmenting { axis, list, .. }: Segmenting) -> Self {
+        let (segments, taps) = (len(&job.axes[axis].results), len(&job.axes[list].taps));
+        let stride = |axis: usize| job.x().strides[axis].unsigned_abs();
+        // A cut outside the rows carries no states, and leaves the rows whole.
+        let is_free = |&other: &usize| other != axis && (taps == 1 || stride(other) > stride(job.axes.len() - 1));
+        match job.axes_by_span(job.y()).into_iter().find(is_free) {
+            Some(other) => Self::middle(job, other, Side::Results),
+            None if taps > segments => Self::middle(job, list, Side::Taps),
+            None => Self::middle(job, axis, Side::Results),
+        }
     }
 
     /// Halves a fold along an axis that its `first` stage keeps, so that no line is folded twice.

@@ -5,7 +5,7 @@ use std::iter::zip;
 
 use super::axis::{Axis, Side};
 use super::operand::Operand;
-use super::pattern::Pattern;
+use super::pattern::{Pattern, Segmenting};
 use super::window::len;
 use crate::kernel::{Operator, Role};
 use crate::op::IndexForm;
@@ -145,7 +145,12 @@ impl Job {
 
     /// The most pairs of a result and one of its taps.
     pub fn visits(&self) -> u64 {
-        self.results().saturating_mul(self.taps_per_result())
+        let Pattern::Segments(Segmenting { axis, list, .. }) = self.pattern else {
+            return self.results().saturating_mul(self.taps_per_result());
+        };
+        // Segments share out their list, and an empty one costs about as much as a tap.
+        let segments = len(&self.axes[axis].results);
+        (self.results() / segments.max(1)).saturating_mul(len(&self.axes[list].taps).max(segments))
     }
 
     /// A low estimate of the same for a gradient, whose windows at the ends of an axis may be far from whole.

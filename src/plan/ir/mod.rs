@@ -18,5 +18,6 @@ pub(super) use index_job::IndexJob;
 pub(super) use job::{FirstStage, Job, Status};
 pub(super) use operand::{Operand, Storage};
 pub(super) use pattern::{Bounds, Gradient, IndexAxis, Indexed, Pattern, Sorting, WindowCheck};
+pub(super) use pattern::{OffsetCheck, Scanning, Segmenting};
 pub(super) use sort_job::SortJob;
 pub(super) use window::{Clipped, Windows, len};

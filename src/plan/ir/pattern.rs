@@ -12,10 +12,45 @@ pub enum Pattern {
     PoolGrad(Gradient),
     /// Nothing is written. Each result is an index that must name an input of its window.
     WindowCheck(WindowCheck),
+    /// Each result is the operator's fold of the taps of its line up to its own. All axes are kept.
+    Scan(Scanning),
+    /// Each result is the operator's fold of the taps between two offsets.
+    Segments(Segmenting),
+    /// Nothing is written. Each result is a segment, whose offsets must be in order and within its list.
+    OffsetCheck(OffsetCheck),
     /// Indices choose the taps, which are the elements of a table.
     Indexed(Indexed),
     /// The results are the first taps of each line, in order.
     Sort(Sorting),
+}
+
+/// As the [task](crate::op::Scan) has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Scanning {
+    pub axis: usize,
+    pub exclusive: bool,
+    pub reverse: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Segmenting {
+    /// The kept axis of the segments, along which the input does not move.
+    pub axis: usize,
+    /// The reduced axis that offsets cut. The input's rows lie along the last axis, which is another if there is an order.
+    pub list: usize,
+    pub offsets_type: DType,
+    pub order_type: Option<DType>,
+    pub mean: bool,
+    /// Earlier tiles have left a state for each result in the operand `Carried`.
+    pub resumes: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OffsetCheck {
+    pub offsets_type: DType,
+    pub list_len: u64,
+    /// It can report all of the position of a bad offset.
+    pub first_round_done: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

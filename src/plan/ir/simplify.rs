@@ -22,6 +22,18 @@ impl Job {
         self
     }
 
+    /// The same for a job without positions, except that one kept axis stays as it is. Also returns where that then is.
+    pub fn simplified_around(mut self, axis: usize) -> (Self, usize) {
+        // An axis with positions is neither flipped nor merged with one that has none.
+        self.axes[axis].position_stride = 1;
+        let mut job = self.simplified();
+        let axis = job.axes.iter().position(|axis| axis.position_stride == 1).unwrap_or_else(|| {
+            job.push_axis(Axis { position_stride: 1, ..Axis::kept(0..1) }, 0);
+            job.axes.len() - 1
+        });
+        (job, axis)
+    }
+
     fn remove_axis(&mut self, axis: usize) {
         self.axes.remove(axis);
         for operand in &mut self.operands {

@@ -177,7 +177,7 @@ fn indexed_dims(indexing: &Indexing, table: &Array) -> Vec<(u64, i64)> {
     dims
 }
 
-fn kind(update: Option<Update>, integral: bool) -> Kind {
+pub fn kind(update: Option<Update>, integral: bool) -> Kind {
     let combine = match update {
         Some(Update::Combine { combine, .. }) => combine,
         Some(Update::AddScaled { .. }) => Combine::Sum,

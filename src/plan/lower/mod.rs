@@ -8,6 +8,8 @@ mod normalize;
 mod pool;
 mod pool_grad;
 mod reduce;
+mod scan;
+mod segments;
 mod sort;
 
 use std::sync::Arc;
@@ -32,8 +34,8 @@ pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
             vec![reduce::job(*reduction, reduced, terms.as_ref(), request, target)]
         }
         Task::Normalize(normalization) => normalize::jobs(normalization, request, target),
-        Task::Scan(_) => todo!(),
-        Task::Segments { .. } => todo!(),
+        Task::Scan(scan) => vec![scan::job(scan, request, target)],
+        Task::Segments { dim, combine } => segments::jobs(*dim, *combine, request, target),
         Task::Pool(pool) => pool::jobs(pool, request, target),
         Task::PoolBackward(pool) => pool_grad::jobs(pool, request, target),
         Task::Gather(indexing) => index::jobs(indexing, None, request, target),
@@ -48,7 +50,7 @@ pub(super) fn lower(request: &Request, target: &Target) -> Result<Lowered> {
         return Err(Error::MissingFeature { feature: "f64 arithmetic", remedy });
     }
     let checks = jobs.iter().any(|job| job.results() > 0 && (job.status.is_some() || job.by_index().is_some()));
-    Ok((jobs, check(&request.task).filter(|_| checks)))
+    Ok((jobs, check(request).filter(|_| checks)))
 }
 
 fn needs_f64(job: &Job) -> bool {
@@ -62,8 +64,9 @@ fn copy(request: &Request) -> Job {
     Job::new(Operator::cast(input.dtype, output.dtype), axes, common::operands(request)).simplified()
 }
 
-fn check(task: &Task) -> Option<Arc<dyn Check>> {
-    Some(match task {
+fn check(request: &Request) -> Option<Arc<dyn Check>> {
+    Some(match &request.task {
+        Task::Segments { dim, .. } => Arc::new(segments::check(*dim, request)),
         Task::PoolBackward(Pool { pooling: Pooling::Max { .. }, .. }) => Arc::new(InWindowCheck),
         Task::Gather(indexing) => Arc::new(RangeCheck { indexing: indexing.clone(), wipes: true }),
         Task::Scatter(indexing, update) => {

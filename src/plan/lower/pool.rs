@@ -3,7 +3,7 @@
 use super::common::{number_positions, operands, operator, without_repeated_taps};
 use super::reduce;
 use crate::DType;
-use crate::kernel::{CombineCost, Divide, Kind, Role, Term, VEC4, alignment};
+use crate::kernel::{CombineCost, Divide, Kind, Role, Term, Ties, VEC4, alignment};
 use crate::op::{AxisWindow, Divisor, IndexForm, Pool, Pooling, Sliding, WindowRule};
 use crate::plan::device::Target;
 use crate::plan::ir::{Axis, AxisKind, Cut, Job, Operand, Side};
@@ -64,7 +64,7 @@ fn kind(pool: &Pool, dtype: DType, target: &Target) -> Kind {
     match pool.pooling {
         Pooling::Max { indices: None } if by_floats => Kind::HalfMax,
         Pooling::Max { indices: None } => Kind::Extreme { smallest: false, magnitudes: false },
-        Pooling::Max { .. } => Kind::ArgExtreme { smallest: false, last_nan: true },
+        Pooling::Max { .. } => Kind::ArgExtreme { smallest: false, ties: Ties::LastNan },
         Pooling::Average { divisor } if counts_taps(divisor, &pool.axes) => average(Divide::ByCount),
         Pooling::Average { .. } => average(Divide::ByConstant),
         Pooling::Lp { p } => reduce::norm(p.get(), dtype),

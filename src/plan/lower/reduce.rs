@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::common::{inputs_of, number_positions, operands, operator, reducing_axes, without_repeated_taps};
 use crate::DType;
-use crate::kernel::{Answer, Curve, Divide, Kind, Term};
+use crate::kernel::{Answer, Curve, Divide, Kind, Term, Ties};
 use crate::op::{Formula, Reduction};
 use crate::plan::device::Target;
 use crate::plan::ir::Job;
@@ -56,7 +56,7 @@ pub fn job(
     without_repeated_taps(job, target).simplified()
 }
 
-fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
+pub fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
     let sum = |term, divide| Kind::Sum { term, divide };
     let numbers = if input.is_integral() { Term::Value } else { Term::Number };
     let extreme = |smallest| Kind::Extreme { smallest, magnitudes: false };
@@ -71,8 +71,8 @@ fn kind(reduction: Reduction, input: DType, output: DType) -> Kind {
         Reduction::Prod => Kind::Product,
         Reduction::Amax => extreme(false),
         Reduction::Amin | Reduction::AminMax => extreme(true),
-        Reduction::Max | Reduction::ArgMax => Kind::ArgExtreme { smallest: false, last_nan: false },
-        Reduction::Min | Reduction::ArgMin => Kind::ArgExtreme { smallest: true, last_nan: false },
+        Reduction::Max | Reduction::ArgMax => Kind::ArgExtreme { smallest: false, ties: Ties::First },
+        Reduction::Min | Reduction::ArgMin => Kind::ArgExtreme { smallest: true, ties: Ties::First },
         Reduction::Var { .. } | Reduction::VarMean { .. } => moments(false, false),
         Reduction::NanVar { .. } => moments(false, !input.is_integral()),
         Reduction::Std { .. } => moments(true, false),

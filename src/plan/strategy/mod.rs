@@ -8,10 +8,14 @@ mod fold;
 mod index;
 mod pool_grad;
 mod rewrite;
+mod scan;
+mod segments;
 mod selector;
 mod sort;
 mod stencil;
 mod transpose;
 
 pub(super) use index::cut_by_index;
+pub(super) use scan::cut_scan;
+pub(super) use segments::cut_segments;
 pub(super) use selector::{Selection, select_kernel, select_rewrite};

@@ -1,6 +1,6 @@
 //! Asks each strategy for its offer, and takes the cheapest.
 
-use super::{fold, index, pool_grad, rewrite, sort, stencil, transpose};
+use super::{fold, index, pool_grad, rewrite, scan, segments, sort, stencil, transpose};
 use crate::plan::device::Strategy;
 use crate::plan::ir::Cut;
 use crate::plan::tile::{Offer, Step, Tile};
@@ -29,6 +29,9 @@ const KERNELS: &[Offering] = &[
     (Strategy::Transpose, transpose::offer),
     (Strategy::Fold, fold::offer),
     (Strategy::Map, fold::map),
+    (Strategy::Scan, scan::offer),
+    (Strategy::Segments, segments::offer),
+    (Strategy::OffsetCheck, segments::check),
     (Strategy::GradGather, pool_grad::gather),
     (Strategy::GradScatter, pool_grad::scatter),
     (Strategy::WindowCheck, pool_grad::check),
@@ -43,6 +46,9 @@ const KERNELS: &[Offering] = &[
 const GENERAL: &[Strategy] = &[
     Strategy::Fold,
     Strategy::Map,
+    Strategy::Scan,
+    Strategy::Segments,
+    Strategy::OffsetCheck,
     Strategy::GradScatter,
     Strategy::WindowCheck,
     Strategy::ScatterFill,

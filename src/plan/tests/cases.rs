@@ -9,7 +9,9 @@ use crate::layout::{Layout, View};
 use crate::plan::pretend::{Arena, GIB, desktop};
 use crate::plan::{Request, Target};
 use crate::{Combine, DType, Dims, Divisor, IndexDim, Indices, Operation, Result, TensorSpec, Window};
-use crate::{Expr, LossOptions, LossReduction, MAX_EXPR_INPUTS, NormOptions, SoftmaxOptions};
+use crate::{
+    Expr, LossOptions, LossReduction, MAX_EXPR_INPUTS, NormOptions, ScanOptions, SegmentOptions, SoftmaxOptions,
+};
 
 const LONG_WINDOW_BITS: u32 = 32;
 
@@ -210,6 +212,25 @@ impl Draw {
         };
         let inputs: Vec<View> = operation.inputs().iter().map(draw).collect::<Result<_>>()?;
         if backward { backward_by_name(&operation, &inputs) } else { Ok((operation, inputs)) }
+    }
+
+    pub fn scan(&mut self, bits: u32) -> Result<Call> {
+        use Operation as O;
+        let shape = self.shape(bits, 1);
+        let scan = ScanOptions::from(self.dim(&shape) as isize).exclusive(self.one_in(4)).reverse(self.one_in(2));
+        let operation = self.pick(&[O::cumsum, O::cumprod, O::logcumsumexp, O::cummax, O::cummin])(scan);
+        Ok((operation, vec![self.any_input(&shape)?]))
+    }
+
+    pub fn segments(&mut self, bits: u32) -> Result<Call> {
+        let (shape, ordered) = (self.shape(bits, 1), self.one_in(3));
+        let (dim, index_type) = (self.dim(&shape), self.pick(&[DType::I32, DType::U32, DType::I64]));
+        let combine = self.pick(&[Combine::Sum, Combine::Prod, Combine::Mean, Combine::Amax, Combine::Amin]);
+        let operation = Operation::segment_reduce(SegmentOptions::from(dim as isize).order(ordered), combine);
+        let [offsets, order] = [(); 2].map(|()| self.up_to(2 * shape[dim]));
+        let inputs =
+            [self.any_input(&shape)?, self.input(index_type, &[offsets + 1])?, self.input(index_type, &[order])?];
+        Ok((operation.clone(), inputs[..operation.inputs().len()].into()))
     }
 
     /// Mostly a small number.

@@ -1,6 +1,6 @@
 //! The size of a job, in units that a plan may take a few dispatches and steps for.
 
-use crate::op::{AxisWindow, Indexing, Pool, Task, Update};
+use crate::op::{AxisWindow, Indexing, Pool, Task, Update, order_indexing};
 use crate::plan::{Placed, Request};
 
 /// States of a word each fill a scratch buffer.
@@ -14,7 +14,13 @@ pub fn size(request: &Request) -> u64 {
     match &request.task {
         Task::Copy | Task::Map(_) | Task::Reduce { .. } => one_pass,
         Task::Normalize(_) => 2 * one_pass,
-        Task::Scan(_) | Task::Segments { .. } => 4 * one_pass,
+        Task::Scan(_) => 2 * one_pass,
+        Task::Segments { dim, .. } => {
+            // Any segment may lie in any chunk of its list, and an entry of the order may name any row.
+            let rows = line_chunks(&Indexing { dims: *dim..dim + 1, ..order_indexing(0) }, &request.inputs[0]);
+            let list = request.inputs.get(2).map_or(1, |order| order.chunks.len() as u64);
+            one_pass * rows * list
+        }
         Task::Pool(pool) if request.inputs.len() > 1 => one_pass + (taps(pool, &request.outputs[0]) >> 31),
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),

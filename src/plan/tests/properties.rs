@@ -74,6 +74,16 @@ fn normalizations() {
 }
 
 #[test]
+fn scans() {
+    check_family(Draw::scan, 64);
+}
+
+#[test]
+fn segments() {
+    check_family(Draw::segments, 64);
+}
+
+#[test]
 fn pools() {
     check_family(Draw::pool, 64);
 }

@@ -80,6 +80,8 @@ pub fn bind(job: &Job, target: &Target) -> Result<Vec<Bound>, Misfit> {
         .collect();
     let further = match job.pattern {
         Pattern::Indexed(_) => INDEX_PASS_BINDINGS,
+        // These may add partial results.
+        Pattern::Scan(_) | Pattern::Segments(_) => 1 + usize::from(job.status.is_some()),
         // A sort that can be bound can also be given a list of blocks.
         Pattern::Sort(_) => SORT_STEP_BINDINGS + usize::from(!job.has(Role::Index)),
         _ => usize::from(job.status.is_some()),

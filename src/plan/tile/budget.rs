@@ -43,7 +43,7 @@ impl Budget {
         let chunks: usize = operands().map(|placed| placed.chunks.len()).sum();
         let [mut limit, searches] =
             [DISPATCHES, STENCIL_SEARCHES].map(|[base, per_chunk]| base + per_chunk * chunks as u64);
-        if let Task::Scatter(..) | Task::ScatterBackward { .. } = request.task {
+        if let Task::Scatter(..) | Task::ScatterBackward { .. } | Task::Segments { .. } = request.task {
             let stored =
                 |placed: &Placed| placed.chunks.iter().map(|chunk| chunk.len).sum::<u64>() * placed.view.dtype.size();
             limit += operands().map(stored).sum::<u64>() / BYTES_PER_WRITE_DISPATCH;

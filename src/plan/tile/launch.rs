@@ -23,6 +23,11 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// Elements that are accessed one by one.
+    pub fn single() -> Self {
+        Self { items: 1, stride: 0, ragged: false, steps: Vec::new() }
+    }
+
     /// For rows of adjacent elements that start and end at multiples of `unit` bytes. If that is less than a word, the
     /// traversal shifts its runs to whole words, and only those at the ends of a row are short.
     pub fn in_units(size: u64, unit: u64) -> Self {
@@ -108,7 +113,10 @@ impl<'a> Launch<'a> {
     /// Binds the last output again, if that lets its whole and aligned runs be stored in wider units. A binding has one
     /// type, which the other runs would force on all. `spare` is the number of bindings that are left for this.
     pub fn add_twin(&mut self, operand: &Operand, bound: &Bound, spare: &mut usize) {
-        let (Role::Applied(number), Some(last)) = (operand.role, self.accessors.last_mut()) else { return };
+        let (Role::Applied(number) | Role::Output(number), Some(last)) = (operand.role, self.accessors.last_mut())
+        else {
+            return;
+        };
         let unit = alignment(operand.size(), [last.items as i64]);
         let present = last.packing.map_or(operand.size(), |packing| packing.unit).max(WORD);
         if !self.target.twin_bindings || !bound.whole_vec4s || unit <= present || *spare < bound.chunks.len() {

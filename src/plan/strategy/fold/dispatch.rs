@@ -115,9 +115,9 @@ impl Folding {
             let overwrites = bounds.iter().any(|input| input.through == Some(operand.role));
             let bind = if overwrites { Launch::update } else { Launch::access };
             let runs = self.runs(job, operand);
-            let adjacent = runs.stride == 1;
+            let adjacent_taps = runs.stride == 1 && matches!(operand.role, Role::Applied(_));
             bind(&mut launch, operand, bound, runs);
-            if adjacent {
+            if adjacent_taps {
                 launch.add_twin(operand, bound, &mut spare);
             }
         }

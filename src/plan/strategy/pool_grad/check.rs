@@ -52,7 +52,7 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let steps = outer_axes.map(|&axis| index.strides[axis]).chain([stride * items as i64]).collect();
     launch.access(index, &tile.bounds[0], Runs { items, stride, ragged: true, steps });
     for (samples, bound) in job.operands.iter().zip(tile.bounds).skip(1) {
-        launch.access(samples, bound, Runs { items: 1, stride: 0, ragged: false, steps: Vec::new() });
+        launch.access(samples, bound, Runs::single());
     }
 
     let mut runs_along = Vec::from_iter(order.iter().map(|&axis| results_along(job, axis)));

@@ -4,13 +4,7 @@
 #set Bits = types[operator.input].bits
 
 #if key.carries
-// The segment goes on in other tiles, so its state is carried over to `apply.wgsl`.
-fn carry(at: u32, folded: State, sources: Count) {
-    var state = folded;
-    if !count_equal(counts[at], Count()) { state = combine(carried[at], state); }
-    carried[at] = state;
-    counts[at] = count_add(counts[at], sources);
-}
+#include "index/carry.wgsl"
 
 fn fold_segment(point: Point, found: Found, start: u32, end: u32) {
     let states = range_states(point, start, end);

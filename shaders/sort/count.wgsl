@@ -5,7 +5,8 @@ const WORDS = WORKGROUP;
 
 fn visit(number: u32, invocation: u32) {
     let box = divide(number, params.boxes);
-    let held = load_held(line_of(box.quotient), box.remainder * (WORKGROUP * HELD / RUN) + invocation, WORKGROUP);
+    let first = box.remainder * (WORKGROUP * HELD / RUN) + invocation;
+    let held = load_held(line_of(box.quotient), first, WORKGROUP);
     atomicStore(&words[invocation], 0u);
     workgroupBarrier();
 #for i in range(key.held)
@@ -15,4 +16,7 @@ fn visit(number: u32, invocation: u32) {
     if invocation < params.values {
         histogram[counter_of(box.quotient, invocation, box.remainder)] = atomicLoad(&words[invocation]);
     }
+#if key.source == "indices"
+    check_entries(first, held);
+#endif
 }

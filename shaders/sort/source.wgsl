@@ -2,11 +2,11 @@
 Loads the entries of a line, in runs, and stores its results. Each line has `params.entries` of them, which are
 
 - its `elements`,
-- those in the `blocks` that `index` names, and then those after the last whole block, or
-- `entries` that an earlier step has left in scratch.
+- those in the `blocks` that `index` names, and then those after the last whole block,
+- `entries` that an earlier step has left in scratch, or
+- those that `index/partition.wgsl` makes from `indices`.
 #}
 #from "lib/coordinates.wgsl" import coordinates
-const RUN = {{ key.run }}u;
 
 struct Line {
     number: u32,
@@ -40,6 +40,10 @@ fn line_of(number: u32) -> Line {
 fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
     let entry = entries[line.number * params.entries + min(number, params.entries - 1u)];
     return array<Entry, RUN>(select(PADDING, entry, number < params.entries));
+}
+#elif key.source == "indices"
+fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
+    return array<Entry, RUN>(entry_at(number));
 }
 #else
 #set element = types[key.lines.element]

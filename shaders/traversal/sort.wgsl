@@ -13,8 +13,9 @@ All work on entries, which `sort/entry.wgsl` defines, and take them from one of 
 #}
 #set key = traversal
 const WORKGROUP = {{ key.workgroup }}u;
-// The entries that an invocation holds at once.
+// The entries that an invocation holds at once, and those that it loads at once.
 const HELD = {{ key.held }}u;
+const RUN = {{ key.run }}u;
 
 #include "sort/entry.wgsl"
 #include "sort/" ~ key.step ~ ".wgsl"

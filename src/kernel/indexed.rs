@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::role::Role;
+use super::sort::Sort;
 
 /// What a job of an index operation does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +92,11 @@ pub(crate) enum Visit {
         /// The states are carried in scratch, and the table is left to [`Pass::Apply`].
         carries: bool,
     },
+    /// In the place of those three for a sum by buckets: a step of its first partition, and its sums.
+    Partition {
+        sort: Sort,
+    },
+    Buckets(Buckets),
     Apply {
         update: Updating,
         collected: Collected,
@@ -134,6 +140,20 @@ pub(crate) struct Shared {
     pub stored: u64,
     /// The rows start anywhere in a word.
     pub skewed_rows: bool,
+}
+
+/// The key of `index/buckets.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Buckets {
+    /// It is the first of the two dispatches.
+    pub slabs: bool,
+    pub update: Updating,
+    /// The sums are carried in scratch, and the table is left to [`Pass::Apply`].
+    pub carries: bool,
+    /// The cells that a workgroup has memory for, the entries of a slab, and the terms that an invocation loads at once.
+    pub cells: u64,
+    pub slab: u64,
+    pub loaded: u64,
 }
 
 /// The rows in which a workgroup stores its lines.
@@ -204,6 +224,10 @@ impl fmt::Display for Indexed {
             Visit::Partials { .. } => "Partials",
             Visit::Segments { .. } => "Segments",
             Visit::Apply { .. } => "Apply",
+            Visit::Partition { sort } => return write!(f, "{sort} of indices"),
+            Visit::Buckets(Buckets { slabs, cells, .. }) => {
+                return write!(f, "{} in {cells} cells", if slabs { "Slabs" } else { "Buckets" });
+            }
             Visit::Shared(Shared { cells, across, rows, .. }) => {
                 let interleaved = if across { "interleaved " } else { "" };
                 return write!(f, "Shared {interleaved}in {cells} cells, to rows {rows:?}");

@@ -172,6 +172,11 @@ impl Param {
         if let Self::Struct(_, members) = self { members } else { Vec::new() }
     }
 
+    /// The struct that has the members of all of these.
+    pub fn joined(structs: impl IntoIterator<Item = Self>) -> Self {
+        Self::Struct("Params".into(), structs.into_iter().flat_map(Self::into_members).collect())
+    }
+
     /// The declarations of a struct and of those in it, and its words.
     pub fn lay_out(self) -> (Vec<Declaration>, Vec<u32>) {
         let mut declarations = Vec::new();

@@ -53,6 +53,7 @@ pub(crate) enum SortSource {
     Elements,
     Blocks,
     Entries,
+    Indices,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -8,7 +8,7 @@ use crate::layout::{Layout, View};
 use crate::plan::tests::pretend_request;
 use crate::plan::{Plan, Request, Target, plan};
 use crate::{Combine, DType, DType::*, Dims, Divisor, Error, Indices, Operation, TensorSpec, Tuning, Window};
-use crate::{Expr, LossOptions, LossReduction, NormOptions, ScanOptions, SegmentOptions, SoftmaxOptions};
+use crate::{Expr, LossOptions, LossReduction, NormOptions, ScanOptions, SegmentOptions, SoftmaxOptions, TopkOptions};
 
 pub(crate) const EVERY_FEATURE: Features =
     Features { int64: true, float64: true, native_half: true, strict_math: true };
@@ -72,6 +72,11 @@ fn stem() -> Window {
 
 /// With the backward passes of [`differentiated`], these have every traversal and every operator.
 pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
+    operations_on(|view| view)
+}
+
+/// The same on other tensors. A backward pass is made for what `resize` gives.
+pub(crate) fn operations_on(resize: impl Fn(View) -> View + Copy) -> Vec<(Operation, Vec<View>)> {
     let matrix = |dtype| dense(dtype, &[8192, 1024]);
     let (list, rows) = (dense(I64, &[100_000]), |dtype| dense(dtype, &[100_000, 1024]));
     let plain = [
@@ -116,7 +121,26 @@ pub(crate) fn operations() -> Vec<(Operation, Vec<View>)> {
         (Operation::scatter(0), vec![matrix(F16), matrix(I64), matrix(F16)]),
         (Operation::scatter_reduce(0, Combine::Mean, false), vec![matrix(I32), matrix(I64), matrix(I32)]),
     ];
-    plain.into_iter().chain(fused()).chain(scans_and_segments()).collect()
+    let forward = plain.into_iter().chain(scans_and_segments()).chain(sorts());
+    let resized = |(operation, inputs): (_, Vec<View>)| (operation, inputs.into_iter().map(resize).collect());
+    forward.map(resized).chain(fused(resize)).collect()
+}
+
+/// Each strategy of a sort, entries of each width, and sums by buckets.
+fn sorts() -> Vec<(Operation, Vec<View>)> {
+    let smallest = TopkOptions::from(1).largest(false).dtype(I32);
+    let vector = |dtype, len| dense(dtype, &[len]);
+    vec![
+        (Operation::sort(1), vec![dense(F32, &[1 << 14, 100])]),
+        (Operation::sort(1), vec![dense(F16, &[128, 20_000])]),
+        (Operation::argsort(0), vec![vector(F64, 1 << 20)]),
+        (Operation::sort(0), vec![vector(U8, 3 << 26)]),
+        (Operation::topk(8, 1), vec![dense(BF16, &[1 << 16, 256])]),
+        (Operation::topk(50, smallest), vec![dense(F32, &[256, 128_256])]),
+        (Operation::topk(1000, 1), vec![dense(I64, &[512, 20_000])]),
+        (Operation::index_add(0, 1), vec![vector(F32, 1 << 22), vector(I64, 1 << 22), vector(F32, 1 << 22)]),
+        (Operation::index_add(0, 1), vec![vector(BF16, 1 << 19), vector(I32, 1 << 25), vector(BF16, 1 << 25)]),
+    ]
 }
 
 /// Scans with and without teams, splits and carries, and segments of rows, of single elements and through an order.
@@ -137,7 +161,7 @@ fn scans_and_segments() -> Vec<(Operation, Vec<View>)> {
 }
 
 /// Expressions with every function, and normalisations on the chip and in two stages.
-fn fused() -> Vec<(Operation, Vec<View>)> {
+fn fused(resize: impl Fn(View) -> View + Copy) -> Vec<(Operation, Vec<View>)> {
     let [a, b] = Expr::inputs();
     let floats = a.pow(&b).min(a.erf() / b.tanh()).max(a.log().sigmoid() - b.abs().rsqrt());
     let integers = (a.less(&b) | !a.equal(3)).select(&a * &b, a.abs().min(-&b)).cast(F32);
@@ -163,10 +187,14 @@ fn fused() -> Vec<(Operation, Vec<View>)> {
         (Operation::rms_norm(1, norm.argument(true)).of(&a + &b).unwrap(), vec![matrix(BF16), matrix(BF16), row(F32)]),
         (Operation::batch_norm(norm).then(&a * a.sigmoid()).unwrap(), vec![pixels(BF16), dense(F32, &[64])]),
     ];
-    all.extend(with_backward.iter().map(|(operation, inputs)| backward_by_name(operation, inputs).unwrap()));
+    let forward_only = all.len();
     all.extend(with_backward);
+    all.iter_mut().flat_map(|(_, inputs)| inputs).for_each(|view| *view = resize(view.clone()));
+    let backward = all[forward_only..].iter().map(|(operation, inputs)| backward_by_name(operation, inputs).unwrap());
+    all.extend(Vec::from_iter(backward));
+    let (matrix, list) = (|dtype| resize(matrix(dtype)), resize(dense(I64, &[8192])));
     let by_index = Operation::index_reduce(0, Combine::Amax, false).backward(&TensorSpec(matrix(F32))).unwrap();
-    let inputs = by_index.inputs().iter().map(|&name| if name == "index" { dense(I64, &[8192]) } else { matrix(F32) });
+    let inputs = by_index.inputs().iter().map(|&name| if name == "index" { list.clone() } else { matrix(F32) });
     all.push((by_index.clone(), inputs.collect()));
     all
 }

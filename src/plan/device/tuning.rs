@@ -117,6 +117,10 @@ pub struct Tuning {
     /// The most lower bounds on the cells of an extreme by index. They should stay in the nearest cache.
     /// Without them, `index/scatter-amax` takes 1.3 times as long.
     pub bounds: u64,
+    /// A sum of single elements by index goes by buckets if its table has at most this many elements for each index.
+    pub cells_per_entry: u64,
+    /// It saves a partition if a bucket then needs at most this many workgroups.
+    pub bucket_pieces: u64,
     /// The entries that an invocation of a merge sort usually holds, a power of two up to 16.
     pub sorted_entries: u64,
     /// The longest line that is sorted in one piece. A pass over it then takes about a millisecond on an H100.
@@ -164,6 +168,8 @@ impl Default for Tuning {
             line_list: 1 << 13,
             shared_sums: 2048,
             bounds: 1 << 13,
+            cells_per_entry: 8,
+            bucket_pieces: 2,
             sorted_entries: 8,
             sorted_line: 1 << 27,
             unscanned_boxes: 32,

@@ -222,6 +222,16 @@ impl Draw {
         Ok((operation, vec![self.any_input(&shape)?]))
     }
 
+    pub fn sort(&mut self, bits: u32) -> Result<Call> {
+        let shape = self.shape(bits, 1);
+        let dim = self.dim(&shape);
+        let operation = match self.pick(&[None, Some(shape[dim]), Some(shape[dim].min(64))]) {
+            Some(most) => Operation::topk(self.up_to(most), dim as isize),
+            None => self.pick(&[Operation::sort, Operation::argsort])(dim as isize),
+        };
+        Ok((operation, vec![self.any_input(&shape)?]))
+    }
+
     pub fn segments(&mut self, bits: u32) -> Result<Call> {
         let (shape, ordered) = (self.shape(bits, 1), self.one_in(3));
         let (dim, index_type) = (self.dim(&shape), self.pick(&[DType::I32, DType::U32, DType::I64]));

@@ -73,6 +73,7 @@ fn check_indices(plan: &Plan, positions: u64, indices: u64) {
         let copies = dispatch.tile.operator.describe().copies;
         let moves = match key.visit {
             Visit::Gather | Visit::Shared(_) | Visit::Segments { .. } => true,
+            Visit::Buckets(key) => !key.slabs,
             Visit::Store { .. } | Visit::Apply { .. } => copies,
             Visit::Atomic { .. } => !copies,
             _ => false,

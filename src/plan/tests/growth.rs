@@ -25,7 +25,8 @@ pub fn size(request: &Request) -> u64 {
         Task::Pool(pool) => one_pass + (taps(pool, &request.outputs[0]) >> 36),
         Task::PoolBackward(pool) => one_pass + (taps(pool, &request.inputs[0]) >> 30),
         Task::Gather(indexing) => one_pass * line_chunks(indexing, &request.inputs[1]),
-        Task::Sort(_) => 64 * one_pass,
+        // Each time that it fills scratch, a radix sort takes three dispatches for each byte of a key.
+        Task::Sort(_) => 8 * one_pass,
         Task::ScatterBackward { indexing, .. } => {
             let line_chunks = operands().map(|placed| line_chunks(indexing, placed)).max().unwrap();
             one_pass * line_chunks.max(indexing.len >> 22)

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use wgpu::naga;
 
 use crate::kernel::{Accessor, Holds, Kernel, param_at};
-use crate::op::IndexForm;
+use crate::op::{IndexForm, Sort, Task};
 use crate::plan::ir::{Job, Operand, Side, Storage};
 use crate::plan::{Binding, Dispatch, Plan, Request, Slot, Target};
 
 pub fn check(plan: &Plan, request: &Request, target: &Target) {
-    assert!(plan.scratch.iter().sum::<u64>() < 256 << 20, "scratch of {:?}", plan.scratch);
+    let scratch = plan.scratch.iter().sum::<u64>();
+    assert!(scratch < most_scratch(request), "scratch of {:?}", plan.scratch);
     let buffer_bytes = request.inputs.iter().chain(&request.outputs).find_map(|placed| placed.chunks.first());
     let slot_bytes = |slot| match slot {
         Slot::Buffer(_) => buffer_bytes.unwrap().buffer_bytes,
@@ -37,6 +38,13 @@ pub fn check(plan: &Plan, request: &Request, target: &Target) {
             check_workgroup(&dispatch.kernel, target);
         }
     }
+}
+
+/// As the manual has it.
+fn most_scratch(request: &Request) -> u64 {
+    let Task::Sort(Sort { dim, .. }) = request.task else { return 256 << 20 };
+    let [line, kept] = [&request.inputs[0], &request.outputs[0]].map(|placed| placed.view.layout.shape[dim]);
+    (1 << 30) + 80 * line.min(1 << 27) + 80 * kept
 }
 
 fn check_bindings(bindings: &[Binding], target: &Target, slot_bytes: impl Fn(Slot) -> u64) {

@@ -79,6 +79,11 @@ fn scans() {
 }
 
 #[test]
+fn sorts() {
+    check_family_up_to(MANY_OPERAND_BITS, Draw::sort, 64);
+}
+
+#[test]
 fn segments() {
     check_family(Draw::segments, 64);
 }

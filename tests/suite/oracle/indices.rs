@@ -100,6 +100,21 @@ fn accesses(wanted: fn(&DType) -> bool) -> impl Strategy<Value = Access> {
     )
 }
 
+/// Lists of single elements that fill several slabs, into tables that take one partition or two.
+fn long_accesses() -> impl Strategy<Value = Access> {
+    let dtype = prop::sample::select(vec![DType::F32, DType::F16, DType::BF16]);
+    let lens = prop_oneof![1..300u64, 300..100_000u64, 100_000..1_200_000u64];
+    let layouts = (Arrangement::for_outputs(), Arrangement::for_inputs());
+    (dtype, 1..4u64, lens, 5_000..150_000u64, 0..2usize, layouts, prop::bool::weighted(0.3), draws()).prop_map(
+        |(dtype, lines, len, count, dim, layouts, special, draw)| {
+            let shape = |along: u64| if dim == 0 { [along, lines] } else { [lines, along] };
+            let table = Operand::new(dtype, &shape(len.div_ceil(lines)), &layouts.0, !draw.seed, special);
+            let moved = Operand::new(dtype, &shape(count / lines), &layouts.1, draw.seed, special);
+            Access { table, moved, dim, list: false, draw }
+        },
+    )
+}
+
 fn strained_accesses() -> BoxedStrategy<(Access, Values)> {
     let with_values = |access: Access| (Just(access.clone()), Values::straining(access.table.dtype));
     accesses(range::FULL_RANGE).boxed().prop_flat_map(with_values).boxed()
@@ -234,7 +249,9 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("Atomic bounds", ScatterAtomic, reduce(Combine::Amin, false), F16, [2, 30, 1], 900, roomy),
         ("integer Apply", ScatterAtomic, Operation::index_add(1, -2), I8, [2, 30, 3], 900, roomy),
         ("Sort Local", ScatterSorted, reduce(Combine::Prod, true), I64, [3, 700, 1], 900, roomy),
-        ("Sort Scan", ScatterSorted, reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
+        ("Sort Ranges", ScatterSorted, reduce(Combine::Mean, true), F32, [1, 700, 1], 9000, roomy),
+        ("Buckets table", ScatterSorted, reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
+        ("Buckets carried", ScatterSorted, reduce(Combine::Sum, true), F16, [1, 700, 1], 70_000, 64 << 10),
         ("Segments partials source", ScatterSorted, reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
         ("sum Store", ScatterSorted, reduce(Combine::Sum, false), F32, [1, 40, 3], 1200, cramped),
         ("Apply carried", ScatterSorted, reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),
@@ -341,6 +358,16 @@ proptest! {
         };
         // The terms are quarters, so every partial sum is exact.
         access.check_write(&setup.able_to_add(access.table.dtype), &operation, Match::Rounded { scale: 0.0 })?;
+    }
+
+    #[test]
+    fn sums_by_buckets_match(mut setup in setups(), access in long_accesses(), include_self: bool, pieces in 0..3u64) {
+        // These are the least with which such lists are not cut into many parts.
+        setup.options.chunk_bytes = setup.options.chunk_bytes.map(|bytes| bytes << 9);
+        let (scratch_bytes, force) = (setup.tuning.scratch_bytes << 6, vec![longstride::Strategy::ScatterSorted]);
+        let scratch_bytes = scratch_bytes.min(Tuning::default().scratch_bytes);
+        setup.tuning = Tuning { scratch_bytes, force, bucket_pieces: pieces, cells_per_entry: 256, ..Tuning::default() };
+        access.check_write(&setup, &access.reduce(Combine::Sum, include_self), Match::Rounded { scale: 0.0 })?;
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Every family of kernels on a GPU, narrow and wide, beside wgpu. compute-sanitizer runs this too.
 
-use crate::kernel::tests::families::{backward, differentiated, operations};
+use crate::kernel::tests::families::{backward, differentiated, operations_on};
 use crate::layout::View;
 use crate::{Backend, DType, Device, DeviceOptions, Error, Operation, Tensor};
 
@@ -78,8 +78,7 @@ fn calls(shrinking: u64) -> impl Iterator<Item = Call> {
         }
         view
     };
-    let forward = operations().into_iter().map(move |(operation, views)| -> Call {
-        let views = Vec::from_iter(views.into_iter().map(shrunk));
+    let forward = operations_on(shrunk).into_iter().map(move |(operation, views)| -> Call {
         Box::new(move |device| {
             let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
             results(&operation, &Vec::from_iter(inputs))

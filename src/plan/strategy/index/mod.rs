@@ -7,12 +7,13 @@
 //! | [`shared`] | folds the sources of a few lines with atomics in workgroup memory | short lines |
 //! | [`atomic`] | folds sources into a word for each element, with atomics in scratch | long lines, where order does not matter |
 //! | [`fill`] | stores a constant | fills |
-//! | [`sorted`] | sorts the indices, and reduces each segment of equal ones | all else |
+//! | [`sorted`] | sorts the indices, and reduces each segment of equal ones; for a plain sum of single elements, only into [`buckets`] | all else |
 //!
 //! The dispatches of the passes are made in [`direct`], [`shared`] and [`segments`]. Each describes its [`walk`], and
 //! hands that and its operands to a [`walker`].
 
 mod atomic;
+mod buckets;
 mod direct;
 mod passes;
 mod segments;

@@ -1,7 +1,7 @@
 //! How the passes of index operations run, and what it takes to cut one.
 
 use super::stages::{dispatches, unplanned};
-use super::{direct, segments, shared, sorted, walk};
+use super::{buckets, direct, segments, shared, sorted, walk};
 use crate::kernel::{Pass, Role};
 use crate::plan::ir::{Cut, IndexAxis, IndexJob};
 use crate::plan::tile::{Offer, Stages, Tile};
@@ -17,7 +17,12 @@ pub fn pass(tile: &Tile) -> Option<Offer> {
         Pass::Atomic => direct::atomic,
         Pass::Apply => direct::apply,
         Pass::Shared => shared::dispatch,
-        Pass::Segments => return Some(segments::sort_and_reduce(tile, job)),
+        Pass::Segments => {
+            return Some(match buckets::Shape::of(tile.target, job) {
+                Some(shape) => buckets::partition_and_sum(tile, job, shape),
+                None => segments::sort_and_reduce(tile, job),
+            });
+        }
     };
     Some(tile.offer(dispatch(tile, job)))
 }

@@ -3,7 +3,7 @@
 use crate::kernel::{Holds, Role, SortStep, WORD, uniform, word};
 use crate::plan::output::Slot;
 use crate::plan::strategy::sort::partition::{BOX_ENTRIES, DIGIT_BITS, HELD, WORDS, WORKGROUP};
-use crate::plan::strategy::sort::partition::{histogram_bytes, partition};
+use crate::plan::strategy::sort::partition::{Partition, histogram_bytes};
 use crate::plan::strategy::sort::steps::{Digit, Entries, Step, work};
 use crate::plan::tile::{Stages, Tile};
 
@@ -69,7 +69,7 @@ pub fn sort(tile: &Tile, stages: &mut Stages, [mut full, mut spare, histogram]: 
     let bits = if box_lists > 0 { box_lists * lists.keys } else { keys }.next_power_of_two().ilog2();
     if box_lists == 0 {
         for digit in Digit::split(0, 0..bits, DIGIT_BITS) {
-            partition(tile, stages, one_line(entries, Some(full)), digit, histogram, Some(spare));
+            Partition { source: one_line(entries, Some(full)), digit, histogram, to: Some(spare) }.add_to(stages, tile);
             (full, spare) = (spare, full);
         }
     } else if bits > 0 {

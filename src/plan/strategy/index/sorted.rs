@@ -7,6 +7,7 @@
 //! A list that is too long for one sort is cut. Later parts resume from the table where that loses nothing, and
 //! otherwise carry states in scratch, so that each element is rounded once.
 
+use super::buckets;
 use super::segments::{Tree, entries, keys_per_line};
 use super::sort::{self, ENTRY};
 use super::stages::{dispatches, unplanned, visiting_sources};
@@ -73,6 +74,9 @@ pub fn can_resume(job: IndexJob) -> bool {
 /// A cut for a tile that is too large to be sorted and folded at once. The list is cut last.
 fn cut_for_room(tile: &Tile, job: IndexJob) -> Option<Cut> {
     use IndexAxis::{Batch, Indexed, List, Slice};
+    if let Some(shape) = buckets::Shape::of(tile.target, job) {
+        return Cut::of_kind(job, &[Batch, List]).filter(|_| !shape.fits(tile));
+    }
     if entries(job) > most_entries(tile) {
         return Cut::of_kind(job, &[Batch, List]);
     }

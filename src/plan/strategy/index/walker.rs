@@ -134,8 +134,8 @@ impl<'a> Walker<'a> {
             short: indexed.indexing.len < 1 << 31 && !self.tile.target.force_wide,
             ignores: reads_indices && indexed.indexing.ignore.is_some(),
         };
-        let members = [params.param().into_members(), own.param().into_members()].concat();
-        self.launch.finish(Traversal::Indexed(key), Param::Struct("Params".into(), members), self.workgroups, self.work)
+        let params = Param::joined([params.param(), own.param()]);
+        self.launch.finish(Traversal::Indexed(key), params, self.workgroups, self.work)
     }
 
     /// The shader's struct `Offsets`, which has a member for each offset that is tracked.

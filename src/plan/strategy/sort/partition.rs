@@ -1,8 +1,8 @@
-//! A stable partition of lines by one digit, and the radix sort that is made of those. `sort/digit.wgsl` has the steps.
+//! A stable partition of lines by one digit. `sort/digit.wgsl` has the steps.
 
 use super::steps::{Digit, Entries, Step, stored_bytes, work};
 use crate::kernel::{FastDivisor, Holds, Role, SortStep, WORD, uniform, word};
-use crate::plan::output::Slot;
+use crate::plan::output::{Dispatch, Slot};
 use crate::plan::tile::{Launch, Stages, Tile};
 
 pub const WORDS: Holds = Holds::Plain("u32", WORD);
@@ -19,7 +19,7 @@ pub const BOX_ENTRIES: u64 = HELD * WORKGROUP;
 const INSTRUCTIONS: [u64; 2] = [10, 70];
 
 uniform! {
-    struct PartitionParams {
+    pub struct PartitionParams {
         /// The boxes of a line, and the values of the digit.
         pub boxes: FastDivisor,
         pub values: u32,
@@ -30,41 +30,64 @@ uniform! {
     }
 }
 
-impl PartitionParams {
-    fn new(boxes: u64, digit: Digit, scanned: bool) -> Self {
-        // Neighbouring invocations of the step that adds up the counts find theirs side by side.
-        let [digit_stride, box_stride] = if scanned { [boxes + 1, 1] } else { [1, digit.values()] }.map(word);
-        let (values, line_counters) = (word(digit.values()), word((boxes + 1) * digit.values()));
-        Self { boxes: FastDivisor(boxes), values, line_counters, digit_stride, box_stride }
-    }
-}
-
 pub fn histogram_bytes(entries: Entries) -> u64 {
     entries.lines * (entries.each.div_ceil(BOX_ENTRIES) + 1) * WORKGROUP * WORD
 }
 
 /// Moves the entries of `source` to the slot `to` by a digit, or else stores them as the results of the tile.
-pub fn partition(tile: &Tile, stages: &mut Stages, source: Entries, digit: Digit, histogram: Slot, to: Option<Slot>) {
-    let boxes = source.each.div_ceil(BOX_ENTRIES);
-    let scanned = boxes > tile.target.tuning.unscanned_boxes;
-    let (all_boxes, loaded) = (source.lines * boxes, source.loaded_bytes(tile, false));
-    let stored = tile.job.as_sort().filter(|_| to.is_none()).map_or(source.bytes(), |job| stored_bytes(job, false));
-    let [counting, placing] = INSTRUCTIONS.map(|each| each * all_boxes * BOX_ENTRIES);
-    let steps = [
-        Some((SortStep::Count, all_boxes, loaded, counting)),
-        scanned.then(|| (SortStep::Scan, source.lines * digit.values(), 2 * histogram_bytes(source), 0)),
-        Some((SortStep::Place { scanned }, all_boxes, loaded + stored, placing)),
-    ];
-    for (step, workgroups, bytes, instructions) in steps.into_iter().flatten() {
-        let places = matches!(step, SortStep::Place { .. });
-        let bind = |launch: &mut Launch| {
-            launch.array(Role::Histogram, WORDS, histogram, source.lines * (boxes + 1) * digit.values(), !places);
-            Entries { slot: to.filter(|_| places), ..source }.bind(launch, Role::Sorted);
+#[derive(Clone, Copy)]
+pub struct Partition {
+    pub source: Entries,
+    pub digit: Digit,
+    pub histogram: Slot,
+    pub to: Option<Slot>,
+}
+
+impl Partition {
+    pub fn add_to(self, stages: &mut Stages, tile: &Tile) {
+        self.steps(tile).for_each(|step| stages.dispatch(self.dispatch(tile, step)));
+    }
+
+    fn boxes(self) -> u64 {
+        self.source.each.div_ceil(BOX_ENTRIES)
+    }
+
+    fn is_scanned(self, tile: &Tile) -> bool {
+        self.boxes() > tile.target.tuning.unscanned_boxes
+    }
+
+    pub fn steps(self, tile: &Tile) -> impl Iterator<Item = Step> {
+        let (Self { source, digit, to, .. }, scanned) = (self, self.is_scanned(tile));
+        let (boxes, loaded) = (source.lines * self.boxes(), source.loaded_bytes(tile, false));
+        let stored = tile.job.as_sort().filter(|_| to.is_none()).map_or(source.bytes(), |job| stored_bytes(job, false));
+        let [counting, placing] = INSTRUCTIONS.map(|each| each * boxes * BOX_ENTRIES);
+        let step = |step, workgroups: u64, bytes, instructions| {
+            let work = work(bytes, instructions, workgroups * WORKGROUP);
+            Step { step, source, digit, stores: false, workgroups, workgroup: WORKGROUP, held: HELD, run: 1, work }
         };
-        // A box is ranked in the order of its entries, so neighbouring invocations take neighbouring ones.
-        let run = if step == SortStep::Count { source.run(tile, HELD) } else { 1 };
-        let (stores, work) = (places && to.is_none(), work(bytes, instructions, workgroups * WORKGROUP));
-        let step = Step { step, source, digit, stores, workgroups, workgroup: WORKGROUP, held: HELD, run, work };
-        stages.dispatch(step.dispatch(tile, PartitionParams::new(boxes, digit, scanned), bind));
+        // Only counting can take the entries in any order, and so in runs.
+        let count = Step { run: source.run(tile, HELD), ..step(SortStep::Count, boxes, loaded, counting) };
+        let scan = step(SortStep::Scan, source.lines * digit.values(), 2 * histogram_bytes(source), 0);
+        let place = Step { stores: to.is_none(), ..step(SortStep::Place { scanned }, boxes, loaded + stored, placing) };
+        [Some(count), scanned.then_some(scan), Some(place)].into_iter().flatten()
+    }
+
+    pub fn dispatch(self, tile: &Tile, step: Step) -> Dispatch {
+        let kind = step.step;
+        step.dispatch(tile, self.params(tile), |launch| self.bind(kind, launch))
+    }
+
+    pub fn bind(self, step: SortStep, launch: &mut Launch) {
+        let (places, counters) = (matches!(step, SortStep::Place { .. }), (self.boxes() + 1) * self.digit.values());
+        launch.array(Role::Histogram, WORDS, self.histogram, self.source.lines * counters, !places);
+        Entries { slot: self.to.filter(|_| places), ..self.source }.bind(launch, Role::Sorted);
+    }
+
+    pub fn params(self, tile: &Tile) -> PartitionParams {
+        let (boxes, values) = (self.boxes(), self.digit.values());
+        // Neighbouring invocations of the step that adds up the counts find theirs side by side.
+        let [digit_stride, box_stride] = if self.is_scanned(tile) { [boxes + 1, 1] } else { [1, values] }.map(word);
+        let line_counters = word((boxes + 1) * values);
+        PartitionParams { boxes: FastDivisor(boxes), values: word(values), line_counters, digit_stride, box_stride }
     }
 }

@@ -3,7 +3,7 @@
 //! The first reads the elements and the last stores the results. Between them, the entries go back and forth between two
 //! scratch buffers. Those hold several lines up to a usual size, and one line of any size that can be bound.
 
-use super::partition::{DIGIT_BITS, histogram_bytes, partition};
+use super::partition::{DIGIT_BITS, Partition, histogram_bytes};
 use super::rows;
 use super::steps::{Digit, Entries};
 use crate::plan::ir::{Cut, SortJob};
@@ -36,7 +36,7 @@ pub fn sort(tile: &Tile, job: SortJob, stages: &mut Stages, mut source: Entries)
     for (nth, &digit) in digits.iter().enumerate() {
         let to =
             (nth + 1 < digits.len()).then(|| spare.unwrap_or_else(|| Slot::Scratch(stages.buffer(source.bytes()))));
-        partition(tile, stages, source, digit, histogram, to);
+        Partition { source, digit, histogram, to }.add_to(stages, tile);
         spare = std::mem::replace(&mut source.slot, to);
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::tile::{Launch, Runs, Tile};
 const BUSY_INVOCATIONS: u64 = 1 << 17;
 
 uniform! {
-    struct StepParams {
+    pub struct StepParams {
         pub workgroups: u32,
         /// Those of each line.
         pub entries: u32,
@@ -24,7 +24,7 @@ uniform! {
 }
 
 uniform! {
-    struct Lines {
+    pub struct Lines {
         pub count: u32,
         /// For the axes that number the lines, of which the first varies fastest.
         pub lens: Vec<FastDivisor>,
@@ -168,11 +168,17 @@ impl Step {
             Some(None) => SortSource::Elements,
             Some(Some(_)) => SortSource::Blocks,
         };
-        let Self { step, workgroups, workgroup, held, run, digit, .. } = self;
-        let key = Sort { step, workgroup, held, run, words: self.source.words, source, lines: job.map(describe) };
-        let params = StepParams { workgroups: word(workgroups), entries: word(self.source.each), lines, digit };
-        let members = [params.param().into_members(), own.param().into_members()].concat();
-        launch.finish(Traversal::Sort(key), Param::Struct("Params".into(), members), workgroups, self.work)
+        let params = Param::joined([self.params(lines).param(), own.param()]);
+        launch.finish(Traversal::Sort(self.key(source, job.map(describe))), params, self.workgroups, self.work)
+    }
+
+    pub fn key(&self, source: SortSource, lines: Option<SortedLines>) -> Sort {
+        let Self { step, workgroup, held, run, .. } = *self;
+        Sort { step, workgroup, held, run, words: self.source.words, source, lines }
+    }
+
+    pub fn params(&self, lines: Option<Lines>) -> StepParams {
+        StepParams { workgroups: word(self.workgroups), entries: word(self.source.each), lines, digit: self.digit }
     }
 
     fn bind_tensors(&self, tile: &Tile, job: SortJob, launch: &mut Launch) -> Lines {

@@ -8,8 +8,9 @@ slabs     |       |       |#######|#######|       |       |
 ```
 
 A bucket may have any share of the entries. So a first dispatch sums each of the `slabs` that lie within one bucket into
-`partials`, and finds where the buckets start. The second takes those as terms, with the entries around the slabs.
+`partials`, and finds where the buckets start. The second sums the entries around the slabs, and adds those.
 #}
+#include "lib/atomics.wgsl"
 #include "lib/status.wgsl"
 #include "index/update.wgsl"
 #include "lib/fixed_point.wgsl"
@@ -36,7 +37,7 @@ struct Terms {
 }
 
 fn bucket_of(entry: u32) -> u32 {
-    return entries[entry].x >> params.bucket_shift;
+    return entries[entry].x >> (params.bucket_shift & 31u);
 }
 
 fn partial_at(slab: u32, piece: u32, cell: u32) -> u32 {
@@ -51,41 +52,20 @@ fn entry_term(terms: Terms, nth: u32) -> vec2<u32> {
     return vec2(select(CELLS, entry.x - terms.first_key, at < terms.end), entry.y);
 }
 
-#if not key.slabs
-fn partial_term(terms: Terms, nth: u32) -> vec2<u32> {
-    let cell = nth & (params.piece_cells - 1u);
-    let slab = terms.gap / SLAB + (nth >> countTrailingZeros(params.piece_cells));
-    let past = (terms.gap + terms.gap_len) / SLAB;
-    let bits = partials[partial_at(min(slab, past - 1u), terms.piece, cell)];
-    return vec2(select(CELLS, cell, (slab < past) & (bits != NO_SUM)), bits);
-}
-
-#endif
-fn note_exponent(term: vec2<u32>) {
+// This and `add_term` return what their last atomic does.
+fn note_exponent(term: vec2<u32>) -> u32 {
     // Looking first keeps the terms of a crowded cell from queueing up.
-    if term.x < params.piece_cells && atomicLoad(&tops[term.x]) < exponent_of(term.y) {
-        atomicMax(&tops[term.x], exponent_of(term.y));
-    }
+    if term.x >= params.piece_cells || atomicLoad(&tops[term.x % CELLS]) >= exponent_of(term.y) { return 0u; }
+    return atomicMax(&tops[term.x % CELLS], exponent_of(term.y));
 }
 
-fn add_term(term: vec2<u32>) {
-    if term.x < params.piece_cells {
-        let fixed = fixed_term(term.y, atomicLoad(&tops[term.x]));
-        let before = atomicAdd(&lows[term.x], fixed.x);
-        atomicAdd(&highs[term.x], fixed.y + u32(before + fixed.x < before));
-    }
+fn add_term(term: vec2<u32>) -> u32 {
+    if term.x >= params.piece_cells { return 0u; }
+    let fixed = fixed_term(term.y, atomicLoad(&tops[term.x % CELLS]));
+    let before = atomicAdd(&lows[term.x % CELLS], fixed.x);
+    return atomicAdd(&highs[term.x % CELLS], fixed.y + u32(before + fixed.x < before));
 }
 
-#macro for_each(term_at, count, action)
-    for (var nth = invocation; nth < {{ count }}; nth += {{ key.loaded }}u * WORKGROUP) {
-#for i in range(key.loaded)
-        let term{{ i }} = {{ term_at }}(terms, nth + {{ i }}u * WORKGROUP);
-#endfor
-#for i in range(key.loaded)
-        {{ action }}(term{{ i }});
-#endfor
-    }
-#endmacro
 fn sum_terms(terms: Terms, invocation: u32) {
     for (var cell = invocation; cell < params.piece_cells; cell += WORKGROUP) {
         atomicStore(&tops[cell], 0u);
@@ -93,13 +73,19 @@ fn sum_terms(terms: Terms, invocation: u32) {
         atomicStore(&highs[cell], 0u);
     }
     workgroupBarrier();
+    var results = 0u;
 #for action in ["note_exponent", "add_term"]
-{{ for_each("entry_term", "terms.end - terms.start - terms.gap_len", action) -}}
-#if not key.slabs
-{{ for_each("partial_term", "terms.gap_len / SLAB * params.piece_cells", action) -}}
-#endif
+    for (var nth = invocation; nth < terms.end - terms.start - terms.gap_len; nth += {{ key.loaded }}u * WORKGROUP) {
+#for i in range(key.loaded)
+        let term{{ i }} = entry_term(terms, nth + {{ i }}u * WORKGROUP);
+#endfor
+#for i in range(key.loaded)
+        results |= {{ action }}(term{{ i }});
+#endfor
+    }
     workgroupBarrier();
 #endfor
+    if as_if_used(results) != 0u { atomicStore(&tops[0], 0u); }
 }
 
 fn sum_in(cell: u32) -> u32 {
@@ -127,7 +113,7 @@ fn visit(number: u32, invocation: u32) {
     let start = split.quotient * SLAB;
     let bucket = bucket_of(min(start, params.entries - 1u));
     let is_within = (start + SLAB <= params.entries) & (bucket_of(min(start + SLAB, params.entries) - 1u) == bucket);
-    let first_key = (bucket << params.bucket_shift) + split.remainder * params.piece_cells;
+    let first_key = (bucket << (params.bucket_shift & 31u)) + split.remainder * params.piece_cells;
     sum_terms(Terms(first_key, split.remainder, start, start + select(0u, SLAB, is_within), 0u, 0u), invocation);
     for (var cell = invocation; cell < select(0u, params.piece_cells, is_within); cell += WORKGROUP) {
         partials[partial_at(split.quotient, split.remainder, cell)] = sum_in(cell);
@@ -139,6 +125,40 @@ fn visit(number: u32, invocation: u32) {
 #if key.carries
 #include "index/carry.wgsl"
 #endif
+// The slabs that are loaded at once, and those that are added up before they join the older ones.
+#set batch = 16
+const RECENT_SLABS = {{ 8 * batch }}u;
+
+fn real_of(sum: u32) -> Real {
+    return real_from_bits(select(sum, 0u, sum == NO_SUM));
+}
+
+// The sum of a cell, with its partial sums from the slabs in the gap.
+fn with_partials(sum: u32, terms: Terms, cell: u32) -> u32 {
+    if terms.gap_len == 0u { return sum; }
+    let slabs = terms.gap_len / SLAB;
+    var shared_bits = sum;
+    var older = Real();
+    var recent = real_of(sum);
+    for (var first = 0u; first < slabs; first += {{ batch }}u) {
+#for i in range(batch)
+        let loaded{{ i }} = partials[partial_at(terms.gap / SLAB + min(first + {{ i }}u, slabs - 1u), terms.piece, cell)];
+#endfor
+        var in_batch = Real();
+#for i in range(batch)
+        shared_bits &= loaded{{ i }};
+        in_batch += real_of(select(NO_SUM, loaded{{ i }}, first + {{ i }}u < slabs));
+#endfor
+        recent += settled(in_batch);
+        if first % RECENT_SLABS == 0u {
+            older += recent;
+            recent = Real();
+        }
+    }
+    // The lowest bit of a NaN is cleared, so that it is not taken for no sum.
+    return select(min(real_bits(older + recent), NO_SUM - 1u), NO_SUM, shared_bits == NO_SUM);
+}
+
 fn visit(number: u32, invocation: u32) {
     let split = divide(number, params.pieces);
     let first_key = number * params.piece_cells;
@@ -155,9 +175,11 @@ fn visit(number: u32, invocation: u32) {
     let start = ranges[split.quotient];
     let end = select(ranges[split.quotient + 1u], start, check_failed());
     let gap = (start + SLAB - 1u) / SLAB * SLAB;
-    sum_terms(Terms(first_key, split.remainder, start, end, gap, max(end / SLAB * SLAB, gap) - gap), invocation);
+    let terms = Terms(first_key, split.remainder, start, end, gap, max(end / SLAB * SLAB, gap) - gap);
+    sum_terms(terms, invocation);
 #for i in range(turns)
-    let sum{{ i }} = sum_in(min(cell{{ i }}, params.piece_cells - 1u));
+    let own{{ i }} = min(cell{{ i }}, params.piece_cells - 1u);
+    let sum{{ i }} = with_partials(sum_in(own{{ i }}), terms, own{{ i }});
     if point{{ i }}.present & (cell{{ i }} < params.piece_cells) & (sum{{ i }} != NO_SUM) {
         let state = State(real_from_bits(sum{{ i }}));
 #if key.carries

@@ -19,8 +19,12 @@ fn fixed_term(bits: u32, top_exponent: u32) -> U64 {
         return select(U64(), infinities, magnitude >= REAL_INFINITY);
     }
     let significand = magnitude - ((exponent_of(bits) - 1u) << 23u);
-    let widened = U64(significand << EXTRA_BITS, significand >> (32u - EXTRA_BITS));
-    return u64_negate_if(u64_shr(widened, min(top_exponent - exponent_of(bits), 63u)), negative);
+    let below_top = top_exponent - exponent_of(bits);
+    let up = EXTRA_BITS - min(below_top, EXTRA_BITS);
+    // Digits are dropped before the sign is applied, so that a term and its negative cancel.
+    let kept = bitcast<i32>(significand >> min(below_top + up - EXTRA_BITS, 31u));
+    let signed = select(kept, -kept, negative);
+    return U64(bitcast<u32>(signed) << (up & 31u), bitcast<u32>((signed >> 1u) >> (~up & 31u)));
 }
 
 fn bits_of_fixed(total: U64, top_exponent: u32) -> u32 {

@@ -44,6 +44,10 @@ fn lift(run: {{ Run }}, count: u32, first: Count, step: Count) -> State {
 #for i in range(run)
     if {{ i }}u < count { state.sum += weight(term{{ i }}, peak); }
 #endfor
+#if curve == "exp"
+    // A scan lifts each element by itself, and this spares it an exponential.
+    if count == 1u { state.sum = 1.0; }
+#endif
     return state;
 }
 

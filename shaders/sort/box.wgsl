@@ -5,12 +5,12 @@ box whose entries each invocation gets.
 A team takes consecutive entries, one for each of its invocations in each round, and has a counter for each digit. The
 high half of a counter counts that digit in earlier rounds. The low half has a bit for each invocation that has it now.
 #}
-const WORDS = HELD * WORKGROUP;
+#set teams = 16
+const TEAM = WORKGROUP / {{ teams }}u;
+const WORDS = {{ teams }}u * WORKGROUP;
+#include "lib/atomics.wgsl"
 #include "sort/source.wgsl"
 #include "sort/digit.wgsl"
-
-// There are HELD teams.
-const TEAM = WORKGROUP / HELD;
 
 // The entries that an invocation has.
 struct Held {
@@ -32,46 +32,56 @@ fn load_box(line: Line, first: u32, invocation: u32) -> Held {
     return held;
 }
 
-// Counts an entry, and returns how many of its team come before it with the same digit.
-fn count_in_team(counter: u32, invocation: u32) -> u32 {
+// Neighbouring teams have their counters of one digit in different banks.
+fn team_counter(team: u32, digit: u32) -> u32 {
+    return team * WORKGROUP + (digit ^ (team % 2u * TEAM));
+}
+
+// Counts an entry. One word holds its counter, and above that how many of its team come before it with the same digit.
+fn count_in_team(digit: u32, invocation: u32) -> u32 {
+    let counter = team_counter(invocation / TEAM, digit % WORKGROUP);
     let bit = 1u << (invocation % TEAM);
-    atomicAdd(&words[counter], bit);
+    let marked = atomicAdd(&words[counter], bit);
     workgroupBarrier();
     let seen = atomicLoad(&words[counter]);
     workgroupBarrier();
-    atomicAdd(&words[counter], (1u << TEAM) - bit);
-    return (seen >> TEAM) + countOneBits(seen & (bit - 1u));
+    let sharing = seen % (1u << TEAM);
+    let before = countOneBits(seen & (bit - 1u));
+    // The last of those that share a digit counts them all. The others add nothing elsewhere, so as not to queue up.
+    let is_last = sharing < 2u * bit;
+    let increase = select(0u, ((before + 1u) << TEAM) - sharing, is_last);
+    let counted = atomicAdd(&words[select(invocation, counter, is_last)], increase);
+    return ((seen >> TEAM) + before) * WORDS + counter + as_if_used(marked | counted);
 }
 
 // Turns the counters of a digit into the places at which the teams start, and returns the first of those.
 fn counters_to_places(digit: u32) -> u32 {
     var in_box = 0u;
-#for team in range(key.held)
+#for team in range(teams)
     let before{{ team }} = in_box;
-    in_box += atomicLoad(&words[{{ team }}u * WORKGROUP + digit]) >> TEAM;
+    in_box += atomicLoad(&words[team_counter({{ team }}u, digit)]) >> TEAM;
 #endfor
     let start = sum_before(in_box, digit);
-#for team in range(key.held)
-    atomicStore(&words[{{ team }}u * WORKGROUP + digit], start + before{{ team }});
+#for team in range(teams)
+    atomicStore(&words[team_counter({{ team }}u, digit)], start + before{{ team }});
 #endfor
     return start;
 }
 
 fn sort_box(brought: Held, digit: Digit, invocation: u32) -> Held {
     var held = brought;
-#for team in range(key.held)
+#for team in range(teams)
     atomicStore(&words[{{ team }}u * WORKGROUP + invocation], 0u);
 #endfor
     workgroupBarrier();
 #for i in range(key.held)
-    let counter{{ i }} = invocation / TEAM * WORKGROUP + digit_of(held.entries[{{ i }}], digit);
-    let rank{{ i }} = count_in_team(counter{{ i }}, invocation);
+    let ranked{{ i }} = count_in_team(digit_of(held.entries[{{ i }}], digit), invocation);
 #endfor
     workgroupBarrier();
     held.digit_start = counters_to_places(invocation);
     workgroupBarrier();
 #for i in range(key.held)
-    let place{{ i }} = atomicLoad(&words[counter{{ i }}]) + rank{{ i }};
+    let place{{ i }} = (atomicLoad(&words[ranked{{ i }} % WORDS]) + ranked{{ i }} / WORDS) % WORDS;
 #endfor
 
     // There is room for one word of each entry.

@@ -7,29 +7,36 @@ each box, and then their total. A workgroup has an invocation for each value.
 #}
 var<workgroup> words: array<atomic<u32>, WORDS>;
 
-// The sum of the values of the invocations before this one: of the groups before its own, and then within that.
+// The sum of the values of the invocations before this one. There are 16 groups of 16.
 fn sum_before(value: u32, invocation: u32) -> u32 {
     const GROUP = 16u;
     let first = invocation / GROUP * GROUP;
     atomicStore(&words[invocation], value);
     workgroupBarrier();
     var in_group = 0u;
-    for (var other = 0u; other < GROUP - 1u; other++) {
-        in_group += select(0u, atomicLoad(&words[first + other]), first + other < invocation);
-    }
+#for other in range(15)
+    in_group += select(0u, atomicLoad(&words[first + {{ other }}u]), {{ other }}u < invocation % GROUP);
+#endfor
     workgroupBarrier();
     if invocation == first + GROUP - 1u { atomicStore(&words[invocation / GROUP], in_group + value); }
     workgroupBarrier();
     var sum = in_group;
-    for (var group = 0u; group < WORKGROUP / GROUP - 1u; group++) {
-        sum += select(0u, atomicLoad(&words[group]), group < invocation / GROUP);
-    }
+#for group in range(15)
+    sum += select(0u, atomicLoad(&words[{{ group }}]), {{ group }}u < invocation / GROUP);
+#endfor
     workgroupBarrier();
     return sum;
 }
 #if key.step != "local"
 
+// An invocation of the scan has a range of boxes, and neighbouring invocations find their counts side by side.
 fn counter_of(line: u32, digit: u32, box: u32) -> u32 {
-    return line * params.line_counters + digit * params.digit_stride + box * params.box_stride;
+#if key.step == "place" and not key.scanned
+    let within = box * params.box_stride;
+#else
+    let range = divide(box, params.range_boxes);
+    let within = range.remainder * params.box_stride + range.quotient;
+#endif
+    return line * params.line_counters + digit * params.digit_stride + within;
 }
 #endif

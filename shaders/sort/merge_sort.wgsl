@@ -11,7 +11,7 @@ var<workgroup> lists: array<Entry, WORKGROUP * HELD>;
 // Spreads the entries that neighbouring invocations store at once over the banks.
 fn slot_of(place: u32) -> u32 {
 #set bits = 5 if key.words == 1 else 4
-    return place ^ ((place >> {{ bits }}u) & {{ 2 ** bits - 1 }}u);
+    return (place ^ ((place >> {{ bits }}u) & {{ 2 ** bits - 1 }}u)) % (WORKGROUP * HELD);
 }
 
 #macro through(network)
@@ -49,6 +49,22 @@ fn nth_of(list: List, nth: u32) -> Entry {
     return lists[slot_of(list.start + nth)];
 }
 
+// The next entry of a list. The low half of a cursor is its place, and the high half counts up to 0 at the end of the list.
+struct Head {
+    entry: Entry,
+    cursor: u32,
+}
+
+const ONE_ON = 0x10001u;
+
+fn cursor_at(list: List, nth: u32) -> u32 {
+    return ((nth - list.len) << 16u) + list.start + nth;
+}
+
+fn head_of(cursor: u32) -> Head {
+    return Head(select(PADDING, lists[slot_of(cursor)], cursor >= 0x80000000u), cursor);
+}
+
 // The entries from `rank` on in the merge of two lists. A search along the merge path finds where they start in each.
 fn merged(a: List, b: List, rank: u32) -> array<Entry, HELD> {
     var from_a = rank - min(rank, b.len);
@@ -57,14 +73,19 @@ fn merged(a: List, b: List, rank: u32) -> array<Entry, HELD> {
         let middle = (from_a + most) / 2u;
         if precedes(nth_of(a, middle), nth_of(b, rank - 1u - middle)) { from_a = middle + 1u; } else { most = middle; }
     }
-    // What is read past the end of a list is not used.
-    let last = WORKGROUP * HELD - 1u;
-    var next: array<array<Entry, HELD>, 2>;
+    var held: array<Entry, HELD>;
+    var fresh = head_of(cursor_at(a, from_a));
+    var waiting = head_of(cursor_at(b, rank - from_a));
 #for i in range(key.held)
-    next[0][{{ i }}] = select(PADDING, lists[slot_of(min(a.start + from_a + {{ i }}u, last))], from_a + {{ i }}u < a.len);
-    next[1][{{ i }}] = select(PADDING, lists[slot_of(min(b.start + rank - from_a + {{ i }}u, last))], rank - from_a + {{ i }}u < b.len);
+    {
+        let swaps = precedes(waiting.entry, fresh.entry);
+        let taken = select(fresh.cursor, waiting.cursor, swaps);
+        held[{{ i }}] = select(fresh.entry, waiting.entry, swaps);
+        waiting = Head(select(waiting.entry, fresh.entry, swaps), select(waiting.cursor, fresh.cursor, swaps));
+        fresh = head_of(taken + ONE_ON);
+    }
 #endfor
-    return best_of(next[0], next[1]);
+    return held;
 }
 
 fn share(held: array<Entry, HELD>, start: u32) {
@@ -83,12 +104,14 @@ fn visit(number: u32, invocation: u32) {
     let size = params.team.value;
     let first_line = number * params.teams.value;
     let lines = min(params.teams.value, params.lines.count - first_line);
-    let takes_part = (team < lines) & (member < size);
+    let line = line_of(first_line + min(team, lines - 1u));
+    // A short list needs only the first members.
+    let members = {{ "min(size, (line.entries + HELD - 1u) / HELD)" if "listed" in names else "size" }};
+    let takes_part = (team < lines) & (member < members);
 
     var held: array<Entry, HELD>;
     if takes_part {
-        let line = line_of(first_line + team);
-        held = in_order(load_held(line, member, size));
+        held = in_order(load_held(line, member, members));
 #if key.in_rounds
         for (var run = member + size * (HELD / RUN); run * RUN < params.entries; run += size * (HELD / RUN)) {
             held = best_of(held, in_order(load_held(line, run, size)));
@@ -102,10 +125,10 @@ fn visit(number: u32, invocation: u32) {
     for (var width = 1u; width < size; width *= 2u) {
         let leader = member & ~(2u * width - 1u);
         let rank = (member - leader) * HELD;
-        let merges = takes_part & (leader + width < size) & (rank < kept);
+        let merges = takes_part & (leader + width < members) & (rank < kept);
         if merges {
             let a = List((team * size + leader) * HELD, min(width * HELD, kept));
-            let b = List(a.start + width * HELD, min(min(width, size - leader - width) * HELD, kept));
+            let b = List(a.start + width * HELD, min(min(width, members - leader - width) * HELD, kept));
             held = merged(a, b, rank);
         }
         workgroupBarrier();

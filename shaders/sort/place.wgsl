@@ -22,9 +22,8 @@ fn counts_of(line: u32, digit: u32, box: u32) -> vec2<u32> {
 }
 
 // Padding gets the places after the last.
-fn store_entry(line: Line, at: u32, entry: Entry) {
-    let rank = atomicLoad(&words[digit_of(entry, params.digit)]) + at;
-#if operands | selectattr("name", "eq", "sorted") | list
+fn store_entry(line: Line, rank: u32, entry: Entry) {
+#if "sorted" in names
     if rank < params.entries { sorted[line.number * params.entries + rank] = entry; }
 #else
     if rank < params.lines.kept { store_result(line, rank, entry); }
@@ -32,6 +31,12 @@ fn store_entry(line: Line, at: u32, entry: Entry) {
 }
 
 fn visit(number: u32, invocation: u32) {
+#if key.source == "indices"
+    if disorder[0] == 0u {
+        list_in_order(number * WORKGROUP * HELD + invocation);
+        return;
+    }
+#endif
     let box = divide(number, params.boxes);
     let line = line_of(box.quotient);
     let brought = load_box(line, box.remainder * WORKGROUP * HELD, invocation);
@@ -43,6 +48,9 @@ fn visit(number: u32, invocation: u32) {
     atomicStore(&words[invocation], distance);
     workgroupBarrier();
 #for i in range(key.held)
-    store_entry(line, kept_at(invocation, {{ i }}u), held.entries[{{ i }}]);
+    let moved{{ i }} = atomicLoad(&words[digit_of(held.entries[{{ i }}], params.digit) % WORKGROUP]);
+#endfor
+#for i in range(key.held)
+    store_entry(line, kept_at(invocation, {{ i }}u) + moved{{ i }}, held.entries[{{ i }}]);
 #endfor
 }

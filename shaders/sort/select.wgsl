@@ -5,6 +5,9 @@ that are kept, and at most `params.room`.
 The bound is found digit by digit, from the most significant. Each round counts the entries that start as the bound does,
 by their next digit. Once few enough are left, the further rounds read nothing. Positions are digits too, so that point
 comes even if all keys are equal.
+
+A select that `samples` finds its bound from some of the runs, and so reads the line only once. It aims between the two
+limits, and may miss. A second select then finds from the `counts` of the first which lines it has to do again.
 #}
 #include "sort/source.wgsl"
 
@@ -15,7 +18,7 @@ const GROUPS = BINS / GROUP;
 var<workgroup> bins: array<atomic<u32>, BINS>;
 var<workgroup> groups: array<u32, GROUPS>;
 var<workgroup> found: Bin;
-var<workgroup> listed: atomic<u32>;
+var<workgroup> passed_entries: atomic<u32>;
 
 struct Bin {
     number: u32,
@@ -33,8 +36,9 @@ struct Bound {
 }
 
 fn count_digits(line: Line, bound: Bound, digit: Digit, invocation: u32) {
-    for (var run = invocation; run * RUN < params.entries; run += WORKGROUP * (HELD / RUN)) {
-        let held = load_held(line, run, WORKGROUP);
+    let step = WORKGROUP * params.sample_stride;
+    for (var run = invocation * params.sample_stride; run * RUN < params.entries; run += step * (HELD / RUN)) {
+        let held = load_held(line, run, step);
 #for i in range(key.held)
         if same(held[{{ i }}] & bound.known, bound.prefix) { atomicAdd(&bins[digit_of(held[{{ i }}], digit)], 1u); }
 #endfor
@@ -52,7 +56,7 @@ fn sum_of_group(group: u32) -> u32 {
 
 // Moves on from `bin` if the last entry that is kept lies after it. That is the next one's count, or its group's.
 fn passed(bin: Bin, total: u32, width: u32) -> Bin {
-    let passes = total < params.lines.kept;
+    let passes = total < params.fewest;
     return Bin(bin.number + select(0u, width, passes), select(bin.before, total, passes), 0u);
 }
 
@@ -73,26 +77,40 @@ fn deciding_bin(before: u32) -> Bin {
     return Bin(bin.number, bin.before, atomicLoad(&bins[bin.number]));
 }
 
-fn list_entries(line: Line, bound: Bound, invocation: u32) {
-    let start = line.number * params.room;
+fn list_entries(line: Line, last: Entry, invocation: u32) {
     for (var run = invocation; run * RUN < params.entries; run += WORKGROUP * (HELD / RUN)) {
         let held = load_held(line, run, WORKGROUP);
+        var count = 0u;
 #for i in range(key.held)
-        if !precedes(bound.prefix, held[{{ i }}] & bound.known) { sorted[start + atomicAdd(&listed, 1u)] = held[{{ i }}]; }
+        let passes{{ i }} = !precedes(last, held[{{ i }}]);
+        count += u32(passes{{ i }});
 #endfor
-    }
-    for (var place = bound.before + bound.count + invocation; place < params.room; place += WORKGROUP) {
-        sorted[start + place] = PADDING;
+        if count == 0u { continue; }
+        var at = atomicAdd(&passed_entries, count);
+        if at + count > params.room { continue; }
+        at += line.number * params.room;
+#for i in range(key.held)
+        if passes{{ i }} { sorted[at] = held[{{ i }}]; }
+        at += u32(passes{{ i }});
+#endfor
     }
 }
 
 fn visit(number: u32, invocation: u32) {
     let line = line_of(number);
-    var bound = Bound(Entry(), Entry(), 0u, 0xffffffffu);
-    if invocation == 0u { atomicStore(&listed, 0u); }
+    var bound = Bound(Entry(0u), Entry(0u), 0u, 0xffffffffu);
+#if "counts" in names
+    if (counts[number] >= params.lines.kept) & (counts[number] <= params.room) {
+        if invocation == 0u { listed[number] = counts[number]; }
+        return;
+    }
+#endif
+    if invocation == 0u { atomicStore(&passed_entries, 0u); }
+    // The bits of the digits that the bound has no need of.
+    var open = Entry(0u);
     for (var round = 0u; round < params.rounds; round++) {
         let digit = params.digits[round];
-        let narrows = bound.before + bound.count > params.room;
+        let narrows = bound.before + bound.count > params.most;
         if narrows {
             for (var bin = invocation; bin < BINS; bin += WORKGROUP) { atomicStore(&bins[bin], 0u); }
         }
@@ -103,11 +121,14 @@ fn visit(number: u32, invocation: u32) {
         workgroupBarrier();
         if narrows & (invocation == 0u) { found = deciding_bin(bound.before); }
         workgroupBarrier();
+        let bits = bits_of_digit(digit);
+        open |= select(bits, Entry(0u), narrows);
         if narrows {
-            let bits = bits_of_digit(digit);
             let prefix = bound.prefix | (Entry(found.number << (digit.shift & 31u)) & bits);
             bound = Bound(prefix, bound.known | bits, found.before, found.count);
         }
     }
-    list_entries(line, bound, invocation);
+    list_entries(line, bound.prefix | open, invocation);
+    workgroupBarrier();
+    if invocation == 0u { listed[number] = atomicLoad(&passed_entries); }
 }

@@ -3,18 +3,20 @@ Loads the entries of a line, in runs, and stores its results. Each line has `par
 
 - its `elements`,
 - those in the `blocks` that `index` names, and then those after the last whole block,
-- `entries` that an earlier step has left in scratch, or
+- `entries` that an earlier step has left in scratch, of which fewer may have been `listed`, or
 - those that `index/partition.wgsl` makes from `indices`.
 #}
 #from "lib/coordinates.wgsl" import coordinates
 
 struct Line {
     number: u32,
+    entries: u32,
 #if key.lines
     at: Strides,
 #endif
 }
 
+#set entries_of_line = "min(listed[number], params.entries)" if "listed" in names and key.source == "entries" else "params.entries"
 #if key.lines
 #set tensors = operands | rejectattr("plain") | map(attribute="name") | list
 {{ coordinates("coordinates_of", key.lines.rank) }}
@@ -28,18 +30,18 @@ fn line_of(number: u32) -> Line {
     at.{{ name }} += coordinates[{{ axis }}] * params.lines.across[{{ axis }}].{{ name }};
 #endfor
 #endfor
-    return Line(number, at);
+    return Line(number, {{ entries_of_line }}, at);
 }
 #else
 fn line_of(number: u32) -> Line {
-    return Line(number);
+    return Line(number, {{ entries_of_line }});
 }
 #endif
 
 #if key.source == "entries"
 fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
     let entry = entries[line.number * params.entries + min(number, params.entries - 1u)];
-    return array<Entry, RUN>(select(PADDING, entry, number < params.entries));
+    return array<Entry, RUN>(select(PADDING, entry, number < line.entries));
 }
 #elif key.source == "indices"
 fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
@@ -49,10 +51,11 @@ fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
 #set element = types[key.lines.element]
 fn position_at(line: Line, place: u32) -> u32 {
 #if key.source == "blocks"
-    let nth = place >> params.lines.block_shift;
+    let shift = params.lines.block_shift & 31u;
+    let nth = place >> shift;
     let named = index_read(line.at.index + min(nth, params.lines.kept - 1u) * params.lines.along.index, 0u, 1u)[0];
     let block = select(params.lines.whole_blocks, named, nth < params.lines.kept);
-    return place + (subtract(block, nth) << params.lines.block_shift);
+    return place + (subtract(block, nth) << shift);
 #else
     return place;
 #endif

@@ -120,7 +120,7 @@ fn fill_value() -> Input {
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
 #if key.pass in ["partition", "buckets"]
-    if workgroup_number(id) < params.workgroups { visit(workgroup_number(id), invocation); }
+    if workgroup_number(id) < params.workgroups { visit(workgroup_number(id), invocation % WORKGROUP); }
 #elif key.pass == "shared"
     visit(workgroup_number(id), invocation);
 #else

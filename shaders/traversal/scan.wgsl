@@ -12,7 +12,7 @@ const RECENT_STEPS = 32u;
 fn state_before(line: Line, split: u32, mate: Mate) -> State {
     var state = identity();
 #if "partials" in names
-    for (var earlier = mate.number; earlier < split; earlier += params.team_size.value) {
+    for (var earlier = select(split, mate.number, mate.exists); earlier < split; earlier += params.team_size.value) {
         state = combine(state, partials_read(line.partials + earlier * params.lines, 0u, 1u)[0]);
     }
     state = scan_team(state, mate).total;
@@ -24,14 +24,16 @@ fn state_before(line: Line, split: u32, mate: Mate) -> State {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
+fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) local: u32) {
+    // A compiler that knows its range drops the bounds checks on workgroup memory.
+    let invocation = local % WORKGROUP;
     // The last splits go first, since the fold of the totals has just left them in the cache.
     let group = divide(workgroup_number(id), params.workgroups_per_split);
     if group.quotient >= params.splits { return; }
     let split = params.splits - 1u - group.quotient;
     let first_vector = group.remainder * params.vectors_per_workgroup.value;
 #for i in range(key.held)
-    let seat{{ i }} = find_seat(invocation + {{ i }}u * WORKGROUP);
+    let seat{{ i }} = find_seat(invocation, {{ i }}u);
     let span{{ i }} = find_span(first_vector + seat{{ i }}.vector, split, seat{{ i }}.taken);
 #endfor
     let mate = find_mate(invocation);
@@ -58,7 +60,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
         }
     }
 #if "carry_out" in names
-    if line.exists & mate.leads & (group.quotient == 0u) {
+    if line.exists & mate.exists & (mate.number == 0u) & (group.quotient == 0u) {
         carry_out_write(line.carry_out, 0u, 1u, array(combine(older, recent)));
     }
 #endif

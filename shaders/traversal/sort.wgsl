@@ -12,6 +12,7 @@ All work on entries, which `sort/entry.wgsl` defines, and take them from one of 
 | `merge` | merges two sorted pieces of a line |
 #}
 #set key = traversal
+#set names = operands | map(attribute="name") | list
 const WORKGROUP = {{ key.workgroup }}u;
 // The entries that an invocation holds at once, and those that it loads at once.
 const HELD = {{ key.held }}u;
@@ -22,5 +23,9 @@ const RUN = {{ key.run }}u;
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
-    if workgroup_number(id) < params.workgroups { visit(workgroup_number(id), invocation); }
+#if "disorder" in names
+    if disorder[0] == 0u { return; }
+#endif
+    // A compiler that knows the range of the invocation drops the bounds checks on workgroup memory.
+    if workgroup_number(id) < params.workgroups { visit(workgroup_number(id), invocation % WORKGROUP); }
 }

@@ -11,7 +11,7 @@ use crate::{DType, Element, Error, Result};
 impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(device: &Device, dtype: DType, shape: &[u64]) -> Result<Self> {
-        let tensor = Self::allocate_dense(device, dtype, shape)?;
+        let tensor = Self::allocate_to_fill(device, dtype, shape)?;
         by_backend!(Data, &tensor.storage.data, Cpu(_) => (), Gpu(storage) => storage.clear(tensor.len() * dtype.size())?);
         Ok(tensor)
     }
@@ -25,7 +25,7 @@ impl Tensor {
     /// A tensor of little-endian `bytes`, which need no alignment.
     pub fn from_bytes(device: &Device, dtype: DType, shape: &[u64], bytes: &[u8]) -> Result<Self> {
         check_len("bytes", bytes.len(), shape, dtype.size())?;
-        let tensor = Self::allocate_dense(device, dtype, shape)?;
+        let tensor = Self::allocate_to_fill(device, dtype, shape)?;
         for piece in tensor.byte_pieces() {
             tensor.write(piece.start, &bytes[piece.start as usize..piece.end as usize])?;
         }
@@ -52,13 +52,20 @@ impl Tensor {
         shape: &[u64],
         mut fill: impl FnMut(u64, &mut [u8]) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let tensor = Self::allocate_dense(device, dtype, shape)?;
+        let tensor = Self::allocate_to_fill(device, dtype, shape)?;
         let mut room = tensor.room_for_piece()?;
         for piece in tensor.byte_pieces() {
             let bytes = &mut bytemuck::cast_slice_mut(&mut room)[..(piece.end - piece.start) as usize];
             fill(piece.start / dtype.size(), bytes)?;
             tensor.write(piece.start, bytes)?;
         }
+        Ok(tensor)
+    }
+
+    /// Even if it is empty and nothing is written, a failed call is not to take it for an output of its own.
+    fn allocate_to_fill(device: &Device, dtype: DType, shape: &[u64]) -> Result<Self> {
+        let tensor = Self::allocate_dense(device, dtype, shape)?;
+        by_backend!(Data, &tensor.storage.data, Cpu(_) => (), Gpu(storage) => storage.note_contents());
         Ok(tensor)
     }
 

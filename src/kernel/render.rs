@@ -55,6 +55,7 @@ const SHADERS: &[(&str, &str)] = &shaders![
     "index/tree.wgsl",
     "index/update.wgsl",
     "index/wipe.wgsl",
+    "lib/atomics.wgsl",
     "lib/convert.wgsl",
     "lib/coordinates.wgsl",
     "lib/count.wgsl",

@@ -50,6 +50,10 @@ pub(crate) enum Role {
     Sorted,
     /// How often each digit occurs in each workgroup's entries.
     Histogram,
+    /// A word that is 0 if the indices of a sum are in the order of their buckets.
+    Disorder,
+    /// How many entries a select has listed for each line.
+    Listed,
     /// Where each segment of equal keys starts and ends.
     Ranges,
     /// Partial results: a tree over the sorted entries, or the sums of each team over its lines.
@@ -95,6 +99,8 @@ impl fmt::Display for Role {
             Self::Entries => "entries",
             Self::Sorted => "sorted",
             Self::Histogram => "histogram",
+            Self::Disorder => "disorder",
+            Self::Listed => "listed",
             Self::Ranges => "ranges",
             Self::Partials => "partials",
             Self::Status => "status",

@@ -17,6 +17,10 @@ pub(crate) struct Scan {
     pub rows: bool,
     /// Without it, each invocation has a vector to itself.
     pub teamwork: bool,
+    /// The invocations that can be teammates.
+    pub mates: u64,
+    /// All microtiles of an invocation lie in one line, which saves registers.
+    pub one_line: bool,
     /// The states between one total of a teammate and its next, in workgroup memory.
     pub pitch: u64,
     pub ragged_items: bool,

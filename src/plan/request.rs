@@ -1,7 +1,8 @@
 //! What goes into the planner.
 
+use crate::DType;
 use crate::layout::{Few, View};
-use crate::op::Task;
+use crate::op::{Combine, Task, Update};
 
 /// A task on placed operands: the key under which a plan is cached.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +12,20 @@ pub(crate) struct Request {
     pub outputs: Vec<Placed>,
     /// The outputs hold nothing yet. A failed check makes them unreadable, so it need not come before the writes.
     pub fresh: bool,
+}
+
+impl Request {
+    /// Whether it sums floats of up to 32 bits by index, with an index for each.
+    pub(super) fn sums_single_elements(&self) -> bool {
+        let Task::Scatter(indexing, Update::AddScaled { .. } | Update::Combine { combine: Combine::Sum, .. }) =
+            &self.task
+        else {
+            return false;
+        };
+        let (index, dtype) = (&self.inputs[0].view.layout, self.outputs[0].view.dtype);
+        let is_slice = |dim: usize| index.shape[dim] > 1 && index.strides[dim] == 0 && !indexing.dims.contains(&dim);
+        matches!(dtype, DType::F16 | DType::BF16 | DType::F32) && !(0..index.shape.len()).any(is_slice)
+    }
 }
 
 /// A view and the chunks of its storage, in order and without gaps.

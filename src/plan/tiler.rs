@@ -27,7 +27,7 @@ pub(crate) fn plan(request: &Request, target: &Target) -> Result<Plan> {
     let mut tiler = Tiler {
         target,
         plan: Plan { check, ..Plan::default() },
-        scratch: Scratch::new(target, &request.task),
+        scratch: Scratch::new(target, request),
         budget: Budget::of(request),
         kernels: Default::default(),
     };

@@ -130,7 +130,7 @@ impl<D: Driver> Storage<D> {
         self.has_contents.load(Relaxed)
     }
 
-    pub(super) fn note_contents(&self) {
+    pub fn note_contents(&self) {
         self.has_contents.store(true, Relaxed);
     }
 

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use longstride::{Combine, DType, Device, Element, Error, Groups, Operation, Result, Tensor};
-use longstride::{ScanOptions, SegmentOptions, SortOptions, TopkOptions};
+use longstride::{ScanOptions, SegmentOptions, SortOptions, Strategy, TopkOptions, Tuning};
 
 use crate::support::{CPU, DEFAULT, devices, noise, open, ramp, tiny_chunks};
 
@@ -112,6 +112,54 @@ fn long_lines_give_what_a_plain_loop_does() -> Result<()> {
         let sum = x.cast(DType::I64)?.segment_reduce(0, &list(device, &[0, 1, 600_001]), Combine::Sum)?;
         assert_eq!(sum.to_vec::<i64>()?, [sums[0], sums[600_000] - sums[0]]);
     }
+    Ok(())
+}
+
+/// In each line, every few runs of four are above all others, or below them. One of those periods is the sample's.
+#[test]
+fn top_k_is_exact_where_a_sample_misleads() -> Result<()> {
+    let (periods, len, k) = (12, 12_000, 1000);
+    let values = Vec::from_iter((0..).zip(noise(2 * periods * len)).map(|(at, byte): (u64, u8)| {
+        let (line, run) = (at / len, at % len / 4);
+        let outlier = if line % 2 == 0 { 1000. } else { -1000. };
+        f32::from(byte) + if run.is_multiple_of(line / 2 + 2) { outlier } else { 0. }
+    }));
+    let selecting = open(Default::default());
+    selecting.set_tuning(Tuning { force: vec![Strategy::RadixSelect], ..Tuning::default() });
+    let best = |device| Tensor::from_slice(device, &[2 * periods, len], &values)?.topk(k, 1)?.1.to_vec::<i64>();
+    assert!(best(&selecting)? == best(&CPU)?);
+    Ok(())
+}
+
+/// Indices in order are not partitioned, so a single one that is out of place has to be noticed.
+#[test]
+fn sums_by_index_are_right_for_sorted_and_nearly_sorted_indices() -> Result<()> {
+    let count = 70_000;
+    let terms = Vec::from_iter(noise(count as u64).into_iter().map(f32::from));
+    for cells in [50_000, 3_000_000] {
+        let gpu = open(Default::default());
+        gpu.set_tuning(Tuning { force: vec![Strategy::ScatterSorted], cells_per_entry: 256, ..Tuning::default() });
+        for stray in [None, Some(1), Some(255), Some(256), Some(4095), Some(4096), Some(count - 1)] {
+            let mut index = Vec::from_iter((0..count).map(|at| (cells / 2 + at * cells / (2 * count)) as u32));
+            stray.into_iter().for_each(|at| index[at] = 0);
+            let mut expected = vec![0f32; cells];
+            index.iter().zip(&terms).for_each(|(&cell, term)| expected[cell as usize] += term);
+            let table = Tensor::zeros(&gpu, DType::F32, &[cells as u64])?;
+            table.index_add(0, &list(&gpu, &index), &list(&gpu, &terms), 1)?;
+            assert!(table.to_vec::<f32>()? == expected, "{cells} cells, and a stray index at {stray:?}");
+        }
+    }
+    Ok(())
+}
+
+/// Most of these terms are summed in slabs, of which there are more than are added up in one go.
+#[test]
+fn a_crowded_cell_gets_all_its_terms_and_its_neighbours_keep_their_bits() -> Result<()> {
+    let count = 4_500_000;
+    let index = list(&DEFAULT, &[1u32]).broadcast(&[count])?;
+    let table = list(&DEFAULT, &[-0f32, 5., -0.]);
+    table.index_add(0, &index, &list(&DEFAULT, &[0.5f32]).broadcast(&[count])?, 2)?;
+    assert_eq!(text(&table), "[-0.0, 4500005.0, -0.0]");
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use super::context::{Context, Handle};
 use super::lower::{BufferArgument, Lowered, lower};
 use super::nvrtc::Nvrtc;
 use super::recent::{LaunchConfig, START_EARLY, launch_kernel};
+use crate::kernel::{Indexed, Kernel, SortStep, Traversal, Visit, WORD};
 use crate::layout::Few;
 use crate::plan::{Dispatch, Slot};
 use crate::{Error, Result};
@@ -39,10 +40,28 @@ pub(super) fn identifier(label: &str) -> String {
     Vec::from_iter(label.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty())).join("_")
 }
 
+/// These kernels load nothing between their barriers, so they gain more from further blocks than they lose by a few spills.
+pub(super) fn most_registers(kernel: &Kernel) -> Option<u32> {
+    let is_narrow = kernel.operator.as_ref().is_some_and(|operator| operator.bare_state_bytes() <= 3 * WORD);
+    match &kernel.traversal {
+        Traversal::Scan(scan) if scan.teamwork && is_narrow => Some(64),
+        Traversal::Sort(sort) | Traversal::Indexed(Indexed { visit: Visit::Partition { sort }, .. }) => {
+            matches!(sort.step, SortStep::Place { .. }).then_some(128)
+        }
+        _ => None,
+    }
+}
+
 impl Loaded {
-    pub(super) fn new(context: &Arc<Context>, nvrtc: &Nvrtc, wgsl: &str, label: &str) -> Result<Self> {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        nvrtc: &Nvrtc,
+        wgsl: &str,
+        label: &str,
+        most_registers: Option<u32>,
+    ) -> Result<Self> {
         let name = identifier(label);
-        let lowered = lower(wgsl, &name)?;
+        let lowered = lower(wgsl, &name, most_registers)?;
         let cubin = nvrtc.compile(&lowered.code, "CUBIN")?;
         // SAFETY: the image is a whole one, from NVRTC.
         let handle = Handle(context.get(|module| unsafe { sys::cuModuleLoadData(module, cubin.as_ptr().cast()) })?);

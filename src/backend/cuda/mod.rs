@@ -52,7 +52,7 @@ impl Cuda {
     fn load(&self, kernel: &Arc<Kernel>) -> Result<Arc<Loaded>> {
         let label = kernel.label();
         let _span = tracing::debug_span!("compile", kernel = label).entered();
-        Loaded::new(&self.context, &self.nvrtc, &kernel.source()?, &label).map(Arc::new)
+        Loaded::new(&self.context, &self.nvrtc, &kernel.source()?, &label, kernel::most_registers(kernel)).map(Arc::new)
     }
 }
 

@@ -104,8 +104,8 @@ fn work_that_is_dropped_in_silence_fails_its_results(Bench(gpu): Bench<impl Driv
     let dropped = Err(Error::Driver("it dropped submitted work, as a watchdog or a reset of the GPU does".into()));
     for mishap in [Mishap::Dropped, Mishap::CutShort, Mishap::CutShort, Mishap::Dropped, Mishap::Dropped] {
         let [written, read] = [(); 2].map(|()| settled_table(&gpu));
-        add_to(&gpu, &written).unwrap();
         gpu.driver.script.lock().mishap = Some(mishap);
+        add_to(&gpu, &written).unwrap();
         assert_eq!([download(&written), download(&written)], [dropped.clone(), dropped.clone()], "{mishap:?}");
 
         gpu.driver.script.lock().mishap = Some(mishap);

@@ -338,7 +338,21 @@ fn the_families_have_every_shader() {
     let unseen = BTreeSet::from_iter(files.filter(|name| !names.contains(name)));
     assert_eq!(
         Vec::from_iter(unseen),
-        ["box", "cell", "digit", "find", "lift_each", "look_up", "operator", "refold", "tree", "update",],
+        [
+            "box",
+            "carry",
+            "cell",
+            "digit",
+            "entry",
+            "find",
+            "lift_each",
+            "look_up",
+            "operator",
+            "refold",
+            "source",
+            "tree",
+            "update"
+        ],
         "only parts of other shaders have no family"
     );
 }

@@ -44,6 +44,9 @@ impl<'a> Scope<'a> {
                 BinaryOperator::Multiply => self.bound(left).saturating_mul(self.bound(right)),
                 _ => u32::MAX,
             },
+            Expression::Math { fun: naga::MathFunction::Min, arg, arg1: Some(other), .. } => {
+                self.bound(arg).min(self.bound(other))
+            }
             Expression::FunctionArgument(at) => {
                 let given = |caller: Self| {
                     statements(&caller.function.body).into_iter().filter_map(move |statement| match statement {

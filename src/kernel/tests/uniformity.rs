@@ -1,10 +1,10 @@
 //! All invocations of a workgroup must reach each barrier, which naga does not check.
 //!
-//! This is stricter than WGSL, for the sake of FXC: a branch around a barrier may depend on no buffer but the parameters.
+//! This is stricter than WGSL, for the sake of FXC: a branch around a barrier may depend on no memory that can be written.
 
 use std::collections::HashSet;
 
-use naga::{AddressSpace, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Statement};
+use naga::{AddressSpace, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Statement, StorageAccess};
 
 use super::module::{check_all, statements};
 
@@ -35,7 +35,7 @@ impl<'a> Call<'a> {
         match self.function.expressions[value] {
             Expression::Literal(_) | Expression::Constant(_) | Expression::ZeroValue(_) => false,
             Expression::FunctionArgument(at) => self.varying_arguments[at as usize],
-            Expression::GlobalVariable(name) => self.module.global_variables[name].space != AddressSpace::Uniform,
+            Expression::GlobalVariable(name) => is_written(self.module.global_variables[name].space),
             Expression::LocalVariable(_) | Expression::CallResult(_) => self.varying.contains(&value),
             Expression::Compose { ref components, .. } => any(components),
             Expression::Access { base: left, index: right } | Expression::Binary { left, right, .. } => {
@@ -116,10 +116,14 @@ fn reaches(module: &Module, function: &Function, test: &impl Fn(&Module, &Functi
         || HashSet::<_>::from_iter(callees).into_iter().any(|it| reaches(module, &module.functions[it], test))
 }
 
+fn is_written(space: AddressSpace) -> bool {
+    ![AddressSpace::Uniform, AddressSpace::Storage { access: StorageAccess::LOAD }].contains(&space)
+}
+
 fn uses_memory(module: &Module, function: &Function) -> bool {
-    function.expressions.iter().any(|(_, it)| {
-        matches!(*it, Expression::GlobalVariable(name) if module.global_variables[name].space != AddressSpace::Uniform)
-    })
+    function.expressions.iter().any(
+        |(_, it)| matches!(*it, Expression::GlobalVariable(name) if is_written(module.global_variables[name].space)),
+    )
 }
 
 fn has_barrier(function: &Function) -> bool {

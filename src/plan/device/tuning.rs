@@ -86,7 +86,7 @@ pub struct Tuning {
     /// From this size, an output's ragged end is worth a dispatch of its own, so that the rest is stored in whole units.
     /// Without that, a cast of odd length takes up to 1.9 times as long.
     pub peeled_bytes: u64,
-    /// The usual size of a scratch buffer. A plan has less than eight times as much, which is the manual's bound.
+    /// The usual size of a scratch buffer. Most plans have less than eight times as much, which is the manual's bound.
     pub scratch_bytes: u64,
     /// Invocations per workgroup, a power of two up to 256.
     pub workgroup: u64,
@@ -173,7 +173,7 @@ impl Default for Tuning {
             sorted_entries: 8,
             sorted_line: 1 << 27,
             unscanned_boxes: 32,
-            selected_percent: 150,
+            selected_percent: 200,
             grad_elements: 32,
             grad_windows: 128,
             stencil_loads: 96,

@@ -53,7 +53,7 @@ pub fn jobs(indexing: &Indexing, include_self: bool, request: &Request, target: 
         indices: Indices { indexing, placed: &request.inputs[1], target },
         dim,
         include_self,
-        room: (Scratch::new(target, &request.task).usual_bytes() / count_type.size().max(grad.dtype.size())).max(1),
+        room: (Scratch::new(target, request).usual_bytes() / count_type.size().max(grad.dtype.size())).max(1),
         widest_steps: (0..grad.shape.len()).filter_map(widest_step).collect(),
         grad,
         source_and_output: input(2).zip(input(3)),

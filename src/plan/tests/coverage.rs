@@ -5,7 +5,7 @@
 
 use crate::kernel::{Traversal, Visit};
 use crate::op::Task;
-use crate::plan::ir::{Side, Storage, len};
+use crate::plan::ir::{Operand, Side, Storage, len};
 use crate::plan::{Placed, Plan, Request};
 
 const PRIME: u128 = (1 << 61) - 1;
@@ -55,8 +55,10 @@ pub fn check(plan: &Plan, request: &Request) {
 
 fn check_operand(plan: &Plan, Placed { view, chunks }: &Placed, written: bool) {
     let tiles = plan.dispatches.iter().flat_map(|dispatch| {
-        let (axes, operands) =
-            (&dispatch.tile.axes, dispatch.tile.operands.iter().filter(move |it| it.writes == written));
+        // The steps of a sort all have its outputs in their tile, but only the last binds them.
+        let is_bound = |it: &&Operand| dispatch.kernel.operands.iter().any(|accessor| accessor.role == it.role);
+        let (axes, operands) = (&dispatch.tile.axes, dispatch.tile.operands.iter().filter(is_bound));
+        let operands = operands.filter(move |it| it.writes == written);
         let own =
             operands.filter(|operand| matches!(&operand.storage, Storage::Chunks(home) if home[..] == chunks[..]));
         own.map(|operand| fingerprint(operand.origin(axes), operand.steps(axes)))

@@ -42,6 +42,10 @@ pub fn check(plan: &Plan, request: &Request, target: &Target) {
 
 /// As the manual has it.
 fn most_scratch(request: &Request) -> u64 {
+    if request.sums_single_elements() {
+        let [indices, table] = [&request.inputs[0], &request.outputs[0]].map(|placed| placed.view.layout.len());
+        return (2 << 30).min((256 << 20) + 17 * indices + 8 * table);
+    }
     let Task::Sort(Sort { dim, .. }) = request.task else { return 256 << 20 };
     let [line, kept] = [&request.inputs[0], &request.outputs[0]].map(|placed| placed.view.layout.shape[dim]);
     (1 << 30) + 80 * line.min(1 << 27) + 80 * kept

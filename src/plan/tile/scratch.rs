@@ -2,9 +2,13 @@
 
 use crate::op::Task;
 use crate::plan::device::Target;
+use crate::plan::request::Request;
 
 /// A plan has less scratch than this many buffers of the usual size: 256 MiB, as the manual promises.
 const USUAL_BUFFERS: u64 = 8;
+
+/// The same for a sum of single elements by index, which would otherwise pass over its table for each part of its list.
+const BUCKET_BUFFERS: u64 = 64;
 
 /// Room for one element or state is always granted, so that any tile can be cut until it fits.
 const LEAST_BYTES: u64 = 64;
@@ -24,11 +28,15 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(target: &Target, task: &Task) -> Self {
+    pub fn new(target: &Target, request: &Request) -> Self {
         let (binding_bytes, usual_bytes) =
             (target.binding_bytes, target.tuning.scratch_bytes.min(target.binding_bytes));
-        // A sort has to hold a whole line.
-        let budget = if let Task::Sort(_) = task { u64::MAX } else { USUAL_BUFFERS * usual_bytes };
+        let budget = match request.task {
+            // A sort has to hold a whole line.
+            Task::Sort(_) => u64::MAX,
+            _ if request.sums_single_elements() => BUCKET_BUFFERS * usual_bytes,
+            _ => USUAL_BUFFERS * usual_bytes,
+        };
         Self { sizes: Vec::new(), in_use: 0, usual_bytes, binding_bytes, budget }
     }
 

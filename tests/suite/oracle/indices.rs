@@ -251,7 +251,7 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         ("Sort Local", ScatterSorted, reduce(Combine::Prod, true), I64, [3, 700, 1], 900, roomy),
         ("Sort Ranges", ScatterSorted, reduce(Combine::Mean, true), F32, [1, 700, 1], 9000, roomy),
         ("Buckets table", ScatterSorted, reduce(Combine::Sum, true), F32, [1, 700, 1], 9000, roomy),
-        ("Buckets carried", ScatterSorted, reduce(Combine::Sum, true), F16, [1, 700, 1], 70_000, 64 << 10),
+        ("Buckets carried", ScatterSorted, reduce(Combine::Sum, true), F16, [1, 700, 1], 70_000, 8 << 10),
         ("Segments partials source", ScatterSorted, reduce(Combine::Mean, true), BF16, [1, 1, 9], 8500, roomy),
         ("sum Store", ScatterSorted, reduce(Combine::Sum, false), F32, [1, 40, 3], 1200, cramped),
         ("Apply carried", ScatterSorted, reduce(Combine::Mean, false), C32, [2, 40, 3], 1200, cramped),

@@ -84,22 +84,19 @@ type Devices = Vec<(DeviceOptions, Device)>;
 
 static IDLE: std::sync::Mutex<Vec<Devices>> = std::sync::Mutex::new(Vec::new());
 
-/// The devices of one thread, which go on to a later one. Windows ends a thread under a lock that closing a device needs.
-struct Borrowed(Devices);
+/// The devices of one thread, which a later one closes. Windows ends a thread under a lock that closing a device needs.
+struct Opened(Devices);
 
-impl Borrowed {
+impl Opened {
     fn new() -> Self {
-        let devices = IDLE.lock().unwrap().pop().unwrap_or_default();
-        // An earlier test may have left errors.
-        for (_, device) in &devices {
-            _ = device.wait();
-            device.take_errors();
-        }
-        Self(devices)
+        // On a software driver, the kernels that they have compiled come to many gigabytes.
+        let idle = std::mem::take(&mut *IDLE.lock().unwrap());
+        drop(idle);
+        Self(Vec::new())
     }
 }
 
-impl Drop for Borrowed {
+impl Drop for Opened {
     fn drop(&mut self) {
         IDLE.lock().unwrap().push(std::mem::take(&mut self.0));
     }
@@ -108,8 +105,8 @@ impl Drop for Borrowed {
 impl Setup {
     /// Thresholds belong to a device, so each test thread has devices of its own.
     pub fn device(&self) -> Device {
-        thread_local!(static OPENED: std::cell::RefCell<Borrowed> = Borrowed::new().into());
-        let device = OPENED.with_borrow_mut(|Borrowed(opened)| {
+        thread_local!(static OPENED: std::cell::RefCell<Opened> = Opened::new().into());
+        let device = OPENED.with_borrow_mut(|Opened(opened)| {
             if !opened.iter().any(|(options, _)| *options == self.options) {
                 opened.push((self.options.clone(), crate::support::open(self.options.clone())));
             }

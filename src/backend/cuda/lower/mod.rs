@@ -27,6 +27,10 @@ pub(super) const PRELUDE: &str = include_str!("prelude.cuh");
 /// A thread that requests more than this at once takes so many registers that too few threads run.
 const EAGERLY_LOADED_BYTES: u32 = 448;
 
+/// Every multiprocessor has so many registers, and runs so many blocks at once if those allow it.
+const REGISTERS: u32 = 1 << 16;
+const MOST_BLOCKS: u32 = 16;
+
 /// A kernel that takes the uniform parameters by value and then, for each of `buffers`, an address and the index of
 /// the last element.
 pub(super) struct Lowered {
@@ -42,7 +46,7 @@ pub(super) struct BufferArgument {
 }
 
 /// Lowers the one entry point of `wgsl` to the kernel `name`.
-pub(super) fn lower(wgsl: &str, name: &str) -> Result<Lowered> {
+pub(super) fn lower(wgsl: &str, name: &str, most_registers: Option<u32>) -> Result<Lowered> {
     let invalid = |message: String| Error::Driver(format!("a shader is invalid: {message}").into());
     let validate = |module: &Module| {
         let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module);
@@ -51,7 +55,7 @@ pub(super) fn lower(wgsl: &str, name: &str) -> Result<Lowered> {
     let mut module = naga::front::wgsl::parse_str(wgsl).map_err(|error| invalid(error.emit_to_string(wgsl)))?;
     validate(&module)?;
     naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
-    Shader { info: &validate(&module)?, module: &module }.kernel(name)
+    Shader { info: &validate(&module)?, module: &module }.kernel(name, most_registers)
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +65,7 @@ struct Shader<'a> {
 }
 
 impl Shader<'_> {
-    fn kernel(self, name: &str) -> Result<Lowered> {
+    fn kernel(self, name: &str, most_registers: Option<u32>) -> Result<Lowered> {
         let [entry] = &self.module.entry_points[..] else { return refuse("a module without exactly one entry point") };
         let mut code = self.struct_definitions()?;
         let (mut members, mut parameters, mut values, mut buffers) = (String::new(), vec![], vec![], vec![]);
@@ -107,7 +111,9 @@ impl Shader<'_> {
         let built_ins = join(entry.function.arguments.iter().map(|argument| built_in(argument, threads)))?;
         // Unless it is told that one block at a time will do, the compiler saves registers by delaying loads.
         let eager = self.loaded_bytes(&entry.function, self.info.get_entry_point(0)) <= EAGERLY_LOADED_BYTES;
-        let blocks = if eager { ", 1" } else { "" };
+        let blocks = most_registers.map(|each| REGISTERS / (each * threads));
+        let blocks =
+            blocks.or(eager.then_some(1)).map_or(String::new(), |blocks| format!(", {}", blocks.min(MOST_BLOCKS)));
         code += &format!(
             "}};\n\nextern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {name}(\n    {parameters}\n) {{\n    \
              follow_previous_kernel();\n    Shader{{{values}}}.{main}({built_ins});\n}}\n"

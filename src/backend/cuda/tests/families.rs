@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::backend::cuda::kernel::identifier;
+use crate::backend::cuda::kernel::{identifier, most_registers};
 use crate::backend::cuda::lower::lower;
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::cuda::open::target;
@@ -14,7 +14,7 @@ use crate::runtime::Settings;
 use crate::{DType::*, Operation};
 
 fn code(kernel: &Kernel) -> String {
-    let lowered = lower(&kernel.source().unwrap(), &identifier(&kernel.label()));
+    let lowered = lower(&kernel.source().unwrap(), &identifier(&kernel.label()), most_registers(kernel));
     lowered.unwrap_or_else(|error| panic!("{}: {error}", kernel.label())).code
 }
 

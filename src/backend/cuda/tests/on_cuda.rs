@@ -29,7 +29,7 @@ fn run(input: [u32; THREADS], body: &str) -> Result<Vec<u32>> {
     source.write(0, bytemuck::cast_slice(&input))?;
     let [inputs, outputs] = [&source, &destination].map(|storage| [(&view, storage)]);
     let mut call = gpu.call(Some(Task::Copy), &inputs, &outputs, true)?;
-    let compiled = vec![Arc::new(Loaded::new(&gpu.driver.context, &gpu.driver.nvrtc, &wgsl, "test")?)];
+    let compiled = vec![Arc::new(Loaded::new(&gpu.driver.context, &gpu.driver.nvrtc, &wgsl, "test", None)?)];
     call.program = Arc::new(Program { plan: call.program.plan.clone(), compiled });
     call.run(&inputs, &outputs)?;
     let readback = destination.start_read(0..size_of_val(&input) as u64)?;

@@ -12,30 +12,33 @@ use super::sort::ENTRY;
 use super::walk::Walk;
 use super::walker::Walker;
 use crate::kernel::{Atomic, Buckets, FastDivisor, Offset, Param, Role, SortSource, SortStep, Terms, Uniform, Visit};
-use crate::kernel::{Sort, WORD, uniform, word};
+use crate::kernel::{Holds, Sort, WORD, uniform, word};
 use crate::plan::device::Target;
-use crate::plan::ir::{IndexAxis, IndexJob, Operand, len};
+use crate::plan::ir::{Axis, IndexAxis, IndexJob, Operand, len};
 use crate::plan::output::{Dispatch, Slot};
 use crate::plan::strategy::sort::partition::{BOX_ENTRIES, DIGIT_BITS, Partition, WORDS, histogram_bytes};
 use crate::plan::strategy::sort::steps::{Digit, Entries, Step, work};
 use crate::plan::tile::{Offer, Stages, Tile};
 
-/// The entries on both sides of a bucket's slabs, with a partial sum for each of those, are under the 2^16 terms that
-/// `fixed_point.wgsl` has room for.
-const SLAB: u64 = 30 << 10;
-const MOST_ENTRIES: u64 = 1 << 24;
+/// The entries on both sides of a bucket's slabs are under the 2^16 terms that `fixed_point.wgsl` has room for.
+const SLAB: u64 = 1 << 15;
+const MOST_ENTRIES: u64 = 1 << 26;
 
 /// The bytes of a cell, and the most cells of a workgroup.
 const CELL_BYTES: u64 = 3 * WORD;
 const MOST_CELLS: u64 = 4096;
 
-/// The terms that an invocation loads before it adds any.
-const LOADED: u64 = 4;
+/// The cells of an invocation. After several partitions a bucket has just so many for a usual workgroup.
+const OWNED_CELLS: u64 = 4;
+
+/// The most terms that an invocation loads before it adds any.
+const MOST_LOADED: u64 = 4;
 
 uniform! {
     struct ListingParams {
         /// The key of an index that names no element of the tile.
         pub spare_key: u32,
+        pub bucket_shift: u32,
     }
 }
 
@@ -78,7 +81,8 @@ impl Shape {
         // One partition is enough if that leaves few pieces, each of which has to read all of its bucket.
         let after_one = key_bits.saturating_sub(DIGIT_BITS);
         let fits_pieces = 1 << after_one <= most_cells * target.tuning.bucket_pieces;
-        let bucket_shift = if fits_pieces { after_one } else { after_one.min(most_cells.ilog2()) };
+        let after_two = after_one.saturating_sub(DIGIT_BITS).max((OWNED_CELLS * target.tuning.workgroup).ilog2());
+        let bucket_shift = if fits_pieces { after_one } else { after_one.min(after_two).min(most_cells.ilog2()) };
         Some(Self { entries, cells, key_bits, bucket_shift, piece_cells: most_cells.min(1 << bucket_shift) })
     }
 
@@ -114,21 +118,24 @@ impl Shape {
     }
 
     pub fn fits(self, tile: &Tile) -> bool {
-        self.entries <= MOST_ENTRIES && tile.scratch.fits(&self.buffers())
+        self.entries <= MOST_ENTRIES && tile.scratch.fits(&[&self.buffers()[..], &[WORD]].concat())
     }
 }
 
 pub fn partition_and_sum(tile: &Tile, job: IndexJob, shape: Shape) -> Offer {
     let (mut stages, digits) = (Stages::new(tile.scratch), shape.digits());
     let [full, spare, histogram] = shape.buffers().map(|bytes| Slot::Scratch(stages.buffer(bytes)));
+    let noted = Operand { holds: WORDS, offset: 0, strides: vec![1], ..job.operand(Role::Index).clone() };
+    let disorder = Some(Slot::Scratch(tile.scratch.next_slot() + stages.buffers.len() as u32));
+    stages.zeroed(&noted, &[Axis::kept(0..1)]);
     let mut source = None;
     for (nth, &digit) in digits.iter().enumerate() {
         let to = Some(if (digits.len() - nth) % 2 == 1 { full } else { spare });
-        let partition = Partition { source: shape.listed(source), digit, histogram, to };
+        let partition = Partition { source: shape.listed(source), digit, histogram, to, disorder };
         for step in partition.steps(tile) {
             let lists = source.is_none() && step.step != SortStep::Scan;
             stages.dispatch(if lists {
-                listing(tile, job, shape, partition, step)
+                listing(tile, job, shape, partition, step, full)
             } else {
                 partition.dispatch(tile, step)
             });
@@ -153,7 +160,7 @@ fn walk_of_cells(job: IndexJob) -> Walk {
 }
 
 /// A step of the first partition, which makes its entries from the indices and the sources.
-fn listing(tile: &Tile, job: IndexJob, shape: Shape, partition: Partition, step: Step) -> Dispatch {
+fn listing(tile: &Tile, job: IndexJob, shape: Shape, partition: Partition, step: Step, last: Slot) -> Dispatch {
     let (index, counts) = (job.operand(Role::Index), step.step == SortStep::Count);
     let walk =
         Walk::new(job, job.axes.iter().map(|axis| len(&axis.results)), |axis| index.strides[axis].unsigned_abs());
@@ -166,16 +173,22 @@ fn listing(tile: &Tile, job: IndexJob, shape: Shape, partition: Partition, step:
     job.axes_of(IndexAxis::List).into_iter().for_each(|axis| keys[axis] = 0);
     walker.track(Offset::Key, 0, &keys);
     walker.bind(index);
-    if !counts {
+    if let Some(disorder) = partition.disorder.filter(|_| counts) {
+        walker.launch.array(Role::Disorder, Holds::Plain("atomic<u32>", WORD), disorder, 1, true);
+        Partition { disorder: None, ..partition }.bind(step.step, &mut walker.launch);
+    } else {
         walker.bind(job.operand(Role::Source));
+        partition.bind(step.step, &mut walker.launch);
+        if partition.to != Some(last) {
+            walker.launch.array(Role::Entries, ENTRY, last, shape.entries, true);
+        }
     }
-    partition.bind(step.step, &mut walker.launch);
     walker.launch.status(counts);
     walker.work = step.work;
     let own = [
         step.params(None).param(),
         partition.params(tile).param(),
-        ListingParams { spare_key: word(shape.cells) }.param(),
+        ListingParams { spare_key: word(shape.cells), bucket_shift: shape.bucket_shift }.param(),
     ];
     let sort = Sort { run: 1, ..step.key(SortSource::Indices, None) };
     walker.finish(Visit::Partition { sort }, Param::joined(own))
@@ -184,8 +197,10 @@ fn listing(tile: &Tile, job: IndexJob, shape: Shape, partition: Partition, step:
 /// Sums the `slabs` and finds the starts of the buckets, or else sums the buckets.
 fn summing(tile: &Tile, job: IndexJob, shape: Shape, slabs: bool, [full, partials, ranges]: [Slot; 3]) -> Dispatch {
     let cells = shape.piece_cells.max(tile.target.tuning.workgroup);
-    // Few workgroups with many entries each would leave the GPU idle, unless they are large.
-    let workgroup = tile.target.large_workgroup();
+    // After one partition there are few buckets, whose workgroups would leave the GPU idle unless they were large.
+    let wanted = if shape.digits().len() == 1 { u64::MAX } else { cells / OWNED_CELLS };
+    let workgroup = wanted.clamp(tile.target.tuning.workgroup, tile.target.large_workgroup());
+    let loaded = (shape.entries / shape.buckets()).div_ceil(workgroup).next_power_of_two().min(MOST_LOADED);
     let mut walker = Walker::new(tile, job, Walk { workgroup, ..walk_of_cells(job) });
     walker.track(Offset::Key, 0, &vec![0; job.axes.len()]);
     for output in job.outputs().filter(|_| !slabs) {
@@ -218,7 +233,7 @@ fn summing(tile: &Tile, job: IndexJob, shape: Shape, slabs: bool, [full, partial
         carries: job.has(Role::Carried),
         cells,
         slab: SLAB,
-        loaded: LOADED,
+        loaded: if slabs { MOST_LOADED } else { loaded },
     };
     walker.finish(Visit::Buckets(key), params)
 }

@@ -69,7 +69,8 @@ pub fn sort(tile: &Tile, stages: &mut Stages, [mut full, mut spare, histogram]: 
     let bits = if box_lists > 0 { box_lists * lists.keys } else { keys }.next_power_of_two().ilog2();
     if box_lists == 0 {
         for digit in Digit::split(0, 0..bits, DIGIT_BITS) {
-            Partition { source: one_line(entries, Some(full)), digit, histogram, to: Some(spare) }.add_to(stages, tile);
+            let source = one_line(entries, Some(full));
+            Partition { source, digit, histogram, to: Some(spare), disorder: None }.add_to(stages, tile);
             (full, spare) = (spare, full);
         }
     } else if bits > 0 {

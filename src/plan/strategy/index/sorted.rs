@@ -40,7 +40,8 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let mut stages = Stages::new(tile.scratch);
     stages.clear_if_unpooling(job);
     let mut sorting = job.job.clone();
-    if job.count(IndexAxis::List) > most_entries(tile) && !can_resume(job) && resumes_with_self(job) {
+    let fits_buckets = buckets::Shape::of(tile.target, job).is_some_and(|shape| shape.fits(tile));
+    if job.count(IndexAxis::List) > most_entries(tile) && !fits_buckets && !can_resume(job) && resumes_with_self(job) {
         // Named elements that start as the identity may as well include themselves.
         sorting = stages.check(job);
         stages.job(sorting.clone().without(Role::Source).in_pass(Pass::Store));
@@ -100,8 +101,8 @@ pub fn cut(tile: &Tile, job: IndexJob, mut cut: Cut) -> Stages {
         if !can_resume(job) {
             let carried = carried(job);
             let sizes = carried.each_ref().map(|operand| operand.bytes(&job.axes));
-            let fits =
-                sizes.iter().sum::<u64>() <= CARRIED_BUFFERS * tile.scratch.usual_bytes() && tile.scratch.fits(&sizes);
+            let is_usual = sizes.iter().sum::<u64>() <= CARRIED_BUFFERS * tile.scratch.usual_bytes();
+            let fits = (is_usual || buckets::Shape::of(tile.target, job).is_some()) && tile.scratch.fits(&sizes);
             match Cut::of_kind(job, &[IndexAxis::Batch, IndexAxis::Indexed, IndexAxis::Slice]) {
                 Some(smaller) if !fits => cut = smaller,
                 _ => return carrying(stages, job, checked, carried),

@@ -30,6 +30,8 @@ uniform! {
         pub split_len: u32,
         pub steps: u32,
         pub runs_per_step: FastDivisor,
+        pub spread: u32,
+        pub holders: FastDivisor,
         pub team_size: FastDivisor,
         pub vectors_per_workgroup: FastDivisor,
         pub lines_per_workgroup: FastDivisor,
@@ -58,7 +60,7 @@ pub fn dispatch(lines: &Lines, teams: &Teams) -> Dispatch {
             launch.add_twin(operand, bound, &mut spare);
         }
     }
-    let (params, workgroups) = (params(lines, teams, key.rank), teams.workgroups_per_split() * teams.splits);
+    let (params, workgroups) = (params(lines, teams, key.rank), teams.workgroups());
     launch.finish(Traversal::Scan(key), params, workgroups, work(job, teams))
 }
 
@@ -73,6 +75,8 @@ fn key(lines: &Lines, teams: &Teams) -> Scan {
         held,
         rows,
         teamwork: teams.teamwork,
+        mates: teams.mates(),
+        one_line: teams.one_line(),
         pitch: teams.pitch(),
         ragged_items: items > 1 && !lines.extent(lines.across[0]).is_multiple_of(items),
         ragged_runs: skewed || !lines.len.is_multiple_of(run),
@@ -124,6 +128,8 @@ fn params(lines: &Lines, teams: &Teams, rank: usize) -> ScanParams {
         split_len: word(teams.split_len),
         steps: word(teams.steps),
         runs_per_step: FastDivisor(teams.runs_per_step()),
+        spread: word(teams.spread),
+        holders: FastDivisor(teams.holders()),
         team_size: FastDivisor(teams.size),
         vectors_per_workgroup: FastDivisor(teams.vectors_per_workgroup()),
         lines_per_workgroup: FastDivisor(teams.vectors_per_workgroup() * teams.microtile.items),
@@ -134,8 +140,9 @@ fn params(lines: &Lines, teams: &Teams, rank: usize) -> ScanParams {
 fn work(job: &Job, teams: &Teams) -> Work {
     let (taps, Microtile { items, run, held, .. }) = (job.results() as f64, teams.microtile);
     let state_words = (job.operator.bare_state_bytes() / WORD) as f64;
-    // A total is left, raked, replaced and fetched. A teammate passes one state in a round, and reads four.
-    let shared_states = if teams.teamwork { (4 * items * held + 5 * teams.rounds()) as f64 } else { 0.0 };
+    // A total is left, raked twice, replaced and fetched. A teammate passes one state in a round, and reads four.
+    let shared_states =
+        if teams.teamwork { (5 * items * held + 5 * teams.rounds() / teams.spread) as f64 } else { 0.0 };
     let is_strided =
         |it: &&Operand| matches!(it.holds, Holds::Elements(_)) && it.strides.iter().all(|it| it.abs() != 1);
     Work {

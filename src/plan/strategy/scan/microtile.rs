@@ -4,12 +4,16 @@ use crate::kernel::{Role, SECTOR, VEC4, WORD, alignment};
 use crate::plan::ir::{Job, Operand, Scanning, len};
 use crate::plan::tile::Tile;
 
-/// The most totals that a teammate rakes.
-pub const MOST_RAKED: u64 = 4;
+/// The most totals that an invocation leaves in a step.
+pub const MOST_TOTALS: u64 = 4;
 
 /// The most taps in a run along a row, and in one down a column.
 const ROW_RUN: u64 = 8;
 const COLUMN_RUN: u64 = 16;
+
+/// The bytes of the widest operand in a run along a row, and in all that an invocation holds. Each run costs a total.
+const ROW_RUN_BYTES: u64 = 32;
+const HELD_BYTES: u64 = 64;
 
 /// The taps in a microtile of columns, and the same if no operand is wider than a word and the input is narrower.
 const COLUMN_TAPS: u64 = 16;
@@ -36,14 +40,14 @@ impl Microtile {
         let stride = |axis: usize| lines.job().y().strides[axis].unsigned_abs();
         let rows = lines.across.first().is_none_or(|&axis| lines.len > 1 && stride(lines.scanning.axis) < stride(axis));
         match rows {
-            _ if lines.tile.is_small() => Self { rows, items: 1, run: 1, held: MOST_RAKED, skewed: false },
+            _ if lines.tile.is_small() => Self { rows, items: 1, run: 1, held: MOST_TOTALS, skewed: false },
             true => Self::along_rows(lines),
             false => Self::down_columns(lines),
         }
     }
 
-    /// The totals that a teammate rakes.
-    pub fn raked(&self) -> u64 {
+    /// The totals that an invocation leaves in a step.
+    pub fn totals(&self) -> u64 {
         self.items * self.held
     }
 
@@ -57,11 +61,13 @@ impl Microtile {
         // The splits of a reverse scan are counted from the end.
         let aligned = lines.aligned(axis, if reverse { lines.len } else { 0 });
         let vec4 = (VEC4 / lines.widest).min(ROW_RUN);
-        let run = if lines.len * lines.widest < SHORT_ROW { aligned.min(vec4) } else { vec4 }.max(lines.per_word());
+        let usual = (ROW_RUN_BYTES / lines.widest).min(ROW_RUN);
+        let run = if lines.len * lines.widest < SHORT_ROW { aligned.min(vec4) } else { usual }.max(lines.per_word());
+        let most_held = (HELD_BYTES / (run * lines.widest)).clamp(1, MOST_TOTALS);
         let skewed = lines.job().y().strides[axis] == 1 && aligned < run.min(vec4);
-        let microtile = Self { rows: true, items: 1, run, held: MOST_RAKED, skewed };
+        let microtile = Self { rows: true, items: 1, run, held: most_held, skewed };
         let runs = microtile.runs(lines.len);
-        Self { held: runs.div_ceil(runs.div_ceil(MOST_RAKED)), ..microtile }
+        Self { held: runs.div_ceil(runs.div_ceil(most_held)), ..microtile }
     }
 
     fn down_columns(lines: &Lines) -> Self {
@@ -69,11 +75,11 @@ impl Microtile {
         let row = lines.extent(axis);
         let items = match lines.aligned(axis, row) {
             _ if job.y().strides[axis] != 1 => 1,
-            aligned if aligned < lines.per_word() => row.next_power_of_two().min(MOST_RAKED),
-            aligned => aligned.min(MOST_RAKED),
+            aligned if aligned < lines.per_word() => row.next_power_of_two().min(MOST_TOTALS),
+            aligned => aligned.min(MOST_TOTALS),
         };
         if row * lines.narrowest < THIN_COLUMNS {
-            return Self { rows: false, items, run: 1, held: MOST_RAKED / items, skewed: false };
+            return Self { rows: false, items, run: 1, held: MOST_TOTALS / items, skewed: false };
         }
         let taps = if job.x().size() < WORD && lines.widest <= WORD { NARROW_COLUMN_TAPS } else { COLUMN_TAPS };
         let run = (taps / items).min(lines.len.next_power_of_two()).min(COLUMN_RUN);

@@ -2,8 +2,9 @@
 //!
 //! Vectors, items, runs and microtiles are as in a [fold](super::fold), and the operators are the same. A workgroup walks
 //! along a few vectors in *steps*. In each, its invocations load their microtiles and leave the total of each run in
-//! workgroup memory. A team for each line scans those totals, on top of the state that it carries from step to step.
-//! Each run is then scanned from the state before it, and stored. So the input is read once.
+//! workgroup memory. A team for each line, which may be only some of those invocations, scans the totals, on top of the
+//! state that it carries from step to step. Each run is then scanned from the state before it, and stored.
+//! So the input is read once.
 //!
 //! ```text
 //!            |<---------------------- split 0 ---------------------->|<-- split 1 ...

@@ -1,6 +1,6 @@
 //! Shares out the microtiles of a scan among workgroups, teams and steps.
 
-use super::microtile::{Lines, MOST_RAKED, Microtile};
+use super::microtile::{Lines, MOST_TOTALS, Microtile};
 use crate::kernel::CACHE_LINE;
 
 /// The most steps of a team, and of an invocation by itself. For accuracy, `scan.wgsl` combines at most 32 totals in
@@ -12,8 +12,14 @@ const LONE_STEPS: u64 = 32;
 const TOTALS_PER_MATE: u64 = 32;
 
 /// The gap between the arrays of totals spreads those of neighbouring seats over the banks of workgroup memory.
-const ROW_GAP: u64 = 4;
+const ROW_GAPS: u64 = 16;
 const COLUMN_GAP: u64 = 8;
+
+/// One invocation in so many may be a teammate. The fewer scan the totals, the fewer instructions that takes.
+const SPREADS: [u64; 3] = [1, 2, 4];
+
+/// So many invocations that share a line access whole cache lines of it.
+const COALESCING_HOLDERS: u64 = 8;
 
 /// Lines are split if they make fewer workgroups than this fraction of those that keep the device busy.
 const IDLE_SHARE: u64 = 8;
@@ -30,8 +36,8 @@ const UNSPLIT_STEPS: u64 = 4;
 /// The bytes of adjacent lines that a workgroup takes.
 const STRIP: u64 = CACHE_LINE;
 
-/// The smallest team along a long row.
-const ROW_TEAM: u64 = 16;
+/// The fewest invocations that hold a long row.
+const ROW_HOLDERS: u64 = 16;
 
 /// A step costs as much as this many rounds of its teams, beside those.
 const ROUNDS_PER_STEP: u64 = 4;
@@ -41,6 +47,8 @@ pub struct Teams {
     pub microtile: Microtile,
     pub workgroup: u64,
     pub teamwork: bool,
+    /// The invocations for each teammate, and the teammates of a line.
+    pub spread: u64,
     pub size: u64,
     pub vectors: u64,
     pub splits: u64,
@@ -49,13 +57,23 @@ pub struct Teams {
 }
 
 impl Teams {
+    /// While one workgroup waits at a barrier, others can load. So rows get small ones, if those make enough invocations.
     pub fn choose(lines: &Lines, microtile: Microtile) -> Self {
+        let tuning = &lines.tile.target.tuning;
+        let small = (microtile.rows && !lines.tile.is_small())
+            .then(|| Self::in_workgroups_of(tuning.workgroup.div_ceil(2), lines, microtile))
+            .filter(|it| 2 * it.workgroups() * it.workgroup >= tuning.busy_invocations);
+        small.unwrap_or_else(|| Self::in_workgroups_of(tuning.workgroup, lines, microtile))
+    }
+
+    fn in_workgroups_of(workgroup: u64, lines: &Lines, microtile: Microtile) -> Self {
         let (tile, runs) = (lines.tile, microtile.runs(lines.len));
-        let (workgroup, vectors) = (tile.target.tuning.workgroup, lines.vectors_along(microtile.items).product());
+        let vectors = lines.vectors_along(microtile.items).product();
         let alone = Self {
             microtile,
             workgroup,
             teamwork: false,
+            spread: 1,
             size: 1,
             vectors,
             splits: 1,
@@ -63,27 +81,57 @@ impl Teams {
             steps: runs,
         };
         let enough = runs <= LONE_STEPS && vectors >= tile.target.tuning.busy_invocations / LONE_SHARE;
-        if !tile.is_small() && (runs == 1 || (!microtile.rows && (enough || runs < microtile.raked()))) {
+        if !tile.is_small() && (runs == 1 || (!microtile.rows && (enough || runs < microtile.totals()))) {
             return Self { microtile: Microtile { held: 1, ..microtile }, ..alone };
         }
-        let mut teams = Self { teamwork: true, workgroup: workgroup.max(MOST_RAKED), ..alone };
-        while teams.shared_states() * tile.job.operator.state_bytes() > tile.target.workgroup_bytes.into() {
+        let mut teams = Self { teamwork: true, workgroup: workgroup.max(MOST_TOTALS), ..alone };
+        let most_states = u64::from(tile.target.workgroup_bytes) / tile.job.operator.state_bytes();
+        let fits = |teams: &Self| teams.shared_states() <= most_states;
+        while !fits(&teams) {
             teams.workgroup /= 2;
         }
         let busy = (tile.target.tuning.busy_invocations / teams.workgroup).max(1);
-        teams.sized(lines, busy).split(lines, busy)
+        let most = if tile.is_small() { 1 } else { teams.workgroup / MOST_TOTALS };
+        let spreads = SPREADS.into_iter().filter(|&spread| spread <= most);
+        let choices = spreads.map(|spread| Self { spread, ..teams }.sized(lines, busy)).filter(fits);
+        // Small teams allow few splits.
+        let has_few_splits = |teams: &Self| teams.splits > 1 && 3 * teams.workgroups() < 2 * busy;
+        let choices = choices.map(|teams| teams.split(lines, busy));
+        choices.min_by_key(|teams| (has_few_splits(teams), teams.cost())).unwrap_or(teams.split(lines, busy))
+    }
+
+    pub fn mates(&self) -> u64 {
+        self.workgroup / self.spread
+    }
+
+    /// The totals that a teammate rakes.
+    fn raked(&self) -> u64 {
+        self.microtile.totals() * self.spread
+    }
+
+    /// The invocations that hold the microtiles of a row, if each keeps to [one](Self::one_line).
+    pub fn holders(&self) -> u64 {
+        self.size * self.spread
+    }
+
+    pub fn one_line(&self) -> bool {
+        self.microtile.rows && self.holders() >= COALESCING_HOLDERS
     }
 
     pub fn vectors_per_workgroup(&self) -> u64 {
-        if self.teamwork { self.workgroup / (self.size * self.microtile.items) } else { self.workgroup }
+        if self.teamwork { self.mates() / (self.size * self.microtile.items) } else { self.workgroup }
     }
 
     pub fn workgroups_per_split(&self) -> u64 {
         self.vectors.div_ceil(self.vectors_per_workgroup())
     }
 
+    pub fn workgroups(&self) -> u64 {
+        self.splits * self.workgroups_per_split()
+    }
+
     pub fn runs_per_step(&self) -> u64 {
-        if self.teamwork { self.size * self.microtile.raked() } else { 1 }
+        if self.teamwork { self.size * self.raked() } else { 1 }
     }
 
     /// The rounds in which a team scans its totals.
@@ -93,11 +141,11 @@ impl Teams {
 
     /// From one total of a teammate to its next, in workgroup memory.
     pub fn pitch(&self) -> u64 {
-        self.workgroup + if self.microtile.rows { ROW_GAP } else { COLUMN_GAP }
+        self.mates() + if self.microtile.rows { (ROW_GAPS / self.raked()).min(MOST_TOTALS) } else { COLUMN_GAP }
     }
 
     fn shared_states(&self) -> u64 {
-        self.microtile.raked() * self.pitch() + 2 * self.workgroup
+        self.raked() * self.pitch() + 2 * self.mates()
     }
 
     fn with_size(self, size: u64) -> Self {
@@ -108,13 +156,19 @@ impl Teams {
     /// Smaller teams take fewer rounds and leave less of their last step empty, but make fewer workgroups.
     fn sized(self, lines: &Lines, busy: u64) -> Self {
         let Microtile { rows, items, .. } = self.microtile;
-        let most = self.workgroup / (items * if rows { 1 } else { self.strip(lines, busy) });
-        let largest = self.with_size(most.clamp(1, self.microtile.runs(lines.len).div_ceil(self.microtile.raked())));
-        let sizes = (0..=largest.size.ilog2()).rev().map(|shift| 1 << shift).filter(|&size| !rows || size >= ROW_TEAM);
+        let most = self.mates() / (items * if rows { 1 } else { self.strip(lines, busy) });
+        let largest = self.with_size(most.clamp(1, self.microtile.runs(lines.len).div_ceil(self.raked())));
+        let sizes = (0..=largest.size.ilog2()).rev().map(|shift| 1 << shift);
+        let sizes = sizes.filter(|&size| !rows || size * self.spread >= ROW_HOLDERS);
         let plenty = |teams: &Self| teams.steps <= TEAM_STEPS && teams.workgroups_per_split() >= WAVES * busy;
-        let cost = |teams: &Self| teams.steps * teams.workgroups_per_split() * (ROUNDS_PER_STEP + teams.rounds());
         let smaller = sizes.map(|size| self.with_size(size)).filter(plenty);
-        smaller.fold(largest, |best, other| if cost(&other) < cost(&best) { other } else { best })
+        smaller.fold(largest, |best, other| if other.cost() < best.cost() { other } else { best })
+    }
+
+    /// In proportion to the instructions of all workgroups.
+    fn cost(&self) -> u64 {
+        let step = (ROUNDS_PER_STEP * self.spread + self.rounds()) * self.mates();
+        self.steps.saturating_mul(self.workgroups()).saturating_mul(step)
     }
 
     /// The adjacent vectors of columns that a workgroup takes at least. It takes half as many if that saves splits.

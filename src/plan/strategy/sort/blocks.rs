@@ -21,17 +21,22 @@ const BLOCK: std::ops::RangeInclusive<u64> = 16..=256;
 /// One workgroup goes through the blocks of a line, so those are kept to this many elements if they can be.
 const CANDIDATES: u64 = 1 << 15;
 
+/// At most one element in so many is a candidate.
+const READ_AGAIN: u64 = 8;
+
 /// To find the best of the maxima or of the candidates, for each of them.
 const INSTRUCTIONS: u64 = 60;
 
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job.as_sort().filter(|job| job.sorting.block.is_none())?;
     let (len, kept, size) = (job.line_len(), job.kept(), job.x().size());
-    // This makes about as many maxima as candidates.
-    let block = 1 << (len / kept).isqrt().min(CANDIDATES / kept).clamp(*BLOCK.start(), *BLOCK.end()).ilog2();
-    if len < 4 * kept * block {
+    let longest = len / (READ_AGAIN * kept);
+    if longest < *BLOCK.start() {
         return None;
     }
+    // The root would balance maxima and candidates. Longer blocks often spare the maxima blocks of their own.
+    let wanted = (4 * (len / kept).isqrt()).min(CANDIDATES / kept).min(longest);
+    let block = 1 << wanted.clamp(*BLOCK.start(), *BLOCK.end()).ilog2();
     let (maxima, candidates) = (job.lines() * (len / block), job.lines() * kept * block);
     let gathered = candidates * if job.interleaves(job.x()) { SECTOR } else { size };
     let invocations = job.lines() * tile.target.large_workgroup();

@@ -2,12 +2,13 @@
 //!
 //! It applies to lines that a workgroup can hold, and to any of which it keeps no more than an invocation holds.
 
+use super::partition::WORDS;
 use super::rows;
 use super::steps::{Digit, Entries, Step, stored_bytes, work};
-use crate::kernel::{FastDivisor, SortStep, uniform};
+use crate::kernel::{FastDivisor, Role, SortStep, uniform};
 use crate::plan::device::Target;
 use crate::plan::ir::SortJob;
-use crate::plan::output::Dispatch;
+use crate::plan::output::{Dispatch, Slot};
 use crate::plan::tile::{Offer, Tile};
 
 /// The most entries that an invocation holds. Its networks are unrolled, and grow faster than that.
@@ -17,6 +18,7 @@ const MOST_HELD: u64 = 16;
 const MOST_ROUNDS: u64 = 1 << 10;
 
 /// A team of this many loads whole sectors of a row, and so many lines side by side fill one.
+const ROW_TEAM: u64 = 2;
 const NEIGHBOURS: u64 = 4;
 
 uniform! {
@@ -35,7 +37,7 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     let job = tile.job.as_sort()?;
     let entries = Entries::of(job);
     let shape = Shape::of(tile, job, entries)?;
-    let offer = tile.offer(dispatch(tile, job, entries, shape));
+    let offer = tile.offer(dispatch(tile, job, entries, shape, None));
     Some(if shape.teams() < NEIGHBOURS { rows::or_in_rows(tile, job, offer, self::offer) } else { offer })
 }
 
@@ -69,7 +71,7 @@ impl Shape {
         // Small teams merge least, so they are only as large as it takes to keep the GPU busy.
         let held = usual.max(job.kept().next_power_of_two());
         let loads = entries.each.div_ceil(held);
-        let coalescing = if entries.slot.is_none() && job.interleaves(job.x()) { 1 } else { NEIGHBOURS };
+        let coalescing = if entries.slot.is_none() && job.interleaves(job.x()) { 1 } else { ROW_TEAM };
         let wanted = (tuning.busy_invocations / entries.lines).max(loads.div_ceil(MOST_ROUNDS)).max(coalescing);
         let team = wanted.next_power_of_two().min(loads).min(largest_team(held));
         (loads <= team * MOST_ROUNDS).then(|| shape(held, team))
@@ -92,7 +94,8 @@ impl Shape {
     }
 }
 
-pub fn dispatch(tile: &Tile, job: SortJob, entries: Entries, shape: Shape) -> Dispatch {
+/// Each line has as many `entries` as are `listed`, if they are.
+pub fn dispatch(tile: &Tile, job: SortJob, entries: Entries, shape: Shape, listed: Option<Slot>) -> Dispatch {
     let Shape { held, team, workgroup } = shape;
     let loads_across = entries.slot.is_none() && job.interleaves(job.x());
     let stores_across = job.interleaves(job.y());
@@ -116,5 +119,7 @@ pub fn dispatch(tile: &Tile, job: SortJob, entries: Entries, shape: Shape) -> Di
         loads_across,
         stores_across,
     };
-    step.dispatch(tile, params, |_| {})
+    step.dispatch(tile, params, |launch| {
+        listed.into_iter().for_each(|slot| launch.array(Role::Listed, WORDS, slot, entries.lines, false))
+    })
 }

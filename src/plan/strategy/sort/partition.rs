@@ -23,6 +23,8 @@ uniform! {
         /// The boxes of a line, and the values of the digit.
         pub boxes: FastDivisor,
         pub values: u32,
+        /// The boxes that fall to one invocation of the step that adds up their counts.
+        pub range_boxes: FastDivisor,
         /// The strides of the histogram.
         pub line_counters: u32,
         pub digit_stride: u32,
@@ -30,8 +32,19 @@ uniform! {
     }
 }
 
+/// The boxes in each range of a scan of their counts, and the number of ranges. One more place is for the total.
+fn ranges(boxes: u64) -> [u64; 2] {
+    let each = (boxes + 1).div_ceil(WORKGROUP);
+    [each, (boxes + 1).div_ceil(each)]
+}
+
+/// For one value of a digit in one line.
+fn counters(boxes: u64) -> u64 {
+    ranges(boxes).iter().product()
+}
+
 pub fn histogram_bytes(entries: Entries) -> u64 {
-    entries.lines * (entries.each.div_ceil(BOX_ENTRIES) + 1) * WORKGROUP * WORD
+    entries.lines * counters(entries.each.div_ceil(BOX_ENTRIES)) * WORKGROUP * WORD
 }
 
 /// Moves the entries of `source` to the slot `to` by a digit, or else stores them as the results of the tile.
@@ -41,6 +54,8 @@ pub struct Partition {
     pub digit: Digit,
     pub histogram: Slot,
     pub to: Option<Slot>,
+    /// If the word in this slot is 0, the entries are in order, and the steps do nothing.
+    pub disorder: Option<Slot>,
 }
 
 impl Partition {
@@ -78,16 +93,26 @@ impl Partition {
     }
 
     pub fn bind(self, step: SortStep, launch: &mut Launch) {
-        let (places, counters) = (matches!(step, SortStep::Place { .. }), (self.boxes() + 1) * self.digit.values());
+        let (places, counters) = (matches!(step, SortStep::Place { .. }), counters(self.boxes()) * self.digit.values());
         launch.array(Role::Histogram, WORDS, self.histogram, self.source.lines * counters, !places);
         Entries { slot: self.to.filter(|_| places), ..self.source }.bind(launch, Role::Sorted);
+        if let Some(slot) = self.disorder {
+            launch.array(Role::Disorder, WORDS, slot, 1, false);
+        }
     }
 
     pub fn params(self, tile: &Tile) -> PartitionParams {
         let (boxes, values) = (self.boxes(), self.digit.values());
-        // Neighbouring invocations of the step that adds up the counts find theirs side by side.
-        let [digit_stride, box_stride] = if self.is_scanned(tile) { [boxes + 1, 1] } else { [1, values] }.map(word);
-        let line_counters = word((boxes + 1) * values);
-        PartitionParams { boxes: FastDivisor(boxes), values: word(values), line_counters, digit_stride, box_stride }
+        let [range_boxes, ranges] = ranges(boxes);
+        let [range_boxes, digit_stride, box_stride] =
+            if self.is_scanned(tile) { [range_boxes, range_boxes * ranges, ranges] } else { [boxes + 1, 1, values] };
+        PartitionParams {
+            boxes: FastDivisor(boxes),
+            values: word(values),
+            range_boxes: FastDivisor(range_boxes),
+            line_counters: word(counters(boxes) * values),
+            digit_stride: word(digit_stride),
+            box_stride: word(box_stride),
+        }
     }
 }

@@ -36,7 +36,7 @@ pub fn sort(tile: &Tile, job: SortJob, stages: &mut Stages, mut source: Entries)
     for (nth, &digit) in digits.iter().enumerate() {
         let to =
             (nth + 1 < digits.len()).then(|| spare.unwrap_or_else(|| Slot::Scratch(stages.buffer(source.bytes()))));
-        Partition { source, digit, histogram, to }.add_to(stages, tile);
+        Partition { source, digit, histogram, to, disorder: None }.add_to(stages, tile);
         spare = std::mem::replace(&mut source.slot, to);
     }
 }

@@ -270,7 +270,10 @@ fn each_route_matches_in_each_mode() -> TestCaseResult {
         let list = !route.contains(" interleaved") && route != "Gather";
         let access = Access { table, moved, dim: 1, list, draw };
         for options in modes.clone() {
-            let tuning = eager(Tuning { scratch_bytes, force: vec![strategy], ..Tuning::default() });
+            // Tiny chunks cut a list anyway, and a part that is long enough for buckets has to fit scratch.
+            let more = if route.starts_with("Buckets") && options.chunk_bytes.is_some() { 8 } else { 1 };
+            let tuning = Tuning { scratch_bytes: more * scratch_bytes, force: vec![strategy], ..Tuning::default() };
+            let tuning = eager(tuning);
             let setup = Setup { options, tuning };
             let plan = compare(&setup, Match::Rounded { scale: 0.0 }, true, |device| access.run(&operation, device))?;
             prop_assert!(kernels_with(&plan, route) > 0, "no {} with {:?} in\n{}", route, setup.options, plan);

@@ -46,7 +46,7 @@ fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_typ
 alias Input = {{ types[operator.input].bits | upper }};
 const RUN = {{ run }}u;
 #endif
-#if traversal.name == "map"
+#if operator and operator.kind.name == "map"
 #include "formula/formulas.wgsl"
 #elif operator
 {# Not aliases: to naga, an aliased array is another type than the same array spelled out. #}

@@ -15,10 +15,6 @@ fn state_of(sums: {{ Sums }}) -> {{ Bits }} {
     return {{ "U64(real_bits(sums.x), real_bits(sums.y))" if two else "real_bits(sums)" }};
 }
 
-fn vector_or_first(number: u32) -> Vector {
-    return find_vector(select(0u, number, number < params.vectors));
-}
-
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
     if workgroup_number(id) >= params.workgroups_per_split.value { return; }

@@ -1,6 +1,11 @@
 {# Gives all of a team the results of its lines. Teams fill their workgroup. -#}
 #include "fold/team.wgsl"
 
+// An idle team takes the first line, since it must reach the barriers.
+fn vector_or_first(number: u32) -> Vector {
+    return find_vector(select(0u, number, number < params.vectors));
+}
+
 #if key.teamwork
 {# Small states are cheap to combine, so that barriers take most of the time. #}
 #set fan_in = 8 if operator.state | length <= 2 and key.items == 1 else 4

@@ -11,7 +11,7 @@ Values pass between steps as bits, so fast-math can neither join two steps nor a
 #endif
 #include "formula/typed.wgsl"
 #for name, formula in operator.formulas | items
-#set only_stored = name == "apply" or traversal.name == "map"
+#set only_stored = name == "apply" or operator.kind.name == "map"
 
 struct {{ name | title }} {
 #for result in formula.results

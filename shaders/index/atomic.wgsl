@@ -16,7 +16,7 @@ struct Contribution {
     word: u32,
 }
 
-#if operator.kind.name == "cast"
+#if operator.kind.name == "move"
 // The last in the list wins.
 fn word_at(point: Point) -> u32 {
     return point.at.order + 1u;

@@ -16,7 +16,7 @@ fn fold_segment(point: Point, found: Found, start: u32, end: u32) {
 }
 #else
 fn new_row(point: Point, old: array<{{ Bits }}, ITEMS>, start: u32, end: u32) -> array<{{ Bits }}, ITEMS> {
-    const LAST_WINS = {{ (operator.kind.name == "cast") | lower }};
+    const LAST_WINS = {{ (operator.kind.name == "move") | lower }};
     let sources = count_from(end - start);
     let states = fold_range(point, select(start, end - 1u, LAST_WINS), end);
     var row: array<{{ Bits }}, ITEMS>;

@@ -56,7 +56,7 @@ fn swapped_if(pair: vec2<u32>, across: bool) -> vec2<u32> {
 // A run of sources. For a copy, their values are their marks.
 struct Sources {
     cells: array<u32, LOADED>,
-#if kind == "cast"
+#if kind == "move"
     values: array<u32, LOADED>,
 #else
     values: array<{{ Bits }}, LOADED>,
@@ -84,7 +84,7 @@ fn load_sources(box: Box, number: u32) -> Sources {
     let index_strides = swapped_if(vec2(params.index_list_stride, item_strides().index), LOADS_ACROSS);
     let index_at = box.at.index + first.x * index_strides.x + first.y * index_strides.y;
     let indices = index_read(index_at, index_strides.x, count);
-#if kind != "cast"
+#if kind != "move"
     let source_strides = swapped_if(vec2(params.source_list_stride, item_strides().source), LOADS_ACROSS);
     let source_at = box.at.source + first.x * source_strides.x + first.y * source_strides.y;
     sources.values = source_read(source_at, source_strides.x, count);
@@ -92,7 +92,7 @@ fn load_sources(box: Box, number: u32) -> Sources {
 #for i in range(key.loaded)
     let place{{ i }} = swapped_if(first + vec2({{ i }}u, 0u), LOADS_ACROSS);
     sources.cells[{{ i }}] = named_cell(box, widened(indices[{{ i }}]), place{{ i }}, present & ({{ i }}u < count));
-#if kind == "cast"
+#if kind == "move"
     sources.values[{{ i }}] = (place{{ i }}.x + 1u) * CELLS + place{{ i }}.y;
 #endif
 #endfor
@@ -106,7 +106,7 @@ fn joins_next(sources: Sources, item: u32) -> bool {
 }
 
 // Each operator defines `new_element` for a cell that is marked, and `mark_of` or `total_of_source` or both.
-#if kind == "cast"
+#if kind == "move"
 fn mark_of(value: u32) -> u32 {
     return value;
 }

@@ -20,7 +20,7 @@ fn row_of(point: Point) -> array<{{ Bits }}, ITEMS> {
     let at = select(params.origins.source, point.at.source, point.present | (ITEMS == 1u));
     return source_read(at, item_strides().source, point.items);
 #else
-#if operator.kind.name == "cast"
+#if operator.kind.name == "move"
     let element = fill_value();
 #else
     let element = result0(identity());

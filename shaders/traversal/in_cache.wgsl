@@ -13,7 +13,7 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i
     let place = find_place(invocation);
     let number = workgroup_number(id) * params.teams_per_workgroup.value + place.team;
     let busy = number < params.vectors;
-    let vector = find_vector(select(0u, number, busy));
+    let vector = vector_or_first(number);
     var states = identities();
     if busy { states = fold_microtiles(vector, 0u, place.teammate); }
     let lines = finish_lines(vector, states, invocation, place, busy);

@@ -1,10 +1,11 @@
 {#
-A copy whose input and output run differently through memory. A workgroup reads a box in the order of the input into its
+A map whose one input and output run differently through memory. A workgroup reads a box in the order of the input into its
 own memory, and writes it from there in the order of the output. src/plan/strategy/transpose.rs has a sketch.
 #}
 #set key = traversal
 #from "lib/coordinates.wgsl" import coordinates
 #include "lib/row.wgsl"
+#set Element = types[operator.formulas.before.inputs[0].type].bits
 
 const WORKGROUP = {{ key.workgroup }}u;
 const RANK = {{ key.extents | length }}u;
@@ -41,7 +42,7 @@ fn hold_run(number: u32, values: array<U64, X_ITEMS>) {
 #endfor
 }
 
-fn held_element(at: u32) -> Input {
+fn held_element(at: u32) -> U64 {
     return U64(held[padded(2u * at)], held[padded(2u * at + 1u)]);
 }
 #else
@@ -58,7 +59,7 @@ fn hold_run(number: u32, values: array<u32, X_ITEMS>) {
 #endfor
 }
 
-fn held_element(at: u32) -> Input {
+fn held_element(at: u32) -> u32 {
     return (held[padded(at / PER_WORD)] >> (at % PER_WORD * BITS)) & (0xffffffffu >> (32u - BITS));
 }
 #endif
@@ -92,7 +93,7 @@ fn digit(number: u32, unit: u32, extent: u32, highest: bool) -> u32 {
 }
 
 // A run that lies outside the tile repeats another, so that loads need no branch.
-fn load_run(box: Box, number: u32) -> array<{{ types[operator.input].bits }}, X_ITEMS> {
+fn load_run(box: Box, number: u32) -> array<{{ Element }}, X_ITEMS> {
 #set outermost = key.input.in_row | last
     let row_left = box.left[{{ outermost.axis }}] * {{ outermost.unit }}u;
     let stride = params.axes[{{ key.input.in_row[0].axis }}].x_stride;
@@ -126,14 +127,14 @@ fn find_output_row(box: Box, number: u32) -> OutputRow {
     return row;
 }
 
-fn output_element(row: OutputRow, wanted: u32) -> Output0 {
+fn output_element(row: OutputRow, wanted: u32) -> {{ outputs[0].element_type }} {
     // The last run of a skewed row may reach past its end.
     let place = unforeseen(select(wanted, min(wanted, Y_ROW_LEN - 1u), SKEWED));
     var at = row.held;
 #for it in key.output.in_row
     at += digit(place, {{ it.unit }}u, {{ it.extent }}u, {{ loop.last | lower }}) * {{ it.held_stride }}u;
 #endfor
-    return result0(State(held_element(at)));
+    return before_values(held_element(at)).value0;
 }
 
 fn output_run(row: OutputRow, first: u32) -> array<{{ outputs[0].element_type }}, Y_ITEMS> {

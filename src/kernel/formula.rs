@@ -10,7 +10,7 @@ use super::role::Role;
 use crate::DType;
 use crate::op::{Action, Formula, Function, Step};
 
-/// What is computed around an operator. Only the kernels of `src/plan/strategy/fold` have any.
+/// What is computed around an operator. Only transpositions and the kernels of `src/plan/strategy/fold` have any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Formulas {
     /// Makes the operator's terms from the inputs of a tap.

@@ -25,7 +25,8 @@ pub(crate) struct Operator {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(crate) enum Kind {
-    Cast,
+    /// Each result has the bits of one tap.
+    Move,
     /// Each output is a result of the formula `before`. It has no state and no shader, as its traversal does it all.
     Map,
     /// Each output is the plain sum of a result of the formula `before`, which has up to four.
@@ -216,24 +217,24 @@ impl Description {
     }
 }
 
+/// The type as which all those of a size are moved, so that one kernel serves them.
+pub fn bits_of_size(size: u64) -> DType {
+    match size {
+        1 => DType::Bool,
+        2 => DType::F16,
+        4 => DType::I32,
+        _ => DType::I64,
+    }
+}
+
 impl Operator {
     pub fn new(kind: Kind, input: DType, outputs: Vec<DType>) -> Self {
         Self { kind, input, outputs, long: false, repeated: false, saves_norm: false, formulas: Formulas::default() }
     }
 
-    pub fn cast(from: DType, to: DType) -> Self {
-        if from == to { Self::moving(from.size()) } else { Self::new(Kind::Cast, from, vec![to]) }
-    }
-
-    /// A copy of bits, for which one kernel serves all types of a size.
+    /// For elements of so many bytes.
     pub fn moving(size: u64) -> Self {
-        let dtype = match size {
-            1 => DType::Bool,
-            2 => DType::F16,
-            4 => DType::I32,
-            _ => DType::I64,
-        };
-        Self::new(Kind::Cast, dtype, vec![dtype])
+        Self::new(Kind::Move, bits_of_size(size), vec![bits_of_size(size)])
     }
 
     pub fn describe(&self) -> Description {
@@ -257,7 +258,7 @@ impl Operator {
         let of = |shader, members: &[(&'static str, Option<Type>)]| Description::new(shader, State::of(members));
 
         match self.kind {
-            Kind::Cast => Description { copies: true, resumes: true, ..of("cast", &[("element", Some(element))]) },
+            Kind::Move => Description { copies: true, resumes: true, ..of("move", &[("element", Some(element))]) },
             Kind::Map => Description { copies: true, ..of("map", &[]) },
             Kind::Sums => {
                 let names = ["sum0", "sum1", "sum2", "sum3"];
@@ -340,7 +341,7 @@ impl Operator {
 
     pub(super) fn own_accumulator(&self) -> Option<DType> {
         match self.kind {
-            Kind::Cast | Kind::Map | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
+            Kind::Move | Kind::Map | Kind::Integer { .. } | Kind::Count { .. } | Kind::ArgExtreme { .. } => None,
             Kind::Extreme { magnitudes: false, .. } | Kind::NanMin | Kind::HalfMax => None,
             Kind::Sum { term: Term::Value | Term::Number | Term::Halved(_), .. } | Kind::Product => {
                 Some(self.input.accumulator(self.outputs[0]))

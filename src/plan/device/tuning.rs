@@ -16,9 +16,9 @@ pub enum Strategy {
     Separable,
     /// Folds short windows with every tap unrolled.
     Stencil,
-    /// Copies through workgroup memory.
+    /// Maps one input through workgroup memory.
     Transpose,
-    /// The general kernel for copies, reductions and pools.
+    /// The general kernel for reductions and pools.
     Fold,
     /// Folds lines and applies the results to them in one kernel, which holds them in registers.
     OnChip,
@@ -104,7 +104,7 @@ pub struct Tuning {
     pub held_bytes: u64,
     /// The most that it reads twice. With more, the lines of all running workgroups do not fit the cache.
     pub cached_bytes: u64,
-    /// The bytes that an invocation of a map loads.
+    /// The bytes that an invocation of a map loads or stores.
     pub map_bytes: u64,
     /// The most lines over which a team sums the gradients of weights.
     pub summed_lines: u64,

@@ -4,17 +4,9 @@ use super::axis::Axis;
 use super::job::{Job, Status};
 use super::operand::{Operand, Storage};
 use super::pattern::Pattern;
-use crate::DType;
-use crate::kernel::{Holds, Operator};
+use crate::kernel::{Holds, bits_of_size};
 
 impl Job {
-    /// The job that stores zeros in `output`: a copy with no taps.
-    pub fn zeros(output: &Operand, axes: Vec<Axis>) -> Self {
-        let mut job = Self::new(Operator::moving(output.size()), axes, vec![output.as_input(), output.as_output(0)]);
-        job.push_axis(Axis::reduced(0..0), 0);
-        job
-    }
-
     /// One state per result in a scratch buffer. Further arrays of them follow at multiples of [`Self::results`].
     pub fn states(&self, slot: u32) -> Operand {
         Operand { holds: Holds::States(self.operator.state_bytes()), ..self.y().in_scratch(&self.axes, slot) }
@@ -77,11 +69,8 @@ impl Job {
             let range = axis.range(from.side);
             Axis::kept(range.start..if stride == 0 { range.start + 1 } else { range.end })
         });
-        let operator = match (from.size(), to.size()) {
-            (8, 4) => Operator::cast(DType::I64, DType::U32),
-            (size, _) => Operator::moving(size),
-        };
-        let copy = Self::new(operator, axes.collect(), vec![from.as_input(), to.as_output(0)]);
+        let [from_type, to_type] = [from, to].map(|operand| bits_of_size(operand.size()));
+        let copy = Self::cast(from_type, to_type, axes.collect(), vec![from.as_input(), to.as_output(0)]);
         Self { status: self.guard(), ..copy }.simplified()
     }
 }

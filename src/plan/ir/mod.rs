@@ -5,6 +5,7 @@ mod cut;
 mod derived;
 mod index_job;
 mod job;
+mod map;
 mod operand;
 mod pattern;
 mod simplify;

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::common::map_of;
 use crate::kernel::{Holds, Role};
 use crate::layout::PerDim;
 use crate::op::Formula;
@@ -44,7 +43,7 @@ impl Array {
         let input =
             |(number, _): (usize, DType)| Operand { role: Role::Input(number), ..inputs[number].operand.clone() };
         let operands = formula.inputs().map(input).chain([self.operand.as_output(0)]).collect();
-        map_of(Arc::new(formula), kept(ranges), operands).simplified()
+        Job::map(Arc::new(formula), kept(ranges), operands).simplified()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::kernel::{Formulas, Kind, Operator, Role};
+use crate::kernel::{Kind, Operator, Role};
 use crate::op::Formula;
 use crate::plan::device::Target;
 use crate::plan::ir::{Axis, AxisKind, Job, Operand, Side};
@@ -34,17 +34,7 @@ pub fn map(formula: Arc<Formula>, inputs: &[Placed], outputs: &[&Placed]) -> Job
     let axes = outputs[0].view.layout.shape.iter().map(|&len| Axis::kept(0..len)).collect();
     let mut operands = inputs_of(&formula, inputs);
     operands.extend(outputs.iter().enumerate().map(|(number, placed)| output(number, placed)));
-    map_of(formula, axes, operands)
-}
-
-/// The same, of operands that already have their roles.
-pub fn map_of(formula: Arc<Formula>, axes: Vec<Axis>, operands: Vec<Operand>) -> Job {
-    let operator = Operator::new(Kind::Map, formula.dtype(), formula.result_types());
-    Job::new(
-        Operator { formulas: Formulas { before: Some(formula), ..Formulas::default() }, ..operator },
-        axes,
-        operands,
-    )
+    Job::map(formula, axes, operands)
 }
 
 /// A reduced axis for each dimension of `shape` that is `reduced`, and a kept one for each other.

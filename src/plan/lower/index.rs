@@ -72,7 +72,7 @@ impl Indices<'_> {
     pub fn job(self, update: Option<Update>, table: &Array, moved: Option<&Array>, ranges: &[Range<u64>]) -> Job {
         let dtype = table.dtype;
         let operator = match kind(update, dtype.is_integral()) {
-            Kind::Cast => Operator::cast(dtype, dtype),
+            Kind::Move => Operator::moving(dtype.size()),
             kind => {
                 Operator { long: self.target.counts_in_pairs(self.listed()), ..Operator::new(kind, dtype, vec![dtype]) }
             }
@@ -181,7 +181,7 @@ pub fn kind(update: Option<Update>, integral: bool) -> Kind {
     let combine = match update {
         Some(Update::Combine { combine, .. }) => combine,
         Some(Update::AddScaled { .. }) => Combine::Sum,
-        _ => return Kind::Cast,
+        _ => return Kind::Move,
     };
     match combine {
         Combine::Amax | Combine::Amin => Kind::Extreme { smallest: combine == Combine::Amin, magnitudes: false },

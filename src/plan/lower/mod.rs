@@ -19,7 +19,6 @@ use super::device::Target;
 use super::ir::{Axis, Job};
 use super::request::Request;
 use super::status::{Check, InWindowCheck, RangeCheck};
-use crate::kernel::Operator;
 use crate::op::{Method, Pool, Pooling, Task, Update};
 use crate::{DType, Error, Result};
 
@@ -61,7 +60,7 @@ fn needs_f64(job: &Job) -> bool {
 fn copy(request: &Request) -> Job {
     let (input, output) = (&request.inputs[0].view, &request.outputs[0].view);
     let axes = input.layout.shape.iter().map(|&len| Axis::kept(0..len)).collect();
-    Job::new(Operator::cast(input.dtype, output.dtype), axes, common::operands(request)).simplified()
+    Job::cast(input.dtype, output.dtype, axes, common::operands(request)).simplified()
 }
 
 fn check(request: &Request) -> Option<Arc<dyn Check>> {

@@ -1,5 +1,5 @@
-//! Copies through workgroup memory. A workgroup reads a *box* in the order of the input, and writes it in the order of
-//! the output, so that neighbouring invocations access neighbouring memory on both sides.
+//! Maps of one input, such as copies, through workgroup memory. A workgroup reads a *box* in the order of the input, and
+//! writes it in the order of the output, so that neighbouring invocations access neighbouring memory on both sides.
 //!
 //! On each side, the box's innermost axes form a *row* of evenly spaced elements, and the other axes count the rows. An
 //! invocation accesses a *run* of a row at once.
@@ -9,11 +9,10 @@
 //! output   [a e] [b f] [c g] [d h]      4 rows, in runs of 2
 //! ```
 //!
-//! On an H100, it is up to 34 times as fast as the fold where the two sides have different innermost axes, and up to 5
+//! On an H100, it is up to 34 times as fast as direct accesses where the two sides have different innermost axes, and up to 5
 //! times where the output's rows are not whole vec4s.
 
-use crate::kernel::Kind;
-use crate::kernel::{BoxDigit, BoxOrder, FastDivisor, Transpose, Traversal, VEC4, WORD};
+use crate::kernel::{BoxDigit, BoxOrder, FastDivisor, Kind, Role, Transpose, Traversal, VEC4, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
 use crate::plan::device::{Target, Work};
 use crate::plan::ir::{Job, len};
@@ -48,8 +47,11 @@ uniform! {
 
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let (job, tuning) = (tile.job, &tile.target.tuning);
-    let is_copy = job.is_fold() && job.operator.kind == Kind::Cast && job.taps_per_result() == 1;
-    if !is_copy || !(tuning.specialize_from..=tuning.dispatch_visits).contains(&job.results()) {
+    let can_unroll = tile.target.most_taps_through(&job.operator.formulas) >= VEC4 / job.y().size();
+    if !maps_one_input(job)
+        || !can_unroll
+        || !(tuning.specialize_from..=tuning.dispatch_visits).contains(&job.results())
+    {
         return None;
     }
     let mut shape = BoxShape::single_element(job);
@@ -61,10 +63,17 @@ pub fn offer(tile: &Tile) -> Option<Offer> {
     Some(tile.offer(shape.dispatch(tile)))
 }
 
+/// Whether each element of one output comes from an element of another tensor, and from nothing else.
+fn maps_one_input(job: &Job) -> bool {
+    let uses_position = job.operator.formulas.before.as_ref().is_some_and(|formula| formula.uses_position());
+    let has_roles = job.operands.iter().map(|operand| operand.role).eq([Role::Input(0), Role::Output(0)]);
+    job.operator.kind == Kind::Map && has_roles && !uses_position && job.overwriter_of(job.x()).is_none()
+}
+
 fn work(job: &Job) -> Work {
     let elements = job.results() as f64;
     Work {
-        instructions: INSTRUCTIONS_PER_ELEMENT * elements,
+        instructions: (INSTRUCTIONS_PER_ELEMENT + job.operator.formulas.instructions() as f64) * elements,
         shared_words: 2.0 * elements,
         ..Work::streaming(job.bytes())
     }
@@ -103,7 +112,7 @@ impl BoxShape {
         Self { axes, orders: [input_order, output_order], sizes: [x.size(), y.size()] }
     }
 
-    /// Whether the output has contiguous rows, which the fold would load or store in small pieces.
+    /// Whether the output has contiguous rows, which [`map`](super::fold::map) would load or store in small pieces.
     fn is_worthwhile(&self) -> bool {
         let [row, _, ..] = self.axes[..] else { return false };
         let transposes = self.orders[INPUT][0] != 0 && row.strides[INPUT] != 0;

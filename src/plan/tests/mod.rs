@@ -12,7 +12,7 @@ use super::pretend::{Arena, GIB, desktop};
 use super::tile::STEPS_LEFT;
 use super::*;
 use crate::layout::{Layout, View};
-use crate::{Combine, DType, Dims, Indices, Operation, Window};
+use crate::{Combine, DType, Dims, Expr, Indices, Operation, Window};
 
 /// The plan of `operation` on a dense tensor of `shape`, seen in `order`.
 fn checked_plan(operation: &Operation, dtype: DType, shape: &[u64], order: &[isize]) -> (Plan, u64) {
@@ -73,7 +73,19 @@ fn plans_grow_with_the_chunks_up_to_2_to_the_40_elements() {
 fn a_copy_that_repeats_along_its_rows_stores_whole_vec4s() {
     let layout = Layout::dense(&[1 << 20, 1]).unwrap().broadcast(&[1 << 20, 4]).unwrap();
     let (plan, _) = checked_plan_of(&Operation::cast(DType::F32), &[View { dtype: DType::F16, layout }]);
-    assert!(plan.to_string().contains("y: 16 B"), "{plan}");
+    assert!(plan.to_string().contains("z: 16 B"), "{plan}");
+}
+
+#[test]
+fn a_map_between_memory_orders_goes_through_workgroup_memory() {
+    for operation in [Operation::cast(DType::F32), Operation::map(Expr::input(0).tanh()).unwrap()] {
+        let rows = Layout::dense(&[4096, 4096]).unwrap();
+        let columns = View { dtype: DType::F16, layout: rows.permute(&[1, 0]).unwrap() };
+        let (mut request, _) = pretend_request(&operation, &[columns]);
+        request.outputs[0].view.layout = rows;
+        let plan = plan(&request, &desktop()).unwrap();
+        assert!(plan.to_string().contains("map transpose"), "{plan}");
+    }
 }
 
 /// A submission takes one dispatch, however long.

@@ -1,4 +1,5 @@
 use half::f16;
+use longstride::Expr;
 
 use super::*;
 
@@ -25,6 +26,18 @@ proptest! {
     ) {
         (setup.tuning.specialize_from, setup.tuning.box_bytes) = (0, box_bytes);
         check(&setup, &Operation::cast(to.unwrap_or(input.dtype)), &[&input], Some(&into), Match::Exact)?;
+    }
+
+    #[test]
+    fn so_do_transpositions_through_an_expression(
+        mut setup in setups(),
+        input in operands(dtypes(|dtype| !dtype.is_complex()), prop::collection::vec(2..34u64, 2..=3)),
+        to in dtypes(|_| true),
+        into in Arrangement::for_outputs(),
+    ) {
+        (setup.tuning.specialize_from, setup.tuning.box_bytes) = (0, 512);
+        let map = Operation::map((Expr::input(0).cast(DType::I64) * 3 + 1).cast(to)).unwrap();
+        check(&setup, &map, &[&input], Some(&into), Match::Exact)?;
     }
 }
 

@@ -95,11 +95,14 @@ impl Folding {
     }
 
     pub fn work(&self, job: &Job) -> Work {
-        cost::of_microtiles(
-            job,
-            self.microtile.items * self.microtile.run,
-            job.outputs().map(|y| (y, self.runs(job, y))),
-        )
+        let Microtile { loading, items, run, .. } = self.microtile;
+        let storing = |y: &Operand| {
+            // Where a microtile is transposed in registers, neighbouring invocations store to different rows.
+            let transposed =
+                y.side == Side::Taps && loading == Loading::Columns && self.loading(job, y) == Loading::Rows;
+            cost::of_stores(job, y, &self.runs(job, y), transposed && items > 1)
+        };
+        job.outputs().map(storing).fold(cost::of_microtiles(job, items * run), |all, work| all + work)
     }
 
     pub fn dispatch(

@@ -1,4 +1,4 @@
-//! The kernel for maps. It takes any, and no other strategy does.
+//! The general kernel for maps, which include copies. It takes any, and wins unless a transposition applies.
 //!
 //! One axis counts as taps, so that an invocation makes several elements and loads only once what they share:
 //!
@@ -60,8 +60,10 @@ fn width(job: &Job, axes: &Axes, target: &Target) -> u64 {
 
 /// The elements that one invocation should make, if enough others are left to keep the device busy.
 fn most_taps(job: &Job, target: &Target) -> u64 {
-    let wanted = (target.tuning.map_bytes / job.tap_bytes()).min(job.visits() / target.tuning.busy_invocations);
-    wanted.min(target.most_taps_through(&job.operator.formulas))
+    let by_bytes = target.tuning.map_bytes / job.tap_bytes().max(job.y().size());
+    // With a power of two, another size seldom needs another kernel.
+    let to_stay_busy = 1 << (job.visits() / target.tuning.busy_invocations).max(1).ilog2();
+    by_bytes.min(to_stay_busy).min(target.most_taps_through(&job.operator.formulas))
 }
 
 fn choose(job: &mut Job, axes: &mut Axes, width: u64, target: &Target) -> Microtile {

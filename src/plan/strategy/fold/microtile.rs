@@ -202,7 +202,7 @@ impl<'a> Rules<'a> {
         }
     }
 
-    /// For results that lie closer together than taps, which includes every copy.
+    /// For results that lie closer together than taps.
     fn columns(&self, axes: &Axes) -> Microtile {
         let (x, items) = (self.job.x(), self.column_items(axes));
         // A formula is costly to check for missing taps, so a short line is one run, even if its vectors are then narrow.

@@ -1,5 +1,4 @@
-//! The general kernel for copies, reductions and pools. It takes any fold, and wins unless windows overlap or the input
-//! and the output run differently through memory.
+//! The general kernel for reductions and pools. It takes any fold, and wins unless windows overlap.
 //!
 //! A *vector* is a few adjacent results, its *items*. An invocation loads a *microtile* at once: a *run* of adjacent
 //! taps for each item. A *team* of invocations shares out the microtiles of one vector, and merges its states in

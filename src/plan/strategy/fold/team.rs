@@ -72,7 +72,7 @@ impl Teams {
         let wanted = microtiles.div_ceil(quota.usual).max(smallest_team(job, axes, microtile, microtiles));
         let mut size = wanted.next_power_of_two().min(largest);
 
-        let teamwork = size > 1 || (microtile.generic && !job.operator.describe().copies);
+        let teamwork = size > 1 || microtile.generic;
         let workgroup = if teamwork { merging_workgroup } else { target.tuning.workgroup };
         let mut per_workgroup = workgroup / size;
         if !microtile.adjacent_teammates {

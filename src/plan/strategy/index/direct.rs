@@ -1,6 +1,6 @@
 //! The dispatches of the passes that visit each result of their tile directly, with no sort or box in between.
 
-use super::walk::{FOLDED_ITEMS, UNROLLED, Walk, singly};
+use super::walk::{FOLDED_ITEMS, UNROLLED, Walk};
 use super::walker::Walker;
 use crate::kernel::{Collected, Offset, Param, Role, Visit, WORD, uniform, word, wrapping};
 use crate::plan::ir::{IndexAxis, IndexJob, len};
@@ -129,7 +129,7 @@ pub fn apply(tile: &Tile, job: IndexJob) -> Dispatch {
     }
     let mut walker = Walker::new(tile, job, walk);
     for operand in &job.operands {
-        let runs = if operand.writes { walker.walk.runs(job, operand) } else { singly() };
+        let runs = if operand.writes { walker.walk.runs(job, operand) } else { Runs::single() };
         walker.bind_runs(operand, runs, operand.writes && !clears);
     }
     walker.launch.status(false);

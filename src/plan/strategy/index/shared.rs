@@ -9,7 +9,7 @@
 
 use super::atomic::is_maximum;
 use super::stages::{CELLS_PER_INDEX, LONG_ROW, dispatches, unplanned};
-use super::walk::{UNROLLED, WORKGROUP, Walk, singly};
+use super::walk::{UNROLLED, WORKGROUP, Walk};
 use super::walker::Walker;
 use crate::kernel::{Atomic, FastDivisor, Offset, Pass, Role, Rows, SECTOR, Shared, VEC4, Visit, WORD};
 use crate::kernel::{alignment, uniform, word, wrapping};
@@ -276,7 +276,7 @@ fn stores(tile: &Tile, job: IndexJob, BoxShape { axis, lines, piece }: BoxShape)
     } else {
         (Rows::Along, indexed, piece, job.extent(indexed))
     };
-    let mut runs = singly();
+    let mut runs = Runs::single();
     if table.strides[along] == 1 {
         let apart = |&other: &usize| other != along && job.extent(other) > 1 && (rows != Rows::Joined || other != axis);
         let between_rows = (0..job.axes.len()).filter(apart).map(|other| table.strides[other]);

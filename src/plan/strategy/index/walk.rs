@@ -133,11 +133,6 @@ impl Walk {
     }
 }
 
-/// The runs of an operand that is accessed element by element.
-pub fn singly() -> Runs {
-    Runs { items: 1, stride: 0, ragged: false, steps: Vec::new() }
-}
-
 /// What a pass takes that moves about so many `elements`. The table counts only as far as it is touched.
 pub fn work(job: IndexJob, elements: u64) -> Work {
     let accesses = job.random_accesses().min(elements) as f64;

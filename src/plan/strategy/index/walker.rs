@@ -1,6 +1,6 @@
 //! Assembles a dispatch of `indexed.wgsl`: the key and the parameters that all its passes have.
 
-use super::walk::{Walk, singly, work};
+use super::walk::{Walk, work};
 use crate::kernel::{FastDivisor, Indexed, Offset, Param, Role, Traversal, Uniform, Visit, uniform, word, wrapping};
 use crate::plan::device::Work;
 use crate::plan::ir::{IndexAxis, IndexJob, Operand, len};
@@ -82,7 +82,7 @@ impl<'a> Walker<'a> {
 
     /// Binds an operand in which each point has its items, or else its one index.
     pub fn bind(&mut self, operand: &Operand) {
-        let runs = if operand.role == Role::Index { singly() } else { self.walk.runs(self.job, operand) };
+        let runs = if operand.role == Role::Index { Runs::single() } else { self.walk.runs(self.job, operand) };
         self.bind_runs(operand, runs, false);
     }
 

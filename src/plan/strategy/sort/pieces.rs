@@ -158,8 +158,7 @@ fn merge(tile: &Tile, job: SortJob, from: [&Sorted; 2], lens: [u64; 2], to: &Sor
     let operands = [(from[0].as_inputs(0), lens[0]), (from[1].as_inputs(2), lens[1]), (to.0.clone(), len(&ranks))];
     for (operand, len) in operands.iter().flat_map(|(pair, len)| pair.iter().map(|operand| (operand, *len))) {
         let Storage::Scratch(slot) = operand.storage else { continue };
-        let singly = Runs { items: 1, stride: 1, ragged: false, steps: Vec::new() };
-        launch.access(&Operand { offset: 0, ..operand.clone() }, &Bound::scratch(slot, operand, len), singly);
+        launch.access(&Operand { offset: 0, ..operand.clone() }, &Bound::scratch(slot, operand, len), Runs::single());
     }
     let (results, workgroups) = (len(&ranks), len(&ranks).div_ceil(WORKGROUP * MERGED));
     let params = MergeParams {

@@ -1,6 +1,4 @@
-{# A copy: each result has one tap. #}
-#from "lib/convert.wgsl" import convert
-
+{# Moves the bits of one tap to each result, as a gather or a scatter does. #}
 fn identity() -> State {
     return State();
 }
@@ -14,5 +12,5 @@ fn combine(a: State, b: State) -> State {
 }
 
 fn result0(state: State) -> Output0 {
-    return {{ convert(operator.input, operator.outputs[0], "state.element") }};
+    return state.element;
 }

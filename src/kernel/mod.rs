@@ -70,7 +70,7 @@ impl Kernel {
     /// A one-line summary for plans, profilers and driver messages.
     pub fn label(&self) -> String {
         let operands: Vec<String> = self.operands.iter().map(Accessor::to_string).collect();
-        let operator = self.operator.as_ref().map_or(String::new(), |it| format!("{} ", it.describe().shader));
+        let operator = self.operator.as_ref().map_or(String::new(), |it| format!("{} ", it.label()));
         format!("{operator}{} ({})", self.traversal, operands.join(", "))
     }
 }

@@ -7,6 +7,7 @@ use super::formula::Formulas;
 use super::params::{Bits, CountDivisor, FastDivisor};
 use super::state::{State, Type};
 use crate::DType;
+use crate::op::Action;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operator {
@@ -235,6 +236,17 @@ impl Operator {
     /// For elements of so many bytes.
     pub fn moving(size: u64) -> Self {
         Self::new(Kind::Move, bits_of_size(size), vec![bits_of_size(size)])
+    }
+
+    /// Whether it is a map that calls no function: a copy, a cast or a fill.
+    pub fn only_copies(&self) -> bool {
+        let mut steps = self.formulas.before.iter().flat_map(|formula| &formula.steps);
+        self.kind == Kind::Map && !steps.any(|step| matches!(step.action, Action::Call(_)))
+    }
+
+    /// Its name in plans.
+    pub fn label(&self) -> &'static str {
+        if self.only_copies() { "copy" } else { self.describe().shader }
     }
 
     pub fn describe(&self) -> Description {

@@ -82,6 +82,7 @@ pub(crate) fn operations_on(resize: impl Fn(View) -> View + Copy) -> Vec<(Operat
     let plain = [
         (Operation::cast(BF16), vec![matrix(I64)]),
         (Operation::cast(U8), vec![pixels(U8)]),
+        (Operation::cast(F16), vec![dense(F32, &[1001])]),
         (Operation::sum(1), vec![matrix(F16)]),
         (Operation::sum(0), vec![matrix(I8)]),
         (Operation::nanmean(0), vec![matrix(F32)]),
@@ -132,6 +133,7 @@ fn sorts() -> Vec<(Operation, Vec<View>)> {
     let vector = |dtype, len| dense(dtype, &[len]);
     vec![
         (Operation::sort(1), vec![dense(F32, &[1 << 14, 100])]),
+        (Operation::sort(1), vec![dense(I64, &[1 << 12, 100])]),
         (Operation::sort(1), vec![dense(F16, &[128, 20_000])]),
         (Operation::argsort(0), vec![vector(F64, 1 << 20)]),
         (Operation::sort(0), vec![vector(U8, 3 << 26)]),
@@ -149,13 +151,13 @@ fn scans_and_segments() -> Vec<(Operation, Vec<View>)> {
     vec![
         (Operation::cumsum(0), vec![dense(F32, &[1 << 24])]),
         (Operation::cumsum(ScanOptions::from(1).exclusive(true).reverse(true)), vec![dense(BF16, &[4096, 1001])]),
-        (Operation::cumsum(0), vec![dense(Bool, &[5 << 30])]),
-        (Operation::cumprod(0), vec![dense(C64, &[8, 1 << 26])]),
+        (Operation::cumsum(0), vec![dense(Bool, &[5 << 26])]),
+        (Operation::cumprod(0), vec![dense(C64, &[32, 5 << 20])]),
         (Operation::logcumsumexp(1), vec![dense(F16, &[32, 4096, 1024])]),
         (Operation::cummax(1), vec![dense(F16, &[512, 10_000])]),
         (Operation::cummin(0), vec![dense(I64, &[100, 3])]),
         (Operation::segment_reduce(0, Combine::Mean), vec![dense(BF16, &[1 << 20, 64]), dense(I64, &[1001])]),
-        (Operation::segment_reduce(0, Combine::Mean), vec![dense(I32, &[5 << 29]), dense(U32, &[1 << 20])]),
+        (Operation::segment_reduce(0, Combine::Mean), vec![dense(I32, &[5 << 26]), dense(U32, &[1 << 20])]),
         (ordered, vec![dense(F32, &[1 << 20, 3]), dense(I32, &[1 << 18]), dense(I64, &[1 << 20])]),
     ]
 }

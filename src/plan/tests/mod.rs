@@ -84,7 +84,7 @@ fn a_map_between_memory_orders_goes_through_workgroup_memory() {
         let (mut request, _) = pretend_request(&operation, &[columns]);
         request.outputs[0].view.layout = rows;
         let plan = plan(&request, &desktop()).unwrap();
-        assert!(plan.to_string().contains("map transpose"), "{plan}");
+        assert!(plan.to_string().contains(" transpose "), "{plan}");
     }
 }
 

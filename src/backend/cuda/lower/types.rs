@@ -1,7 +1,6 @@
-//! Types, laid out as in WGSL.
+//! Types. Those in buffers are laid out as in WGSL.
 
-use naga::valid::TypeFlags;
-use naga::{ArraySize, Handle, Scalar, Type, TypeInner};
+use naga::{AddressSpace, ArraySize, Handle, Scalar, Type, TypeInner};
 
 use super::{Shader, own_name, refuse, variant};
 use crate::Result;
@@ -37,11 +36,27 @@ impl Shader<'_> {
                 code += &format!("    {} {};\n", self.type_name(member.ty)?, own_name(&member.name));
             }
             code += "};\n";
-            if self.info[handle].contains(TypeFlags::HOST_SHAREABLE) {
+            // Elsewhere the layout is free, and can differ: WGSL puts a scalar in the gap after a vec3.
+            if self.is_in_a_buffer(handle) {
                 code += &format!("static_assert(sizeof({name}) == {span}, \"not the layout of WGSL\");\n");
             }
         }
         Ok(code)
+    }
+
+    fn is_in_a_buffer(self, part: Handle<Type>) -> bool {
+        self.module.global_variables.iter().any(|(_, global)| {
+            matches!(global.space, AddressSpace::Uniform | AddressSpace::Storage { .. }) && self.has(global.ty, part)
+        })
+    }
+
+    fn has(self, whole: Handle<Type>, part: Handle<Type>) -> bool {
+        match &self.module.types[whole].inner {
+            _ if whole == part => true,
+            TypeInner::Array { base, .. } => self.has(*base, part),
+            TypeInner::Struct { members, .. } => members.iter().any(|member| self.has(member.ty, part)),
+            _ => false,
+        }
     }
 }
 

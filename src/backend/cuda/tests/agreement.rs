@@ -6,7 +6,7 @@ use crate::{Backend, DType, Device, DeviceOptions, Error, Operation, Tensor};
 
 /// Scattered whole numbers, or indices that are valid along every dimension of the tests' tables.
 fn filled(device: &Device, name: &str, View { dtype, layout }: &View) -> Tensor {
-    let values = if name.starts_with("ind") || name == "target" { 99 } else { 256 };
+    let values = if name.starts_with("ind") || ["target", "order"].contains(&name) { 99 } else { 256 };
     let block =
         Vec::from_iter((0..1_000_003u64).map(|at| ((at.pow(2).wrapping_mul(0x9e37_79b9) >> 24) % values) as u8));
     let bytes = Tensor::from_pieces(device, DType::I8, &[layout.span().end], |_, bytes| {
@@ -14,6 +14,13 @@ fn filled(device: &Device, name: &str, View { dtype, layout }: &View) -> Tensor 
         Ok::<_, Error>(())
     });
     bytes.unwrap().cast(*dtype).unwrap().as_strided(&layout.shape, &layout.strides, 0).unwrap()
+}
+
+/// Offsets of segments that grow longer, along a dimension of `len`.
+fn offsets(device: &Device, View { dtype, layout }: &View, len: u64) -> Tensor {
+    let count = layout.len();
+    let values = Vec::from_iter((1..=count).map(|at| (at * at / count * len / count) as i64));
+    Tensor::from_slice(device, &[count], &values).unwrap().cast(*dtype).unwrap()
 }
 
 /// Runs into new tensors and into given ones, which take different kernels where indices are checked.
@@ -80,7 +87,10 @@ fn calls(shrinking: u64) -> impl Iterator<Item = Call> {
     };
     let forward = operations_on(shrunk).into_iter().map(move |(operation, views)| -> Call {
         Box::new(move |device| {
-            let inputs = operation.inputs().iter().zip(&views).map(|(name, view)| filled(device, name, view));
+            let inputs = operation.inputs().iter().zip(&views).map(|(&name, view)| match name {
+                "offsets" => offsets(device, view, views[0].layout.shape[0]),
+                _ => filled(device, name, view),
+            });
             results(&operation, &Vec::from_iter(inputs))
         })
     });

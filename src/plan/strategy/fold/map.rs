@@ -20,6 +20,10 @@ use crate::plan::device::Target;
 use crate::plan::ir::{Axis, Cut, Job, Operand};
 use crate::plan::tile::{Offer, Tile};
 
+/// A copy has no arithmetic to hide, so it takes this many times fewer bytes at once. With all of them, the fresh copies
+/// and casts take 1.04 times as long on an H100.
+const COPY_SHARE: u64 = 4;
+
 pub fn offer(tile: &Tile) -> Option<Offer> {
     let (map, target) = (tile.job, tile.target);
     if map.operator.kind != Kind::Map {
@@ -60,7 +64,8 @@ fn width(job: &Job, axes: &Axes, target: &Target) -> u64 {
 
 /// The elements that one invocation should make, if enough others are left to keep the device busy.
 fn most_taps(job: &Job, target: &Target) -> u64 {
-    let by_bytes = target.tuning.map_bytes / job.tap_bytes().max(job.y().size());
+    let bytes = target.tuning.map_bytes / if job.operator.only_copies() { COPY_SHARE } else { 1 };
+    let by_bytes = bytes / job.tap_bytes().max(job.y().size());
     // With a power of two, another size seldom needs another kernel.
     let to_stay_busy = 1 << (job.visits() / target.tuning.busy_invocations).max(1).ilog2();
     by_bytes.min(to_stay_busy).min(target.most_taps_through(&job.operator.formulas))

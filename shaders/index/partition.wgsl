@@ -10,7 +10,7 @@ const HELD = TURNS;
 // The key of a bad index. No entry is used once there is one.
 const BAD = 0xfffffffeu;
 
-#with key = key.sort
+#with key = key.sort, Entry = "U64"
 #include "sort/entry.wgsl"
 
 fn entry_at(number: u32) -> Entry {
@@ -29,7 +29,7 @@ fn bucket_of(entry: Entry) -> u32 {
     return entry.x >> (params.bucket_shift & 31u);
 }
 
-fn check_entries(first: u32, held: array<Entry, HELD>) {
+fn check_entries(first: u32, held: array<{{ Entry }}, HELD>) {
     var bad = false;
     var falls = 0u;
 #for i in range(key.held)

@@ -14,7 +14,7 @@ const WORDS = {{ teams }}u * WORKGROUP;
 
 // The entries that an invocation has.
 struct Held {
-    entries: array<Entry, HELD>,
+    entries: array<{{ Entry }}, HELD>,
     // After a sort, the place at which the digit with the invocation's number starts.
     digit_start: u32,
 }

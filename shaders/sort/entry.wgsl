@@ -14,7 +14,7 @@ fn same(a: Entry, b: Entry) -> bool { return a == b; }
 fn digit_of(entry: Entry, digit: Digit) -> u32 { return (entry & digit.x) >> digit.shift; }
 fn bits_of_digit(digit: Digit) -> Entry { return digit.x; }
 #else
-alias Entry = vec{{ key.words }}<u32>;
+alias Entry = {{ Entry }};
 
 fn precedes(a: Entry, b: Entry) -> bool {
 #if features.int64

@@ -6,7 +6,7 @@ If those are no more than an invocation holds, it can go through any number of r
 #}
 #include "sort/source.wgsl"
 
-var<workgroup> lists: array<Entry, WORKGROUP * HELD>;
+var<workgroup> lists: array<{{ Entry }}, WORKGROUP * HELD>;
 
 // Spreads the entries that neighbouring invocations store at once over the banks.
 fn slot_of(place: u32) -> u32 {
@@ -23,15 +23,15 @@ fn slot_of(place: u32) -> u32 {
     }
 #endfor
 #endmacro
-fn in_order(given: array<Entry, HELD>) -> array<Entry, HELD> {
+fn in_order(given: array<{{ Entry }}, HELD>) -> array<{{ Entry }}, HELD> {
     var held = given;
 {{ through(networks.sorting) -}}
     return held;
 }
 
 // The earlier half of two sorted lists. Taking them in opposite directions gives it as a bitonic sequence.
-fn best_of(a: array<Entry, HELD>, b: array<Entry, HELD>) -> array<Entry, HELD> {
-    var held: array<Entry, HELD>;
+fn best_of(a: array<{{ Entry }}, HELD>, b: array<{{ Entry }}, HELD>) -> array<{{ Entry }}, HELD> {
+    var held: array<{{ Entry }}, HELD>;
 #for i in range(key.held)
     held[{{ i }}] = earlier(a[{{ i }}], b[{{ key.held - 1 - i }}]);
 #endfor
@@ -66,14 +66,14 @@ fn head_of(cursor: u32) -> Head {
 }
 
 // The entries from `rank` on in the merge of two lists. A search along the merge path finds where they start in each.
-fn merged(a: List, b: List, rank: u32) -> array<Entry, HELD> {
+fn merged(a: List, b: List, rank: u32) -> array<{{ Entry }}, HELD> {
     var from_a = rank - min(rank, b.len);
     var most = min(rank, a.len);
     while from_a < most {
         let middle = (from_a + most) / 2u;
         if precedes(nth_of(a, middle), nth_of(b, rank - 1u - middle)) { from_a = middle + 1u; } else { most = middle; }
     }
-    var held: array<Entry, HELD>;
+    var held: array<{{ Entry }}, HELD>;
     var fresh = head_of(cursor_at(a, from_a));
     var waiting = head_of(cursor_at(b, rank - from_a));
 #for i in range(key.held)
@@ -88,7 +88,7 @@ fn merged(a: List, b: List, rank: u32) -> array<Entry, HELD> {
     return held;
 }
 
-fn share(held: array<Entry, HELD>, start: u32) {
+fn share(held: array<{{ Entry }}, HELD>, start: u32) {
 #for i in range(key.held)
     lists[slot_of(start + {{ i }}u)] = held[{{ i }}];
 #endfor
@@ -109,7 +109,7 @@ fn visit(number: u32, invocation: u32) {
     let members = {{ "min(size, (line.entries + HELD - 1u) / HELD)" if "listed" in names else "size" }};
     let takes_part = (team < lines) & (member < members);
 
-    var held: array<Entry, HELD>;
+    var held: array<{{ Entry }}, HELD>;
     if takes_part {
         held = in_order(load_held(line, member, members));
 #if key.in_rounds

@@ -39,13 +39,13 @@ fn line_of(number: u32) -> Line {
 #endif
 
 #if key.source == "entries"
-fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
+fn load_run(line: Line, number: u32) -> array<{{ Entry }}, RUN> {
     let entry = entries[line.number * params.entries + min(number, params.entries - 1u)];
-    return array<Entry, RUN>(select(PADDING, entry, number < line.entries));
+    return array<{{ Entry }}, RUN>(select(PADDING, entry, number < line.entries));
 }
 #elif key.source == "indices"
-fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
-    return array<Entry, RUN>(entry_at(number));
+fn load_run(line: Line, number: u32) -> array<{{ Entry }}, RUN> {
+    return array<{{ Entry }}, RUN>(entry_at(number));
 }
 #else
 #set element = types[key.lines.element]
@@ -61,12 +61,12 @@ fn position_at(line: Line, place: u32) -> u32 {
 #endif
 }
 
-fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
+fn load_run(line: Line, number: u32) -> array<{{ Entry }}, RUN> {
     let place = min(number, (params.entries - 1u) / RUN) * RUN;
     let count = min(RUN, params.entries - place);
     let first = position_at(line, place);
     let elements = x_read(line.at.x + first * params.lines.along.x, params.lines.along.x, count);
-    var run: array<Entry, RUN>;
+    var run: array<{{ Entry }}, RUN>;
 #for pair in range(key.run) | batch(2)
 #if element.float and element.size == 2 and pair | length == 2
     let keys{{ pair[0] }} = min(paired_keys(elements[{{ pair[0] }}], elements[{{ pair[1] }}]), vec2(TIED_NAN));
@@ -88,11 +88,11 @@ fn load_run(line: Line, number: u32) -> array<Entry, RUN> {
 #endif
 
 // The runs `first`, `first + step` and so on.
-fn load_held(line: Line, first: u32, step: u32) -> array<Entry, HELD> {
+fn load_held(line: Line, first: u32, step: u32) -> array<{{ Entry }}, HELD> {
 #for run in range(key.held // key.run)
     let run{{ run }} = load_run(line, first + {{ run }}u * step);
 #endfor
-    return array<Entry, HELD>(
+    return array<{{ Entry }}, HELD>(
 #for i in range(key.held)
         run{{ i // key.run }}[{{ i % key.run }}],
 #endfor

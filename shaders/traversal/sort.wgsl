@@ -12,6 +12,8 @@ All work on entries, which `sort/entry.wgsl` defines, and take them from one of 
 | `merge` | merges two sorted pieces of a line |
 #}
 #set key = traversal
+{# Arrays spell this out: for those of a type and of its alias, naga would define one HLSL function twice. #}
+#set Entry = ["u32", "U64", "vec3<u32>"][key.words - 1]
 #set names = operands | map(attribute="name") | list
 const WORKGROUP = {{ key.workgroup }}u;
 // The entries that an invocation holds at once, and those that it loads at once.

@@ -271,6 +271,34 @@ fn no_type_has_a_zero_under_two_names() {
     });
 }
 
+/// The same holds for the constructors of arrays whose elements differ only by an alias.
+#[test]
+fn no_array_is_made_under_two_names() {
+    check_all(|shader| {
+        let shader = shader.whole();
+        let types = &shader.module.types;
+        let expressions = shader.functions().flat_map(|(function, _)| function.expressions.iter());
+        let made = Vec::from_iter(expressions.filter_map(|(_, it)| match *it {
+            Expression::Compose { ty, .. } | Expression::ZeroValue(ty) => Some(ty),
+            _ => None,
+        }));
+        let arrays = made.iter().filter(|&&ty| matches!(types[ty].inner, TypeInner::Array { .. }));
+        let twice = arrays.filter(|&&a| made.iter().any(|&b| a != b && are_alike(types, a, b)));
+        twice.map(|&ty| format!("{:?}", types[ty].inner)).collect()
+    });
+}
+
+/// Whether two types are the same but for aliases.
+fn are_alike(types: &naga::UniqueArena<naga::Type>, a: Handle<naga::Type>, b: Handle<naga::Type>) -> bool {
+    match (&types[a].inner, &types[b].inner) {
+        (TypeInner::Array { base: a, size: m, .. }, TypeInner::Array { base: b, size: n, .. }) => {
+            m == n && are_alike(types, *a, *b)
+        }
+        (TypeInner::Struct { .. }, _) => a == b,
+        (a, b) => a == b,
+    }
+}
+
 /// No API promises that another workgroup makes progress, so there are no locks and no retries.
 #[test]
 fn no_invocation_waits_for_another_workgroup() {

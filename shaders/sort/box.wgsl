@@ -62,6 +62,7 @@ fn counters_to_places(digit: u32) -> u32 {
     in_box += atomicLoad(&words[team_counter({{ team }}u, digit)]) >> TEAM;
 #endfor
     let start = sum_before(in_box, digit);
+    workgroupBarrier();
 #for team in range(teams)
     atomicStore(&words[team_counter({{ team }}u, digit)], start + before{{ team }});
 #endfor

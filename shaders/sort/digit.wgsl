@@ -8,6 +8,7 @@ each box, and then their total. A workgroup has an invocation for each value.
 var<workgroup> words: array<atomic<u32>, WORDS>;
 
 // The sum of the values of the invocations before this one. There are 16 groups of 16.
+// It ends by reading `words`, so a barrier must come before the next store to those.
 fn sum_before(value: u32, invocation: u32) -> u32 {
     const GROUP = 16u;
     let first = invocation / GROUP * GROUP;
@@ -24,7 +25,6 @@ fn sum_before(value: u32, invocation: u32) -> u32 {
 #for group in range(15)
     sum += select(0u, atomicLoad(&words[{{ group }}]), {{ group }}u < invocation / GROUP);
 #endfor
-    workgroupBarrier();
     return sum;
 }
 #if key.step != "local"

@@ -45,6 +45,7 @@ fn visit(number: u32, invocation: u32) {
 
     // How far the entries of each digit move, from their places in the box to those in the line.
     let distance = subtract(sum_before(counts.y, invocation) + counts.x, held.digit_start);
+    workgroupBarrier();
     atomicStore(&words[invocation], distance);
     workgroupBarrier();
 #for i in range(key.held)

@@ -30,11 +30,22 @@ pub use values::*;
 /// Each case compiles a shader or two, which is slow on a software driver.
 const CASES: u32 = 40;
 
+/// Scans, sorts and segments take several kernels for each case. `scripts/test-slow` gives them as many as the others.
+const COSTLY_CASES: u32 = 12;
+
 pub fn config() -> Config {
+    config_with(CASES)
+}
+
+fn costly_config() -> Config {
+    config_with(COSTLY_CASES)
+}
+
+fn config_with(cases: u32) -> Config {
     let given = Config::default();
     let is_set = |name| std::env::var_os(name).is_some();
     Config {
-        cases: if is_set("PROPTEST_CASES") { given.cases } else { CASES },
+        cases: if is_set("PROPTEST_CASES") { given.cases } else { cases },
         rng_seed: if is_set("PROPTEST_RNG_SEED") { given.rng_seed } else { RngSeed::Fixed(1) },
         max_shrink_iters: 64,
         failure_persistence: None,

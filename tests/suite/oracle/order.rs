@@ -92,7 +92,7 @@ fn scan(dim: usize, exclusive: bool, reverse: bool) -> ScanOptions {
 }
 
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(costly_config())]
 
     #[test]
     fn running_sums_match(

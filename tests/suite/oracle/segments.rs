@@ -107,7 +107,7 @@ impl Segments {
 }
 
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(costly_config())]
 
     #[test]
     fn sums_and_means_match(setup in setups(), segments in segments(|_| true), mean: bool) {

@@ -16,14 +16,14 @@ struct {{ struct.name }} {
 }
 
 #endfor
-@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding({{ binding_numbers[0] }}) var<uniform> params: Params;
 
 #if guarded
 #include "lib/status.wgsl"
 #endif
 #for x in operands
 #if x.plain
-@group(0) @binding({{ x.binding }})
+@group(0) @binding({{ binding_numbers[x.binding] }})
 var<storage, {{ "read_write" if x.writable else "read" }}> {{ x.name }}: array<{{ x.element_type }}>;
 #elif x.through
 fn {{ x.name }}_read(at: u32, stride: u32, count: u32) -> array<{{ x.element_type }}, {{ x.items }}> {

@@ -88,6 +88,8 @@ mod api;
 mod backend;
 mod dtype;
 mod error;
+#[cfg(not(target_family = "wasm"))]
+pub mod export;
 mod kernel;
 mod layout;
 #[cfg(doc)]

@@ -12,7 +12,7 @@ chunk and the index of an element in that chunk's binding.
 {{ caller(x.chunks - 1) }}    }
 #endmacro
 #for chunk in range(x.chunks)
-@group(0) @binding({{ x.binding + chunk }})
+@group(0) @binding({{ binding_numbers[x.binding + chunk] }})
 #if x.masked
 var<storage, read_write> {{ x.name }}_chunk{{ chunk }}: array<atomic<u32>>;
 #elif x.writable

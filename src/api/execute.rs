@@ -67,11 +67,9 @@ pub(crate) fn execute(task: Task, inputs: &[Named], outputs: &[Named]) -> Result
     )
 }
 
-/// Whether there is nothing to do. Indices and offsets can name slices that are empty, and are checked all the same.
+/// Whether there is nothing to do.
 pub(super) fn is_idle(task: &Task, outputs: &[Named]) -> bool {
-    let has_indices =
-        matches!(task, Task::Gather(_) | Task::Scatter(..) | Task::ScatterBackward { .. } | Task::Segments { .. });
-    outputs.iter().all(|(_, output)| output.is_empty()) && !has_indices
+    outputs.iter().all(|(_, output)| output.is_empty()) && !task.has_indices()
 }
 
 fn run_on_cpu(task: &Task, inputs: &[Named], outputs: &[Named]) -> Result<()> {

@@ -73,11 +73,11 @@ pub struct DeviceOptions {
 }
 
 impl DeviceOptions {
-    pub(super) fn settings(&self) -> Settings {
+    pub(crate) fn settings(&self) -> Settings {
         Settings { chunk_bytes: self.chunk_bytes, wide: self.wide, portable: self.portable }
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         match self.chunk_bytes {
             Some(bytes) if bytes < MIN_CHUNK_BYTES || !bytes.is_power_of_two() => {
                 Err(Error::invalid("chunk_bytes", format!("{bytes} is not a power of two from {MIN_CHUNK_BYTES} up")))

@@ -34,8 +34,9 @@ impl Tensor {
     }
 
     /// The layout of `spec` over a whole storage, which has just the elements that it spans.
-    pub(super) fn laid_out_as(&self, TensorSpec(View { layout, .. }): &TensorSpec) -> Result<Self> {
-        self.as_strided(&layout.shape, &layout.strides, layout.offset - layout.span().start)
+    pub(super) fn laid_out_as(&self, spec: &TensorSpec) -> Result<Self> {
+        let layout = spec.0.lowest_first().layout;
+        self.as_strided(&layout.shape, &layout.strides, layout.offset)
     }
 
     pub(crate) fn view(&self) -> &View {

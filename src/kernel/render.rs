@@ -158,6 +158,16 @@ pub(super) fn render(path: &str, values: Value) -> Result<String> {
 impl Kernel {
     /// The WGSL text, whose entry point is `main`.
     pub fn source(&self) -> Result<String> {
+        self.source_with_bindings(&Vec::from_iter(0..=self.bindings()))
+    }
+
+    /// The number of storage bindings.
+    pub fn bindings(&self) -> usize {
+        self.operands.iter().map(|operand| operand.chunks as usize).sum()
+    }
+
+    /// The same text with other `numbers` for its bindings: first that of the parameters, then those of the operands.
+    pub fn source_with_bindings(&self, numbers: &[usize]) -> Result<String> {
         let mut next_binding = 1;
         let (mut operands, mut outputs) = (Vec::new(), Vec::new());
         for accessor in &self.operands {
@@ -173,6 +183,7 @@ impl Kernel {
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
         let values = context! {
             operands, outputs, operator, merges,
+            binding_numbers => numbers,
             traversal => self.traversal,
             run => self.traversal.run(),
             networks => if let Traversal::Sort(sort) = &self.traversal { sort.networks() } else { Value::UNDEFINED },

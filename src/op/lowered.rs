@@ -5,6 +5,7 @@ use crate::DType;
 use crate::layout::{Few, Layout, PerDim, View};
 
 /// An operation checked against its inputs.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Lowered {
     pub task: Task,
     /// The caller's inputs as the task sees them, in the caller's order.
@@ -31,5 +32,13 @@ impl Lowered {
 
     pub fn task_shape(&self, output: usize) -> Option<&PerDim<u64>> {
         self.task_shapes.get(output).or(self.task_shapes.last())
+    }
+
+    /// A new output as the task sees it.
+    #[cfg(any(not(target_family = "wasm"), feature = "tuning"))]
+    pub fn task_output(&self, output: usize) -> crate::Result<View> {
+        let View { dtype, layout } = &self.outputs[output].1;
+        let layout = self.task_shape(output).map_or_else(|| Ok(layout.clone()), |shape| layout.reshape(shape))?;
+        Ok(View { dtype: *dtype, layout })
     }
 }

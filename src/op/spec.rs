@@ -53,6 +53,13 @@ impl TensorSpec {
 }
 
 impl View {
+    /// The same layout in a storage that starts with its lowest element.
+    pub fn lowest_first(&self) -> Self {
+        let mut view = self.clone();
+        view.layout.offset -= self.layout.span().start;
+        view
+    }
+
     pub fn expect(&self, argument: &'static str, dtype: DType, shape: &[u64]) -> Result<()> {
         if self.layout.shape[..] != *shape {
             return Err(Error::ShapeMismatch { argument, expected: shape.into(), actual: self.layout.shape.to_vec() });

@@ -97,6 +97,11 @@ impl Task {
         }
     }
 
+    /// Indices and offsets can name slices that are empty, and are checked all the same.
+    pub fn has_indices(&self) -> bool {
+        matches!(self, Self::Gather(_) | Self::Scatter(..) | Self::ScatterBackward { .. } | Self::Segments { .. })
+    }
+
     /// Whether the output keeps some of its old contents.
     pub fn is_in_place(&self) -> bool {
         matches!(self, Self::Scatter(_, update) if *update != Update::Unpool)

@@ -61,9 +61,8 @@ impl Arena {
     pub fn request(mut self, lowered: Lowered) -> Result<Request> {
         let mut inputs: Few<_> = lowered.inputs.iter().map(|input| self.place(input.clone())).collect();
         let mut outputs = Few::new();
-        for (number, (_, View { dtype, layout })) in lowered.outputs.iter().enumerate() {
-            let layout = layout.reshape(lowered.task_shape(number).unwrap_or(&layout.shape))?;
-            outputs.push(self.place(View { dtype: *dtype, layout }));
+        for number in 0..lowered.outputs.len() {
+            outputs.push(self.place(lowered.task_output(number)?));
         }
         let task = lowered.task;
         task.arrange(&mut inputs, &mut outputs);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Region;
 use crate::layout::{Few, View};
-use crate::plan::Chunk;
+use crate::plan::{Chunk, Target};
 use crate::{DType, Error, Result};
 
 /// No device needs its bindings aligned to more than this.
@@ -31,6 +31,19 @@ pub(crate) struct Chunked<B> {
     extents: Few<(u64, Extent<B>), 1>,
     /// Until they become part of a request, `buffer` is an index into `extents`.
     chunks: Few<Chunk, 1>,
+}
+
+/// The size of a chunk on `target`, if it is to be at most `wanted`.
+pub(crate) fn chunk_bytes_of(target: &Target, wanted: Option<u64>) -> u64 {
+    MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2()).min(wanted.unwrap_or(u64::MAX))
+}
+
+/// The chunks of the first `bytes` of buffer number `buffer`, which reaches to the next multiple of 16 bytes.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn chunks_of_buffer(dtype: DType, buffer: u32, bytes: u64, chunk_bytes: u64) -> Result<Few<Chunk, 1>> {
+    check_chunk_count(bytes, chunk_bytes)?;
+    let extent = Extent { buffer, buffer_bytes: bytes.next_multiple_of(crate::kernel::VEC4), bytes: 0..bytes };
+    Ok(Chunked::new(dtype, [extent], chunk_bytes).chunks.into_iter().map(|chunk| Chunk { buffer, ..chunk }).collect())
 }
 
 /// Refuses `bytes` that make too many chunks.

@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::buffers::Buffers;
 use super::call::CallRef;
-use super::chunks::MAX_CHUNK_BYTES;
+use super::chunks::chunk_bytes_of;
 use super::flights::{Fence, Flights, STATUS_BYTES};
 use super::journal::Journal;
 use super::lookup::{Lookup, ProgramKey, any_adopted};
@@ -20,8 +20,8 @@ use crate::plan::{Plan, Slot, Target, Tuning, plan};
 use crate::{Error, Result};
 
 /// The plan cache holds this many dispatches, and counts each plan as `PLAN_WEIGHT` more: a thousand short plans.
-const CACHED_DISPATCHES: usize = 1 << 16;
-const PLAN_WEIGHT: usize = 64;
+pub(crate) const CACHED_DISPATCHES: usize = 1 << 16;
+pub(crate) const PLAN_WEIGHT: usize = 64;
 
 pub(crate) type Operand<'a, D> = (&'a View, &'a Storage<D>);
 
@@ -69,13 +69,12 @@ impl<D: Driver> Planner<D> {
 
 impl<D: Driver> Gpu<D> {
     pub fn new(driver: D, target: Target, chunk_bytes: Option<u64>) -> Result<Arc<Self>> {
-        let largest_chunk = MAX_CHUNK_BYTES.min(1 << target.binding_bytes.ilog2());
         let (driver, buffers) = (Arc::new(driver), Arc::new(Buffers::new()));
         let status = driver.create_buffer(Purpose::Storage, STATUS_BYTES)?;
         let journal = Arc::<Journal>::default();
         let flights = Arc::new(Flights::new(driver.clone(), buffers.clone(), journal.clone())?);
         Ok(Arc::new(Self {
-            chunk_bytes: chunk_bytes.map_or(largest_chunk, |bytes| bytes.min(largest_chunk)),
+            chunk_bytes: chunk_bytes_of(&target, chunk_bytes),
             stream: Mutex::new(Stream::new(flights.clone(), journal.clone(), buffers.clone(), status.clone())),
             status,
             flights,

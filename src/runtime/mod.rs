@@ -23,6 +23,8 @@ mod transfer;
 pub(crate) use cache::Cache;
 pub(crate) use call::Call;
 pub(crate) use chunks::{Extent, MIN_CHUNK_BYTES};
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use chunks::{chunk_bytes_of, chunks_of_buffer};
 #[cfg(all(feature = "cuda", any(target_os = "linux", windows)))]
 pub(crate) use detached::Replays;
 pub(crate) use detached::{Awaited, DETACHED_RECEIPT_BYTES, Detached};
@@ -31,6 +33,8 @@ pub(crate) use driver::{Answer, Driver, Purpose, Region, Run, Shareable, Slots, 
 pub(crate) use flights::CHECKS_PER_BATCH;
 #[cfg(test)]
 pub(crate) use gpu::Program;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use gpu::{CACHED_DISPATCHES, PLAN_WEIGHT};
 pub(crate) use gpu::{Gpu, Operand, Settings};
 pub(crate) use marks::{Expected, MARK_BYTES, dropped_work};
 pub use memory::MemoryStats;

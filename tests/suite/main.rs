@@ -8,6 +8,7 @@ mod cuda;
 mod differences;
 mod endurance;
 mod examples;
+mod exported;
 mod expressions;
 mod extremes;
 mod faults;

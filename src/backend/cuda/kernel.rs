@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 
 use super::context::{Context, Handle};
-use super::lower::{BufferArgument, Lowered, lower};
+use super::lower::{BufferArgument, Lowered, PRELUDE, Signature, lower};
 use super::nvrtc::Nvrtc;
 use super::recent::{LaunchConfig, START_EARLY, launch_kernel};
 use crate::kernel::{Indexed, Kernel, SortStep, Traversal, Visit, WORD};
@@ -52,6 +52,13 @@ pub(super) fn most_registers(kernel: &Kernel) -> Option<u32> {
     }
 }
 
+/// The name and the whole text of `kernel`, for an engine to compile.
+pub(crate) fn export(kernel: &Kernel) -> Result<(String, Lowered)> {
+    let name = identifier(&kernel.label());
+    let lowered = lower(&kernel.source()?, &name, most_registers(kernel), Signature::Exported)?;
+    Ok((name, Lowered { code: format!("{PRELUDE}\n{}", lowered.code), ..lowered }))
+}
+
 impl Loaded {
     pub(super) fn new(
         context: &Arc<Context>,
@@ -61,7 +68,7 @@ impl Loaded {
         most_registers: Option<u32>,
     ) -> Result<Self> {
         let name = identifier(label);
-        let lowered = lower(wgsl, &name, most_registers)?;
+        let lowered = lower(wgsl, &name, most_registers, Signature::Own)?;
         let cubin = nvrtc.compile(&lowered.code, "CUBIN")?;
         // SAFETY: the image is a whole one, from NVRTC.
         let handle = Handle(context.get(|module| unsafe { sys::cuModuleLoadData(module, cubin.as_ptr().cast()) })?);

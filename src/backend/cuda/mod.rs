@@ -20,8 +20,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use cudarc::driver::sys;
 
 pub(crate) use graph::Capturable;
+pub(crate) use kernel::export;
 pub(crate) use memory::Buffer;
-pub(crate) use open::{adopt, open};
+pub(crate) use open::{adopt, open, target};
 
 use crate::kernel::Kernel;
 use crate::layout::Few;

@@ -54,7 +54,7 @@ fn start(version: c_int, context: Context, settings: Settings) -> Result<Arc<Gpu
 }
 
 /// Every GPU that CUDA 12 supports has these limits.
-pub(super) fn target(Settings { wide, portable, .. }: Settings) -> Target {
+pub(crate) fn target(Settings { wide, portable, .. }: Settings) -> Target {
     let native = Target {
         storage_bindings: 32,
         binding_bytes: 2 << 30,

@@ -17,6 +17,8 @@ use wgpu::{Buffer, BufferUsages, MapMode, WriteOnly};
 pub use adopt::BufferRange;
 pub(crate) use adopt::extents;
 pub(crate) use encode::encode;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use open::target_of;
 pub(crate) use open::{request_device, start};
 
 use crate::Result;

@@ -12,6 +12,7 @@ use wgpu::{Features as Offered, Limits};
 
 use super::{Guarded, Marks, Pipelines, Wgpu};
 use crate::Result;
+use crate::plan::Target;
 use crate::runtime::{Gpu, Settings};
 use adapters::Candidate;
 
@@ -39,6 +40,10 @@ pub(crate) async fn request_device(
     adapter.request_device(&descriptor).await.map_err(|error| error.to_string())
 }
 
+pub(crate) fn target_of(device: &wgpu::Device, settings: Settings) -> Result<Target> {
+    target::target(&device.adapter_info(), device.features(), device.limits(), settings)
+}
+
 /// Runs on `device`. If it is `adopted` from an engine, so are its callbacks.
 pub(crate) fn start(
     device: wgpu::Device,
@@ -46,7 +51,7 @@ pub(crate) fn start(
     settings: Settings,
     adopted: bool,
 ) -> Result<Arc<Gpu<Wgpu>>> {
-    let target = target::target(&device.adapter_info(), device.features(), device.limits(), settings)?;
+    let target = target_of(&device, settings)?;
     let bound = memory::Bound::of(&device.adapter_info(), budget::read(&device).is_some());
     let guarded = Guarded::new(device, queue);
     if !adopted {

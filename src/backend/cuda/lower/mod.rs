@@ -31,22 +31,29 @@ const EAGERLY_LOADED_BYTES: u32 = 448;
 const REGISTERS: u32 = 1 << 16;
 const MOST_BLOCKS: u32 = 16;
 
-/// A kernel that takes the uniform parameters by value and then, for each of `buffers`, an address and the index of
-/// the last element.
-pub(super) struct Lowered {
+/// How a kernel takes its arguments.
+#[derive(Clone, Copy)]
+pub(super) enum Signature {
+    /// The uniform parameters by value and then, for each buffer, an address and the index of the last element.
+    Own,
+    /// The address of each buffer, and then one struct of the parameters and those indices.
+    Exported,
+}
+
+pub(crate) struct Lowered {
     pub code: String,
     pub threads: u32,
     pub buffers: Vec<BufferArgument>,
 }
 
-pub(super) struct BufferArgument {
+pub(crate) struct BufferArgument {
     /// Its place among the storage bindings of a dispatch. Those that the shader never uses are left out.
     pub binding: usize,
     pub element_bytes: u64,
 }
 
 /// Lowers the one entry point of `wgsl` to the kernel `name`.
-pub(super) fn lower(wgsl: &str, name: &str, most_registers: Option<u32>) -> Result<Lowered> {
+pub(super) fn lower(wgsl: &str, name: &str, most_registers: Option<u32>, signature: Signature) -> Result<Lowered> {
     let invalid = |message: String| Error::Driver(format!("a shader is invalid: {message}").into());
     let validate = |module: &Module| {
         let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module);
@@ -55,7 +62,7 @@ pub(super) fn lower(wgsl: &str, name: &str, most_registers: Option<u32>) -> Resu
     let mut module = naga::front::wgsl::parse_str(wgsl).map_err(|error| invalid(error.emit_to_string(wgsl)))?;
     validate(&module)?;
     naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
-    Shader { info: &validate(&module)?, module: &module }.kernel(name, most_registers)
+    Shader { info: &validate(&module)?, module: &module }.kernel(name, most_registers, signature)
 }
 
 #[derive(Clone, Copy)]
@@ -65,10 +72,10 @@ struct Shader<'a> {
 }
 
 impl Shader<'_> {
-    fn kernel(self, name: &str, most_registers: Option<u32>) -> Result<Lowered> {
+    fn kernel(self, name: &str, most_registers: Option<u32>, signature: Signature) -> Result<Lowered> {
         let [entry] = &self.module.entry_points[..] else { return refuse("a module without exactly one entry point") };
         let mut code = self.struct_definitions()?;
-        let (mut members, mut parameters, mut values, mut buffers) = (String::new(), vec![], vec![], vec![]);
+        let (mut members, mut uniform, mut pointers, mut buffers) = (String::new(), None, vec![], vec![]);
         let mut globals = Vec::from_iter(self.module.global_variables.iter().map(|(_, global)| global));
         globals.sort_by_key(|global| global.binding);
         for global in globals {
@@ -80,20 +87,18 @@ impl Shader<'_> {
                 (AddressSpace::Uniform, Some((0, 0)), _) => {
                     let ty = self.type_name(global.ty)?;
                     members += &format!("const {ty} &{name};\n");
-                    parameters.push(format!("const {ty} {name}"));
-                    values.push(name);
+                    uniform = Some((ty, name));
                 }
                 (
                     AddressSpace::Storage { access },
                     Some((0, binding @ 1..)),
                     &TypeInner::Array { base, size: ArraySize::Dynamic, stride },
-                ) if !parameters.is_empty() => {
+                ) => {
                     // Not `__restrict__`, which would let loads pass the wait for the previous kernel.
                     let constant = if access.contains(StorageAccess::STORE) { "" } else { "const " };
                     let element = format!("{constant}{}", self.type_name(base)?);
                     members += &format!("buffer<{element}> {name};\n");
-                    parameters.push(format!("{element} *{name}, u32 {name}last"));
-                    values.push(format!("{{{name}, {name}last}}"));
+                    pointers.push((element, name));
                     buffers.push(BufferArgument { binding: binding - 1, element_bytes: stride.into() });
                 }
                 _ => return refuse(format!("the {} variable `{name}`", variant(&global.space))),
@@ -106,6 +111,8 @@ impl Shader<'_> {
             code += &Scope { shader: self, function: Some((function, info)) }.definition(function)?;
         }
         let [threads, 1, 1] = entry.workgroup_size else { return refuse("a workgroup of several dimensions") };
+        let Some(uniform) = uniform else { return refuse("a shader without parameters") };
+        let Arguments { definitions, parameters, values } = signature.arguments(&uniform, &pointers);
         let (parameters, values, main) =
             (parameters.join(",\n    "), values.join(", "), own_name(&entry.function.name));
         let built_ins = join(entry.function.arguments.iter().map(|argument| built_in(argument, threads)))?;
@@ -115,7 +122,7 @@ impl Shader<'_> {
         let blocks =
             blocks.or(eager.then_some(1)).map_or(String::new(), |blocks| format!(", {}", blocks.min(MOST_BLOCKS)));
         code += &format!(
-            "}};\n\nextern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {name}(\n    {parameters}\n) {{\n    \
+            "}};\n\n{definitions}extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {name}(\n    {parameters}\n) {{\n    \
              follow_previous_kernel();\n    Shader{{{values}}}.{main}({built_ins});\n}}\n"
         );
         Ok(Lowered { code, threads, buffers })
@@ -134,6 +141,37 @@ impl Shader<'_> {
             _ => 0,
         });
         bytes.sum()
+    }
+}
+
+/// The C++ through which a kernel's arguments reach the members of `Shader`.
+struct Arguments {
+    definitions: String,
+    parameters: Vec<String>,
+    values: Vec<String>,
+}
+
+impl Signature {
+    /// The uniform is given by its type and name, and each pointer by the type of its elements and its name.
+    fn arguments(self, (ty, uniform): &(String, String), pointers: &[(String, String)]) -> Arguments {
+        let (mut parameters, mut values) = match self {
+            Self::Own => (vec![format!("const {ty} {uniform}")], vec![uniform.clone()]),
+            Self::Exported => (Vec::new(), vec!["tail.uniform".into()]),
+        };
+        for (at, (element, name)) in pointers.iter().enumerate() {
+            let (parameter, last) = match self {
+                Self::Own => (format!("{element} *{name}, u32 {name}last"), format!("{name}last")),
+                Self::Exported => (format!("{element} *{name}"), format!("tail.last[{at}]")),
+            };
+            parameters.push(parameter);
+            values.push(format!("{{{name}, {last}}}"));
+        }
+        let mut definitions = String::new();
+        if let Self::Exported = self {
+            definitions = format!("struct Tail {{ {ty} uniform; u32 last[{}]; }};\n\n", pointers.len());
+            parameters.push("const Tail tail".into());
+        }
+        Arguments { definitions, parameters, values }
     }
 }
 

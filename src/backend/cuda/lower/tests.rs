@@ -7,7 +7,7 @@ fn refusal(declarations: &str, body: &str) -> String {
         {declarations}
         @compute @workgroup_size(1) fn main() {{ let x = params.x; {body} }}"
     );
-    let error = lower(&wgsl, "refused", None).err().expect("it was lowered").to_string();
+    let error = lower(&wgsl, "refused", None, super::Signature::Own).err().expect("it was lowered").to_string();
     error.split_once("does not cover ").unwrap_or_else(|| panic!("{error}")).1.into()
 }
 

@@ -3,18 +3,20 @@
 use rayon::prelude::*;
 
 use crate::backend::cuda::kernel::{identifier, most_registers};
-use crate::backend::cuda::lower::lower;
+use crate::backend::cuda::lower::{PRELUDE, Signature, lower};
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::cuda::open::target;
+use crate::export::{Exporter, Input, Launch};
 use crate::kernel::Kernel;
 use crate::kernel::tests::families::{dense, families, kernels};
 use crate::layout::View;
 use crate::plan::tests::workloads;
 use crate::runtime::Settings;
-use crate::{DType::*, Operation};
+use crate::{DType::*, Operation, TensorSpec};
 
 fn code(kernel: &Kernel) -> String {
-    let lowered = lower(&kernel.source().unwrap(), &identifier(&kernel.label()), most_registers(kernel));
+    let lowered =
+        lower(&kernel.source().unwrap(), &identifier(&kernel.label()), most_registers(kernel), Signature::Own);
     lowered.unwrap_or_else(|error| panic!("{}: {error}", kernel.label())).code
 }
 
@@ -52,6 +54,25 @@ fn nvrtc_compiles_every_family() {
         assert!(!ptx.contains("ld.global.nc"), "{label} has loads that could pass the wait for the previous kernel");
         assert!(!ptx.contains(".local"), "{label} keeps values in local memory");
     });
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_finds_the_arguments_of_an_exported_kernel_where_its_launch_puts_them() {
+    let nvrtc = Nvrtc::load(13_000, 90, false).unwrap_or_else(|error| panic!("{error}"));
+    let (operation, specs) = (Operation::index_select(0), [dense(F16, &[99, 64]), dense(I32, &[1000])]);
+    let inputs = specs.clone().map(|view| Input { spec: TensorSpec(view), consumed: false });
+    let plan = Exporter::cuda(&Default::default()).unwrap().plan(&operation, &inputs).unwrap();
+    assert!(!plan.launches.is_empty());
+    for Launch { shader, bindings, parameters, .. } in &plan.launches {
+        let indices = parameters.len() - (4 * bindings.len()).next_multiple_of(16);
+        let layout =
+            format!("static_assert(sizeof(Tail::uniform) == {indices} && sizeof(Tail) <= {});", parameters.len());
+        let ptx = nvrtc.compile(&format!("{}{layout}", shader.source.strip_prefix(PRELUDE).unwrap()), "PTX").unwrap();
+        let ptx = String::from_utf8_lossy(&ptx);
+        let (_, entry) = ptx.split_once(&format!(".entry {}(", shader.entry_point)).unwrap();
+        assert_eq!(entry.split_once(')').unwrap().0.matches(".param").count(), bindings.len() + 1);
+    }
 }
 
 #[test]

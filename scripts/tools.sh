@@ -58,6 +58,17 @@ cross_cargo() {
   PATH=$path cargo "$2" --target "$1" --target-dir "$target_dir/cross" "${@:3}"
 }
 
+# Prints the first Rust program of a Markdown file. Usage: readme_program FILE
+readme_program() {
+  awk '/^```/ && inside { exit } inside { print } /^```rust$/ { inside = 1 }' "$1"
+}
+
+# Prints the profiles and test dependencies of a manifest. A crate that has them reuses the builds of that package.
+# Usage: build_settings MANIFEST
+build_settings() {
+  awk '/^\[/ { wanted = /profile|dev-dependencies/ } wanted && !/^longstride =/' "$1"
+}
+
 # Judges the runner on the conformance cases. Usage: judge "MODE..." [judge options]
 judge() {
   MODES=$1 bash "$cases/modes.sh" "$target_dir/debug/examples/replay" "${@:2}"

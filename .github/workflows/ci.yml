@@ -32,6 +32,22 @@ jobs:
       - run: .ci/run
       - run: cargo run --example self_check
 
+  engines:
+    strategy:
+      fail-fast: false
+      matrix:
+        engine: [burn, candle]
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup update stable
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: engines/${{ matrix.engine }}
+      - run: sudo apt-get update -qq && sudo apt-get install -qq libvulkan1 mesa-vulkan-drivers
+      - run: scripts/test-engines ${{ matrix.engine }}
+
   # Metal runs on the virtual machine's GPU, and DX12 on WARP.
   native:
     strategy:

@@ -1,4 +1,4 @@
-//! ResNet-18 and distilgpt2 with their published weights: outputs beside PyTorch's, and gradients beside plain burn's.
+//! ResNet-18 and distilgpt2 with their published weights: both arms beside PyTorch in float64, and beside each other.
 
 use std::iter::zip;
 use std::path::Path;
@@ -14,99 +14,112 @@ use crate::covered::cross_entropy;
 use crate::gpt2::{self, Gpt2};
 use crate::resnet::{self, ResNet18};
 
-/// Of the distance between two results, over the length of the expected one.
+/// Of the distance from PyTorch's result, over the length of that.
 const TOLERANCE: f64 = 1e-3;
 
-/// What one arm makes of the reference's inputs.
-struct Results {
-    logits: TensorData,
-    loss: TensorData,
-    gradients: Vec<TensorData>,
+/// The logits in inference, the loss in training, and the gradient of each weight.
+type Results = [Vec<TensorData>; 3];
+
+/// What reference.py has saved of one model.
+struct Reference<'a> {
+    folder: &'a Path,
+    model: &'static str,
+    names: &'static [(&'static str, &'static str)],
+    /// Its linear layers and norms are stored as PyTorch's are.
+    adapted: bool,
 }
 
 pub fn run(arms: &Arms, folder: &Path) -> Result<()> {
-    let path = folder.join("reference.safetensors");
-    let bytes = std::fs::read(&path).with_context(|| format!("reading {}", path.display()))?;
-    let reference = SafeTensors::deserialize(&bytes)?;
-    let read = |name: &str, dtype| -> Result<TensorData> {
-        let tensor = reference.tensor(name)?;
-        Ok(TensorData::from_bytes_vec(tensor.data().to_vec(), tensor.shape(), dtype))
-    };
-
-    let resnet18 = |device: &Device| -> Result<Results> {
-        let store = store(&folder.join("resnet18.safetensors"), &resnet::NAMES).with_from_adapter(PyTorchToBurnAdapter);
-        let model = load(ResNet18::new(device), store)?;
-        let images = Tensor::<4>::from_data(read("resnet18.images", DType::F32)?, device);
-        let labels = Tensor::<1, Int>::from_data(read("resnet18.labels", DType::I32)?, device);
+    println!("{:<36} {:>15} {:>15} {:>15}", "distances", "burn, PyTorch", "ours, PyTorch", "ours, burn");
+    let reference = Reference { folder, model: "resnet18", names: &resnet::NAMES, adapted: true };
+    let (images, labels) = (reference.read("images", DType::F32)?, reference.read("labels", DType::I32)?);
+    reference.compare(arms, ResNet18::new, |model, device| {
+        let images = Tensor::<4>::from_data(images.clone(), device);
         let logits = model.valid().forward(images.clone().without_autodiff());
-        results(&model, logits, cross_entropy(model.forward(images), labels))
-    };
-    let distilgpt2 = |device: &Device| -> Result<Results> {
-        let model = load(Gpt2::new(device), store(&folder.join("distilgpt2.safetensors"), &gpt2::NAMES))?;
-        let tokens = Tensor::<2, Int>::from_data(read("distilgpt2.tokens", DType::I32)?, device);
-        results(&model, model.valid().forward(tokens.clone().without_autodiff()), model.loss(tokens))
-    };
+        (logits, cross_entropy(model.forward(images), Tensor::from_data(labels.clone(), device)))
+    })?;
 
-    let models: [(&str, &dyn Fn(&Device) -> Result<Results>); 2] =
-        [("resnet18", &resnet18), ("distilgpt2", &distilgpt2)];
-    for (name, model) in models {
-        let (burn, ours) = (model(&arms[0].clone().autodiff())?, model(&arms[1].clone().autodiff())?);
-        let torch = |part| read(&format!("{name}.{part}"), DType::F32);
-        let worst_gradient =
-            zip(&ours.gradients, &burn.gradients).map(|(ours, burn)| distance(ours, burn)).max_by(f64::total_cmp);
-        let distances = [
-            ("logits from PyTorch's".into(), distance(&ours.logits, &torch("logits")?)),
-            ("logits from burn's".into(), distance(&ours.logits, &burn.logits)),
-            ("training loss from PyTorch's".into(), distance(&ours.loss, &torch("loss")?)),
-            ("training loss from burn's".into(), distance(&ours.loss, &burn.loss)),
-            (
-                format!("worst of {} gradients from burn's", ours.gradients.len()),
-                worst_gradient.context("no gradients")?,
-            ),
-        ];
-        for (what, distance) in distances {
-            println!("{name:<11} {what:<36} {distance:.1e}");
-            ensure!(distance <= TOLERANCE, "that is more than {TOLERANCE}");
-        }
-    }
+    let reference = Reference { folder, model: "distilgpt2", names: &gpt2::NAMES, adapted: false };
+    let (tokens, vocabulary) =
+        (reference.read("tokens", DType::I32)?, reference.read("logits", DType::F32)?.shape()[1]);
+    reference.compare(
+        arms,
+        |device| Gpt2::new(vocabulary, device),
+        |model, device| {
+            let tokens = Tensor::<2, Int>::from_data(tokens.clone(), device);
+            (model.valid().forward(tokens.clone().without_autodiff()), model.loss(tokens))
+        },
+    )?;
+
     longstride_burn::sync(&arms[1])?;
     println!("longstride ran {:?}", longstride_burn::calls(&arms[1])?);
     Ok(())
 }
 
-fn store(path: &Path, names: &[(&str, &str)]) -> SafetensorsStore {
-    names
-        .iter()
-        .fold(SafetensorsStore::from_file(path), |store, (theirs, ours)| store.with_key_remapping(theirs, *ours))
-}
+impl Reference<'_> {
+    fn read(&self, name: &str, dtype: DType) -> Result<TensorData> {
+        let path = self.folder.join(format!("{}.results.safetensors", self.model));
+        let bytes = std::fs::read(&path).with_context(|| format!("reading {}", path.display()))?;
+        let tensor = SafeTensors::deserialize(&bytes)?.tensor(name)?;
+        Ok(TensorData::from_bytes_vec(tensor.data().to_vec(), tensor.shape(), dtype))
+    }
 
-/// Fails if a parameter is not in the file.
-fn load<M: Module>(mut model: M, mut store: SafetensorsStore) -> Result<M> {
-    model.load_from(&mut store)?;
-    Ok(model)
-}
+    /// Fails if a parameter is not in the file.
+    fn load<M: Module>(&self, part: &str, mut model: M) -> Result<M> {
+        let store = SafetensorsStore::from_file(self.folder.join(format!("{}.{part}.safetensors", self.model)));
+        let store = self.names.iter().fold(store, |store, (theirs, ours)| store.with_key_remapping(theirs, *ours));
+        model.load_from(&mut if self.adapted { store.with_from_adapter(PyTorchToBurnAdapter) } else { store })?;
+        Ok(model)
+    }
 
-fn results(model: &impl Module, logits: Tensor<2>, loss: Tensor<1>) -> Result<Results> {
-    let mut collector = Collector { grads: loss.backward(), found: Vec::new() };
-    model.visit(&mut collector);
-    Ok(Results { logits: logits.try_into_data()?, loss: loss.try_into_data()?, gradients: collector.found })
-}
-
-struct Collector {
-    grads: Gradients,
-    found: Vec<TensorData>,
-}
-
-impl ModuleVisitor for Collector {
-    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-        if param.is_require_grad() {
-            self.found.push(param.grad(&self.grads).expect("each weight is used").into_data());
+    /// `run` gives a model's logits and loss.
+    fn compare<M: Module>(
+        &self,
+        arms: &Arms,
+        new: impl Fn(&Device) -> M,
+        run: impl Fn(&M, &Device) -> (Tensor<2>, Tensor<1>),
+    ) -> Result<()> {
+        let arms = arms.clone().map(Device::autodiff);
+        let results = |device: &Device| -> Result<Results> {
+            let model = self.load("weights", new(device))?;
+            let (logits, loss) = run(&model, device);
+            let gradients = collect(&model, Some(loss.backward()));
+            Ok([vec![logits.try_into_data()?], vec![loss.try_into_data()?], gradients])
+        };
+        let gradients = collect(&self.load("gradients", new(&arms[0]))?, None);
+        let torch = [vec![self.read("logits", DType::F32)?], vec![self.read("loss", DType::F32)?], gradients];
+        let (burn, ours) = (results(&arms[0])?, results(&arms[1])?);
+        for (at, what) in ["logits", "loss", &format!("worst of {} gradients", torch[2].len())].into_iter().enumerate()
+        {
+            let pairs = [(&burn, &torch), (&ours, &torch), (&ours, &burn)];
+            let [theirs, own, between] = pairs.map(|(a, b)| zip(&a[at], &b[at]).map(distance).fold(0.0, f64::max));
+            println!("{:<11} {what:<24} {theirs:>15.1e} {own:>15.1e} {between:>15.1e}", self.model);
+            ensure!(own <= TOLERANCE, "longstride is more than {TOLERANCE} from PyTorch");
         }
+        Ok(())
     }
 }
 
+/// Each weight's gradient or, without `grads`, the weight itself.
+fn collect(model: &impl Module, grads: Option<Gradients>) -> Vec<TensorData> {
+    struct Collector(Option<Gradients>, Vec<TensorData>);
+
+    impl ModuleVisitor for Collector {
+        fn visit_float<const D: usize>(&mut self, weight: &Param<Tensor<D>>) {
+            if weight.is_require_grad() {
+                let tensor = self.0.as_ref().map_or(Some(weight.val()), |grads| weight.grad(grads));
+                self.1.push(tensor.expect("each weight is used").into_data());
+            }
+        }
+    }
+
+    let mut collector = Collector(grads, Vec::new());
+    model.visit(&mut collector);
+    collector.1
+}
+
 /// Infinite for another shape, and for a NaN.
-fn distance(actual: &TensorData, expected: &TensorData) -> f64 {
+fn distance((actual, expected): (&TensorData, &TensorData)) -> f64 {
     let pairs = || zip(actual.iter::<f64>(), expected.iter::<f64>());
     let squares: f64 = pairs().map(|(actual, expected)| (actual - expected).powi(2)).sum();
     let distance = (squares / pairs().map(|(_, expected)| expected.powi(2)).sum::<f64>()).sqrt();

@@ -10,15 +10,14 @@ use longstride_burn::nn::{LayerNorm, LayerNormConfig};
 
 use crate::covered::{covered, cross_entropy};
 
-pub const VOCABULARY: usize = 50_257;
+pub const VOCABULARY: u16 = 50_257;
 pub const POSITIONS: usize = 1024;
 const WIDTH: usize = 768;
 const HEADS: usize = 12;
 const BLOCKS: usize = 6;
 
 /// Patterns of the checkpoint's names, and ours for them. Its linear layers have burn's layout already.
-pub const NAMES: [(&str, &str); 6] = [
-    (r"^transformer\.", ""),
+pub const NAMES: [(&str, &str); 5] = [
     (r"(ln_.)\.weight", "$1.gamma"),
     (r"(ln_.)\.bias", "$1.beta"),
     (r"attn\.c_attn", "project"),
@@ -75,14 +74,14 @@ pub struct Gpt2 {
 }
 
 impl Gpt2 {
-    pub fn new(device: &Device) -> Self {
+    pub fn new(vocabulary: usize, device: &Device) -> Self {
         let small = || Initializer::Normal { mean: 0.0, std: 0.02 };
         let table = |rows| EmbeddingConfig::new(rows, WIDTH).with_initializer(small()).init(device);
         let h = (0..BLOCKS).map(|_| Block::new(device)).collect();
-        Self { wte: table(VOCABULARY), wpe: table(POSITIONS), h, ln_f: LayerNormConfig::new(WIDTH).init(device) }
+        Self { wte: table(vocabulary), wpe: table(POSITIONS), h, ln_f: LayerNormConfig::new(WIDTH).init(device) }
     }
 
-    /// The logits of the token after each, as `[batch * len, VOCABULARY]`.
+    /// The logits of the token after each, as `[batch * len, vocabulary]`.
     pub fn forward(&self, tokens: Tensor<2, Int>) -> Tensor<2> {
         let [batch, len] = tokens.dims();
         let future = Tensor::<2, Bool>::tril_mask([len, len], 0, &tokens.device()).unsqueeze();

@@ -31,7 +31,7 @@ struct Sizes {
 }
 
 pub fn run(arms: &Arms, options: &Options) -> Result<()> {
-    let large = Sizes { batch: options.batch.into(), side: 224, width: 768, vocabulary: 50_257 };
+    let large = Sizes { batch: options.batch.into(), side: 224, width: 768, vocabulary: 32_000 };
     let tiny = Sizes { batch: 1, side: 8, width: 32, vocabulary: 32 };
     let tables = [("forward and backward, µs", large, true, 4), ("one tiny call, µs", tiny, false, 500)];
     for (title, sizes, trains, calls) in tables {

@@ -35,6 +35,9 @@ pub struct Options {
     /// Tokens in each
     #[arg(long, default_value_t = 512, value_parser = value_parser!(u16).range(1..=gpt2::POSITIONS as i64))]
     tokens: u16,
+    /// Its vocabulary
+    #[arg(long, default_value_t = gpt2::VOCABULARY, value_parser = value_parser!(u16).range(1..))]
+    vocabulary: u16,
     /// The height and width of the image that is decoded
     #[arg(long, default_value_t = 512, value_parser = value_parser!(u16).range(vae::SCALE as i64..))]
     decoded: u16,
@@ -97,8 +100,8 @@ fn step(model: Model, options: &Options, device: &Device) -> Work {
         }
         Model::Gpt2 => {
             let shape = [usize::from(options.sequences), usize::from(options.tokens) + 1];
-            let tokens = Tensor::<2, Int>::random(shape, below(gpt2::VOCABULARY), training);
-            train(Gpt2::new(training), move |model| model.loss(tokens.clone()))
+            let tokens = Tensor::<2, Int>::random(shape, below(options.vocabulary.into()), training);
+            train(Gpt2::new(options.vocabulary.into(), training), move |model| model.loss(tokens.clone()))
         }
         Model::Vae => {
             let side = usize::from(options.decoded) / vae::SCALE;

@@ -42,8 +42,6 @@
 //! | DX12 | Wine, but not Windows or a vendor's driver |
 //! | Metal | **nothing**: its shaders are generated, but Apple's compiler has not seen them |
 //!
-//! Expressions and normalisations have run only on software drivers and the CPU.
-//!
 //! # Limits
 //!
 //! - A tensor has up to 8 dimensions and 2^40 elements.
@@ -74,7 +72,7 @@
 //! | [Expressions](manual::expressions) | elementwise steps, by themselves or fused; type rules |
 //! | [Softmax, norms and cross-entropy](manual::normalizations) | statistics, backward passes, measured error |
 //! | [Scans, sorts and segments](manual::order) | scans, top-k, sorts, CSR segments, grouping an index once |
-//! | [burn and candle](manual::engines) | two worked integrations, and their times |
+//! | [burn and candle](manual::engines) | the packages for these engines, their checks and their benchmarks |
 //! | [CUDA](manual::cuda) | requirements, an engine's own stream and memory, graphs |
 //! | [Guarantees](manual::guarantees) | the evidence on each back end, and a check of your own GPU |
 //! | [Other pages](manual#other-pages) | performance, architecture, the steps to upgrade |

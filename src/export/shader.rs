@@ -115,4 +115,35 @@ mod tests {
             assert_eq!(layout, Vec::from_iter((0..).zip(spaces)), "{shader:?}");
         });
     }
+
+    /// FXC refuses a barrier under a branch on a writable buffer, and here every buffer is one.
+    #[test]
+    #[ignore = "slow"]
+    fn the_device_compiles_exported_kernels_with_barriers() {
+        let opened =
+            pollster::block_on(crate::backend::wgpu::request_device(wgpu::Backends::PRIMARY.with_env(), false));
+        let device = opened.unwrap().0;
+        let target = crate::backend::wgpu::target_of(&device, Default::default()).unwrap();
+        let narrow = families(&target).into_iter().filter(|kernel| kernel.operands.iter().all(|it| !it.wide));
+        let shaders = narrow.map(|kernel| Shader::wgsl(&kernel).unwrap()).filter(|it| it.source.contains("Barrier()"));
+        let refusals = Vec::from_par_iter(Vec::from_iter(shaders).into_par_iter().filter_map(|shader| {
+            let scopes =
+                [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal].map(|it| device.push_error_scope(it));
+            let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
+            let _pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: None,
+                module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())));
+            errors.first().map(|error| format!("{shader:?}: {error}"))
+        }));
+        assert!(refusals.is_empty(), "{refusals:#?}");
+    }
 }

@@ -6,6 +6,14 @@ a `scan`, and the workgroups `place` their entries. For each line and each value
 each box, and then their total. A workgroup has an invocation for each value.
 #}
 var<workgroup> words: array<atomic<u32>, WORDS>;
+#if has_writable_switch
+
+// To FXC and browsers, a word of a writable buffer may differ between invocations, and so cannot lead past a barrier.
+fn agreed(word: u32, invocation: u32) -> u32 {
+    if invocation == 0u { atomicStore(&words[0], word); }
+    return workgroupUniformLoad(&words[0]);
+}
+#endif
 
 // The sum of the values of the invocations before this one. There are 16 groups of 16.
 // It ends by reading `words`, so a barrier must come before the next store to those.

@@ -32,7 +32,7 @@ fn store_entry(line: Line, rank: u32, entry: Entry) {
 
 fn visit(number: u32, invocation: u32) {
 #if key.source == "indices"
-    if disorder[0] == 0u {
+    if {{ "agreed(disorder[0], invocation)" if has_writable_switch else "disorder[0]" }} == 0u {
         list_in_order(number * WORKGROUP * HELD + invocation);
         return;
     }

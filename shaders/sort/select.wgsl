@@ -100,8 +100,15 @@ fn visit(number: u32, invocation: u32) {
     let line = line_of(number);
     var bound = Bound(Entry(0u), Entry(0u), 0u, 0xffffffffu);
 #if "counts" in names
-    if (counts[number] >= params.lines.kept) & (counts[number] <= params.room) {
-        if invocation == 0u { listed[number] = counts[number]; }
+#if has_writable_switch
+    // To FXC and browsers, a word of a writable buffer may differ between invocations, and so cannot lead past a barrier.
+    if invocation == 0u { groups[0] = counts[number]; }
+    let count = workgroupUniformLoad(&groups[0]);
+#else
+    let count = counts[number];
+#endif
+    if (count >= params.lines.kept) & (count <= params.room) {
+        if invocation == 0u { listed[number] = count; }
         return;
     }
 #endif

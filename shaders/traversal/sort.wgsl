@@ -26,7 +26,7 @@ const RUN = {{ key.run }}u;
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) invocation: u32) {
 #if "disorder" in names
-    if disorder[0] == 0u { return; }
+    if {{ "agreed(disorder[0], invocation)" if has_writable_switch else "disorder[0]" }} == 0u { return; }
 #endif
     // A compiler that knows the range of the invocation drops the bounds checks on workgroup memory.
     if workgroup_number(id) < params.workgroups { visit(workgroup_number(id), invocation % WORKGROUP); }

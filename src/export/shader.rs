@@ -100,15 +100,21 @@ mod tests {
 
     use super::*;
     use crate::kernel::tests::families::{EVERY_FEATURE, accelerated, families};
+    use crate::plan::Target;
 
     #[test]
     fn every_family_uses_writable_bindings_from_zero_and_then_its_parameters() {
-        families(&accelerated(EVERY_FEATURE)).par_iter().for_each(|kernel| {
+        let target = Target { workgroup_bytes: 16 << 10, ..accelerated(EVERY_FEATURE) };
+        families(&target).par_iter().for_each(|kernel| {
             let shader = Shader::wgsl(kernel).unwrap();
             let module = naga::front::wgsl::parse_str(&shader.source).unwrap();
             let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).unwrap();
-            let globals = module.global_variables.iter().filter(|(it, _)| !info.get_entry_point(0)[*it].is_empty());
-            let mut layout = Vec::from_iter(globals.filter_map(|(_, it)| Some((it.binding?.binding, it.space))));
+            let used = module.global_variables.iter().filter(|(it, _)| !info.get_entry_point(0)[*it].is_empty());
+            let globals = Vec::from_iter(used.map(|(_, global)| global));
+            let shared = globals.iter().filter(|it| it.space == AddressSpace::WorkGroup);
+            let sizes = shared.map(|it| module.types[it.ty].inner.size(module.to_ctx()).next_multiple_of(16));
+            assert!(sizes.sum::<u32>() <= target.workgroup_bytes, "{shader:?} has too much workgroup memory");
+            let mut layout = Vec::from_iter(globals.iter().filter_map(|it| Some((it.binding?.binding, it.space))));
             layout.sort_by_key(|(number, _)| *number);
             let storage = AddressSpace::Storage { access: StorageAccess::LOAD | StorageAccess::STORE };
             let spaces = shader.used.iter().map(|_| storage).chain([AddressSpace::Uniform]);

@@ -6,7 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::access::bits_type;
-use super::{Holds, Kernel, Operator, Role, Traversal};
+use super::{Accessor, Holds, Kernel, Operator, Role, Traversal};
 use crate::{DType, Error, Result};
 
 macro_rules! shaders {
@@ -181,8 +181,11 @@ impl Kernel {
         let operator = self.operator.as_ref().map(|operator| self.describe_operator(operator));
         let reports = self.operands.iter().any(|operand| operand.role == Role::Status && operand.writes);
         let merges = self.operands.iter().any(|operand| !operand.writes && matches!(operand.holds, Holds::States(_)));
+        // A switch is a word by which a step of a sort skips its work. It is writable if all scratch is one buffer.
+        let is_switch = |operand: &&Accessor| matches!(operand.role, Role::Disorder | Role::Counts) && !operand.writes;
+        let has_writable_switch = self.operands.iter().filter(is_switch).any(|operand| operand.writable);
         let values = context! {
-            operands, outputs, operator, merges,
+            operands, outputs, operator, merges, has_writable_switch,
             binding_numbers => numbers,
             traversal => self.traversal,
             run => self.traversal.run(),

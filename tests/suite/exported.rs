@@ -3,14 +3,14 @@
 use std::iter::zip;
 use std::sync::Arc;
 
-use longstride::export::{ExportedPlan, Exporter, Input, Memory, STATUS_BYTES};
+use longstride::export::{ExportedPlan, Exporter, Input, Launch, Memory, STATUS_BYTES};
 use longstride::wgpu::{self, util::DeviceExt};
 use longstride::{Backend, Combine, DType, Device, DeviceOptions, Error, Expr, Indices, LossOptions, LossReduction};
 use longstride::{NormOptions, Operation, Result, Tensor, TensorSpec, Window};
 
 use crate::support::{noise, open, tiny_chunks};
 
-const POOL_BYTES: u64 = 16 << 20;
+const POOL_BYTES: u64 = 32 << 20;
 
 struct Engine {
     device: Device,
@@ -165,6 +165,31 @@ fn each_kind_of_operation_gives_what_a_device_gives() {
         ),
     ];
     calls.iter().for_each(|(operation, inputs)| engine.assert_matches_a_device(operation, inputs, false));
+}
+
+#[test]
+fn steps_of_a_sort_find_in_writable_scratch_whether_to_run() {
+    let engine = Engine::new(DeviceOptions::default());
+    let assert_matches_with = |operand: &str, operation: Operation, inputs: &[Tensor]| {
+        let plan = engine.plan(&operation, inputs, false);
+        let agrees = |it: &Launch| it.shader.label.contains(operand) && it.shader.source.contains("workgroupUniformLoad(");
+        assert!(plan.launches.iter().any(agrees), "{plan:?}");
+        engine.assert_matches_a_device(&operation, inputs, false);
+    };
+    let (len, floats) = (1 << 18, |shape: &[u64]| engine.values(DType::F32, shape, 251));
+    for step in [1, 40_503] {
+        let index = Tensor::from_slice(
+            &engine.device,
+            &[len],
+            &Vec::from_iter((0..len).map(|at| (at * step % len * 2) as u32)),
+        );
+        assert_matches_with(
+            "disorder",
+            Operation::index_add(0, 1),
+            &[floats(&[2 * len]), index.unwrap(), floats(&[len])],
+        );
+    }
+    assert_matches_with("counts", Operation::topk(1000, 1), &[floats(&[64, 20_000])]);
 }
 
 #[test]

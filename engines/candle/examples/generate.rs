@@ -51,12 +51,12 @@ impl Arm {
         }
     }
 
-    fn sampler(self) -> Box<dyn FnMut(&Tensor) -> candle_core::Result<u32>> {
+    fn sampler(self) -> impl FnMut(&Tensor) -> candle_core::Result<u32> {
         let mut candle = theirs::LogitsProcessor::new(0, Some(TEMPERATURE), Some(TOP_P));
         let mut ours = LogitsProcessor::new(0, Some(TEMPERATURE), Some(TOP_P));
-        match self {
-            Self::Candle => Box::new(move |logits| candle.sample(logits)),
-            Self::Longstride => Box::new(move |logits| ours.sample(logits)),
+        move |logits| match self {
+            Self::Candle => candle.sample(logits),
+            Self::Longstride => ours.sample(logits),
         }
     }
 }

@@ -48,7 +48,7 @@ impl Launcher {
     /// Whole words of zeros. A kernel writes them, since an upload would end burn's compute pass.
     pub fn zeros(&self, bytes: usize) -> Result<Handle> {
         let spec = TensorSpec::new(DType::U32, &[(bytes / size_of::<u32>()) as u64])?;
-        let plan = self.exporter.plan(&Operation::map(Expr::input(0) * 0)?, &[Input { spec, consumed: true }])?;
+        let plan = self.exporter.plan(&Operation::map(Expr::input(0).min(0))?, &[Input { spec, consumed: true }])?;
         Ok(self.launch(&plan, &[self.client.empty(bytes)], None).remove(0))
     }
 

@@ -42,7 +42,7 @@ def plant(faults: dict[str, dict[str, str]]) -> None:
         if file.endswith(".rs"):
             replace(file, old, f'(if *crate::FAULT == "{name}" {{ {new} }} else {{ {old} }})')
         else:
-            replace(file, old, f'{{% if fault == "{name}" %}}{new}{{% else %}}{old}{{% endif %}}')
+            replace(file, old, f'{{% if fault == "{name}" %}}{new} {{% else %}}{old} {{% endif %}}')
 
 
 def build() -> list[str]:
@@ -55,6 +55,8 @@ def build() -> list[str]:
 
 def outcome(programs: list[str], test: str, fault: str) -> str:
     environment = os.environ | {"FAULT": fault, "PROPTEST_MAX_SHRINK_ITERS": "0", "INSTA_UPDATE": "no"}
+    # Without optimisation, the strategies of the property tests need a large stack.
+    environment["RUST_MIN_STACK"] = str(64 << 20)
     environment.pop("PROPTEST_RNG_SEED", None)
     commands = ([program, "--exact", test] for program in programs)
     return "".join(subprocess.run(it, cwd=COPY, env=environment, capture_output=True, text=True).stdout for it in commands)

@@ -37,9 +37,7 @@ impl Shader {
 
     /// An engine derives its layout from the shader, which leaves out bindings that are not used. So those come last.
     pub(super) fn wgsl(kernel: &Kernel) -> Result<Self> {
-        let mut writable = kernel.clone();
-        // wgpu refuses a buffer that is bound both read-only and writable, and an engine pools its tensors.
-        writable.operands.iter_mut().for_each(|operand| operand.writable = true);
+        let writable = kernel.all_writable();
         let (used, workgroup_size) = inspect(&writable.source()?)?;
         let unused = (1..=kernel.bindings()).filter(|binding| !used.contains(binding));
         let mut numbers = vec![0; kernel.bindings() + 1];
@@ -99,6 +97,7 @@ mod tests {
     use rayon::prelude::*;
 
     use super::*;
+    use crate::kernel::tests::compilers::pipeline_errors;
     use crate::kernel::tests::families::{EVERY_FEATURE, accelerated, families};
     use crate::plan::Target;
 
@@ -132,24 +131,8 @@ mod tests {
         let target = crate::backend::wgpu::target_of(&device, Default::default()).unwrap();
         let narrow = families(&target).into_iter().filter(|kernel| kernel.operands.iter().all(|it| !it.wide));
         let shaders = narrow.map(|kernel| Shader::wgsl(&kernel).unwrap()).filter(|it| it.source.contains("Barrier()"));
-        let refusals = Vec::from_par_iter(Vec::from_iter(shaders).into_par_iter().filter_map(|shader| {
-            let scopes =
-                [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal].map(|it| device.push_error_scope(it));
-            let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
-            let _pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: None,
-                layout: None,
-                module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
-                entry_point: None,
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    zero_initialize_workgroup_memory: false,
-                    ..Default::default()
-                },
-                cache: None,
-            });
-            let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())));
-            errors.first().map(|error| format!("{shader:?}: {error}"))
-        }));
+        let refusal = |it: Shader| pipeline_errors(&device, &it.source).first().map(|error| format!("{it:?}: {error}"));
+        let refusals = Vec::from_par_iter(Vec::from_iter(shaders).into_par_iter().filter_map(refusal));
         assert!(refusals.is_empty(), "{refusals:#?}");
     }
 }

@@ -67,6 +67,14 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
+    /// As it is bound where all its operands lie in one buffer: wgpu refuses one that is both read-only and writable.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn all_writable(&self) -> Self {
+        let mut kernel = self.clone();
+        kernel.operands.iter_mut().for_each(|operand| operand.writable = true);
+        kernel
+    }
+
     /// A one-line summary for plans, profilers and driver messages.
     pub fn label(&self) -> String {
         let operands: Vec<String> = self.operands.iter().map(Accessor::to_string).collect();

@@ -172,7 +172,8 @@ fn steps_of_a_sort_find_in_writable_scratch_whether_to_run() {
     let engine = Engine::new(DeviceOptions::default());
     let assert_matches_with = |operand: &str, operation: Operation, inputs: &[Tensor]| {
         let plan = engine.plan(&operation, inputs, false);
-        let agrees = |it: &Launch| it.shader.label.contains(operand) && it.shader.source.contains("workgroupUniformLoad(");
+        let agrees =
+            |it: &Launch| it.shader.label.contains(operand) && it.shader.source.contains("workgroupUniformLoad(");
         assert!(plan.launches.iter().any(agrees), "{plan:?}");
         engine.assert_matches_a_device(&operation, inputs, false);
     };

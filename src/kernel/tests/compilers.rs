@@ -81,20 +81,25 @@ fn mesa_compiles_every_family() {
     eprintln!("{}", opened.info());
     for kernel in families(&accelerated(Features { int64: true, ..Features::default() })) {
         eprintln!("kernel {}", kernel.label());
-        let errors = [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal].map(|it| device.push_error_scope(it));
-        let source = wgpu::ShaderSource::Wgsl(kernel.source().unwrap().into());
-        _ = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: None,
-            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
-            entry_point: None,
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: None,
-        });
-        let errors = Vec::from_iter(errors.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())));
+        let errors = pipeline_errors(device, &kernel.source().unwrap());
         assert!(errors.is_empty(), "{}: {errors:?}", kernel.label());
     }
+}
+
+/// What `device` says against a pipeline whose layout it derives from `wgsl`.
+pub(crate) fn pipeline_errors(device: &wgpu::Device, wgsl: &str) -> Vec<wgpu::Error> {
+    let errors = [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::Internal].map(|it| device.push_error_scope(it));
+    let source = wgpu::ShaderSource::Wgsl(wgsl.into());
+    _ = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: None,
+        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
+        entry_point: None,
+        compilation_options: wgpu::PipelineCompilationOptions {
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        },
+        cache: None,
+    });
+    Vec::from_iter(errors.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())))
 }

@@ -1,4 +1,4 @@
-mod compilers;
+pub(crate) mod compilers;
 mod expanded;
 pub(crate) mod families;
 mod integers;

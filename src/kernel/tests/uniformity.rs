@@ -3,10 +3,12 @@
 //! This is stricter than WGSL, for the sake of FXC: a branch around a barrier may depend on no memory that can be written.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use naga::compact::KeepUnused;
 use naga::{AddressSpace, Binding, Block, BuiltIn, Expression, Function, Handle, Module, Statement, StorageAccess};
 
-use super::module::{check_all, statements};
+use super::module::{Shader, check_all, statements};
 
 /// Follows, through one call, what can differ between the invocations of a workgroup.
 struct Call<'a> {
@@ -34,6 +36,7 @@ impl<'a> Call<'a> {
         let any = |values: &[Handle<Expression>]| values.iter().any(|&value| self.varies(value));
         match self.function.expressions[value] {
             Expression::Literal(_) | Expression::Constant(_) | Expression::ZeroValue(_) => false,
+            Expression::WorkGroupUniformLoadResult { .. } => false,
             Expression::FunctionArgument(at) => self.varying_arguments[at as usize],
             Expression::GlobalVariable(name) => is_written(self.module.global_variables[name].space),
             Expression::LocalVariable(_) | Expression::CallResult(_) => self.varying.contains(&value),
@@ -81,7 +84,7 @@ impl<'a> Call<'a> {
             }
             Statement::Break | Statement::Continue => self.left_loop |= divergent,
             Statement::Return { .. } => self.returned |= divergent,
-            Statement::ControlBarrier(_) if divergent => self.faults.extend(self.function.name.clone()),
+            _ if divergent && is_barrier(statement) => self.faults.extend(self.function.name.clone()),
             Statement::Store { mut pointer, value } if divergent || self.varies(value) || self.varies(pointer) => {
                 while let Expression::Access { base, .. } | Expression::AccessIndex { base, .. } =
                     self.function.expressions[pointer]
@@ -93,7 +96,9 @@ impl<'a> Call<'a> {
             Statement::Call { function, ref arguments, result } => {
                 let callee = &self.module.functions[function];
                 let arguments = Vec::from_iter(arguments.iter().map(|&argument| self.varies(argument)));
-                if arguments.contains(&true) || reaches(self.module, callee, &uses_memory) {
+                if !returns_uniform_load(callee)
+                    && (arguments.contains(&true) || reaches(self.module, callee, &uses_memory))
+                {
                     self.varying.extend(result);
                 }
                 if reaches(self.module, callee, &|_, function| has_barrier(function)) {
@@ -127,7 +132,17 @@ fn uses_memory(module: &Module, function: &Function) -> bool {
 }
 
 fn has_barrier(function: &Function) -> bool {
-    statements(&function.body).iter().any(|statement| matches!(statement, Statement::ControlBarrier(_)))
+    statements(&function.body).iter().any(|statement| is_barrier(statement))
+}
+
+fn is_barrier(statement: &Statement) -> bool {
+    matches!(statement, Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. })
+}
+
+/// A return before that load would be a fault of its own.
+fn returns_uniform_load(function: &Function) -> bool {
+    let Some(&Statement::Return { value: Some(value) }) = function.body.last() else { return false };
+    matches!(function.expressions[value], Expression::WorkGroupUniformLoadResult { .. })
 }
 
 /// The functions in which only some invocations may reach a barrier.
@@ -142,11 +157,21 @@ fn every_invocation_reaches_every_barrier() {
     check_all(|shader| faults(&shader.module));
 }
 
+/// An input or scratch is writable where it shares an engine's buffer with an output.
+#[test]
+fn every_invocation_reaches_every_barrier_if_all_buffers_are_writable() {
+    check_all(|shader| {
+        let kernel = Arc::new(shader.kernel.all_writable());
+        faults(&Shader::new(kernel, &shader.target, KeepUnused::No).module)
+    });
+}
+
 #[test]
 fn a_barrier_that_some_may_miss_is_found() {
     let bodies = [
         ("if id.x > 1 { return; } if i > 1 { data[i] = 1; } sync();", false),
         ("for (var at = i; at < 9; at++) { data[at] = 1; } for (var at = 0u; at < id.x; at++) { sync(); }", false),
+        ("if agreed() > 1 { sync(); }", false),
         ("if i > 1 { return; } sync();", true),
         ("if first() > 1 { sync(); }", true),
         ("var end = 4; for (var at = 0; at < end; at++) { sync(); if i == 0 { end = 2; } }", true),
@@ -155,6 +180,8 @@ fn a_barrier_that_some_may_miss_is_found() {
         let source = format!(
             "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
             fn first() -> u32 {{ return data[0]; }}
+            var<workgroup> word: u32;
+            fn agreed() -> u32 {{ word = data[0]; return workgroupUniformLoad(&word); }}
             fn sync() {{ workgroupBarrier(); }}
             @compute @workgroup_size(4)
             fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) i: u32) {{ {body} }}"

@@ -10,7 +10,7 @@ use burn_cubecl::cubecl::prelude::Client;
 use burn_cubecl::cubecl::server::Handle;
 use burn_cubecl::fusion::CubeFusionHandle;
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile};
-use longstride::export::{Exporter, Input};
+use longstride::export::{ExportedPlan, Exporter, Input};
 use longstride::{Operation, TensorSpec};
 use parking_lot::{Mutex, RwLock};
 
@@ -75,23 +75,15 @@ impl Engine {
             inputs.push(input);
             memories.push(memory);
         }
-        let backward =
-            node.backward_of.as_ref().map(|tensor| backward(&node.operation, tensor, handles)).transpose()?;
-        let operation = backward.as_ref().unwrap_or(&node.operation);
-        let mut plan = self.launcher.exporter.plan(operation, &inputs);
-        let must_copy = match &plan {
-            Ok(plan) => plan.outputs.is_empty() && !inputs[0].consumed,
-            Err(error) => matches!(error, longstride::Error::Overlap { .. }),
+        let plan = match &node.backward_of {
+            Some(tensor) => self.plan(&backward(&node.operation, tensor, handles)?, &mut inputs, &mut memories)?,
+            None => self.plan(&node.operation, &mut inputs, &mut memories)?,
         };
-        if must_copy {
-            (inputs[0], memories[0]) = self.copy(&inputs[0], &memories[0])?;
-            plan = self.launcher.exporter.plan(operation, &inputs);
-        }
-        let plan = plan?;
         let in_place = plan.outputs.is_empty();
         let specs = plan.outputs.iter().map(|output| &output.spec).chain(in_place.then_some(&inputs[0].spec));
-        zip(specs.clone(), &node.outputs)
-            .try_for_each(|(spec, wanted)| wanted.iter().try_for_each(|it| expect(spec, it)))?;
+        for (spec, wanted) in zip(specs.clone(), &node.outputs) {
+            wanted.as_ref().map_or(Ok(()), |tensor| expect(spec, tensor))?;
+        }
 
         let status = plan.is_checked().then(|| self.statuses.lock().slot(&self.launcher, &plan)).transpose()?;
         let mut results = self.launcher.launch(&plan, &memories, status);
@@ -106,6 +98,18 @@ impl Engine {
         Ok(())
     }
 
+    /// A destination that is still in use, or that overlaps itself, is replaced by a copy.
+    fn plan(&self, operation: &Operation, inputs: &mut [Input], memories: &mut [Handle]) -> Result<Arc<ExportedPlan>> {
+        match self.launcher.exporter.plan(operation, inputs) {
+            Ok(plan) if plan.outputs.is_empty() && !inputs[0].consumed => {}
+            Err(longstride::Error::Overlap { .. }) => {}
+            plan => return Ok(plan?),
+        }
+        (inputs[0], memories[0]) = self.copy(&inputs[0], &memories[0])?;
+        Ok(self.launcher.exporter.plan(operation, inputs)?)
+    }
+
+    /// A tensor that is stored in tiles, or that cannot be bound where it lies, is copied by burn.
     fn operand(&self, tensor: &TensorIr, is_unique: bool, handles: &Handles) -> Result<(Input, Handle)> {
         let handle = handle_of(tensor, handles)?;
         if handle.tiles.is_none() {
